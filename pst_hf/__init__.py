@@ -1,0 +1,3 @@
+"""Aspect term extraction by progressive self-training with a discriminator."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,19 @@
+"""The errors that a user can put right."""
+
+
+class PSTError(Exception):
+    """A mistake in the user's files, settings or set-up. The command line prints it and exits with status 2."""
+
+
+class DataError(PSTError):
+    """A fault in an input, with the place where it is: `where` is "line 3", "row 7", "task 2" or nothing."""
+
+    def __init__(self, source: str, cause: str, where: str | None = None) -> None:
+        super().__init__(source, cause, where)
+        self.source = source
+        self.cause = cause
+        self.where = where
+
+    def __str__(self) -> str:
+        place = f"{self.source}, {self.where}" if self.where else self.source
+        return f"{place}: {self.cause}"
