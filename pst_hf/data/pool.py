@@ -1,0 +1,113 @@
+"""Raw reviews in, a seeded sample of distinct sentences out."""
+
+import hashlib
+import heapq
+import html
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import regex
+
+from pst_hf.data.language import load_sentence_splitter
+
+# Splitting is the slow step, so only a sample of a large file's reviews is split.
+REVIEWS_PER_SENTENCE = 5
+MIN_REVIEWS_SPLIT = 20_000
+
+_NOT_ALPHANUMERIC = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
+_LINE_BREAK_TAG = re.compile(r"<br\s*/?>|</?p>", re.IGNORECASE)
+# Only with its semicolon: `html.unescape` alone also turns "R&B&notes" into "R&B¬es".
+_ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|\w+);")
+# Each pair of groups is the word before and after its apostrophe. "Its", "were", "well" and "ill" are words too.
+_CONTRACTION = re.compile(
+    r"\b(?:(ain|aren|can|couldn|didn|doesn|don|hadn|hasn|haven|isn|shouldn|wasn|weren|won|wouldn)(t)"
+    r"|(i|you|they|could|should|would)(ve)|(you|they)(re|ll)|(that|there|what)(s)|(i)(m))\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Pool:
+    sentences: list[str]
+    reviews_read: int
+    reviews_split: int
+    sentences_found: int
+    repeats: int
+    held_out: int
+    wordless: int
+
+    def describe(self) -> str:
+        chosen = f" (a sample of {self.reviews_split:,} split)" if self.reviews_split < self.reviews_read else ""
+        return (
+            f"{self.reviews_read:,} reviews{chosen}, {self.sentences_found:,} sentences; dropped {self.repeats:,} "
+            f"repeats, {self.held_out:,} that repeat a held-out sentence and {self.wordless:,} without a word; "
+            f"sampled {len(self.sentences):,}"
+        )
+
+
+def sentence_key(text: str) -> str:
+    """What two sentences share when one repeats the other: their letters and digits, whatever the case."""
+    return _NOT_ALPHANUMERIC.sub("", unicodedata.normalize("NFKC", text).casefold())
+
+
+def build_pool(
+    texts: Iterable[str],
+    *,
+    size: int,
+    seed: int,
+    exclude: Iterable[str] = (),
+    restore_apostrophes: bool = False,
+    language: str = "en",
+) -> Pool:
+    """Sample `size` distinct sentences, none of which repeats a text in `exclude` or a sentence of one."""
+    reviews, reviews_read = _sample_reviews(texts, max(MIN_REVIEWS_SPLIT, REVIEWS_PER_SENTENCE * size), seed)
+    split = load_sentence_splitter(language)
+    excluded = {sentence_key(part) for text in exclude for part in (text, *split(_unescape(text)))}
+    distinct: dict[str, str] = {}
+    found = held_out = wordless = 0
+    for review, copies in reviews.items():
+        for sentence in split(_unescape(review)):
+            found += copies
+            key = sentence_key(sentence)
+            if not any(map(str.isalpha, key)):
+                wordless += copies
+            elif key in excluded:
+                held_out += copies
+            else:
+                distinct.setdefault(key, sentence)
+    sentences = [distinct[key] for key in heapq.nsmallest(size, distinct, key=lambda key: _rank(key, seed))]
+    if restore_apostrophes:
+        sentences = [_CONTRACTION.sub(lambda match: "'".join(filter(None, match.groups())), s) for s in sentences]
+    repeats = found - held_out - wordless - len(distinct)
+    return Pool(sentences, reviews_read, reviews.total(), found, repeats, held_out, wordless)
+
+
+def _sample_reviews(texts: Iterable[str], size: int, seed: int) -> tuple[Counter[str], int]:
+    """The `size` distinct texts of lowest rank with how often each came, and the number of texts read."""
+    copies: Counter[str] = Counter()
+    highest_first: list[tuple[int, str]] = []
+    read = 0
+    for text in texts:
+        read += 1
+        if text in copies:
+            copies[text] += 1
+            continue
+        copies[text] = 1
+        entry = (-_rank(text, seed), text)
+        if len(highest_first) < size:
+            heapq.heappush(highest_first, entry)
+        else:
+            copies.pop(heapq.heappushpop(highest_first, entry)[1])
+    return copies, read
+
+
+def _rank(text: str, seed: int) -> int:
+    """A random place in line that depends on nothing but the text and the seed."""
+    return int.from_bytes(hashlib.blake2b(f"{seed} {text}".encode(errors="replace"), digest_size=8).digest())
+
+
+def _unescape(text: str) -> str:
+    return _LINE_BREAK_TAG.sub("\n", _ENTITY.sub(lambda match: html.unescape(match[0]), text))
