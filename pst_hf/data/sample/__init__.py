@@ -1,0 +1,15 @@
+"""The built-in sample: model-written, model-labelled laptop reviews. README.md beside this file describes them."""
+
+from pathlib import Path
+
+TRAIN_FILE: Path = Path(__file__).with_name("train.jsonl")
+TEST_FILE: Path = Path(__file__).with_name("test.jsonl")
+UNLABELED_FILE: Path = Path(__file__).with_name("reviews.txt")
+
+# In none of the files, so a model trained on the sample has not seen them.
+NEW_SENTENCES: tuple[str, ...] = (
+    "The keyboard is a joy, but the battery life lets it down.",
+    "I had to call customer support twice about the charger.",
+    "For this price, the screen is hard to beat.",
+    "My neighbour ordered one the day after trying mine.",
+)
