@@ -17,18 +17,28 @@ def record_features() -> "Features":
 
 
 def load_split(name: str, config: str | None, split: str, *, required: bool = True) -> "Dataset | None":
-    """One split; None if it is missing and not `required`. A data set saved without splits is any required one."""
+    """One split, or None if it is missing and not `required`. A data set saved without splits is `train`."""
+    splits = _load_splits(name, config)
+    if required and split not in splits:
+        raise PSTError(f"the data set {name} has no split {split!r}, only {', '.join(map(repr, splits))}")
+    return splits.get(split)
+
+
+def load_only_split(folder: Path) -> "Dataset":
+    splits = _load_splits(str(folder), None)
+    if len(splits) != 1:
+        raise PSTError(f"{folder} holds the splits {', '.join(map(repr, splits))}. Name the folder or file of one")
+    return next(iter(splits.values()))
+
+
+def _load_splits(name: str, config: str | None) -> "dict[str, Dataset]":
     import datasets
 
     try:
-        if any((Path(name) / marker).is_file() for marker in ("dataset_dict.json", "state.json")):
+        if any(Path(name, marker).is_file() for marker in ("dataset_dict.json", "state.json")):
             loaded = datasets.load_from_disk(name)
         else:
             loaded = datasets.load_dataset(name, config)
     except Exception as error:  # The library's errors share no base class, and each one is about the user's data set.
         raise PSTError(f"cannot load the data set {name}: {error.__cause__ or error}") from error
-    if isinstance(loaded, datasets.Dataset):
-        return loaded if required else None
-    if split not in loaded and required:
-        raise PSTError(f"the data set {name} has no split {split!r}, only {', '.join(map(repr, loaded))}")
-    return loaded.get(split)
+    return {"train": loaded} if isinstance(loaded, datasets.Dataset) else dict(loaded)

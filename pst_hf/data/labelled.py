@@ -1,39 +1,87 @@
 """Labelled data in, records out."""
 
-import json
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from defusedxml import ElementTree
-
+from pst_hf.data.columns import listed, name_key
+from pst_hf.data.formats.arrow import read_dataset
+from pst_hf.data.formats.detect import read_table
+from pst_hf.data.labels import Meaning, read_labels
+from pst_hf.data.layouts import offsets
+from pst_hf.data.layouts.detect import read_examples
+from pst_hf.data.marks import build_record
 from pst_hf.data.options import DEFAULT_OPTIONS, ReadOptions
-from pst_hf.spans import Record, make_term, strip_span
+from pst_hf.data.source import rereadable, source_name
+from pst_hf.data.table import Entry, Reading, Table, counted
+from pst_hf.spans import ASPECT, Record
+
+if TYPE_CHECKING:
+    from datasets import Dataset
 
 
 @dataclass(frozen=True)
 class Labelled:
-    source: str
-    format: str
     records: list[Record]
+    reading: Reading
 
     def describe(self) -> str:
-        terms = sum(len(record["terms"]) for record in self.records)
-        return f"{self.source} ({self.format}): {len(self.records):,} sentences, {terms:,} terms"
+        labels = Counter(term["label"] for record in self.records for term in record["terms"])
+        found = f"{counted(len(self.records), 'sentence')}, {counted(labels.total(), 'term')}"
+        if set(labels) - {ASPECT}:
+            found += f" ({', '.join(f'{label} {count:,}' for label, count in labels.most_common())})"
+        return self.reading.describe(found)
 
 
 def read_labelled(path: str | Path, options: ReadOptions = DEFAULT_OPTIONS) -> Labelled:
-    content = Path(path).read_bytes()
-    if not content.startswith(b"<"):
-        return labelled_from_dataset(map(json.loads, content.splitlines()), str(path), options)
-    records: list[Record] = []
-    for sentence in ElementTree.fromstring(content).iter("sentence"):
-        text = sentence.findtext("text")
-        marks = [mark for mark in sentence.iter() if mark.get("term", mark.get("target", "NULL")) != "NULL"]
-        spans = {strip_span(text, int(mark.get("from")), int(mark.get("to"))) for mark in marks}
-        records.append({"text": text, "terms": [make_term(text, *span) for span in sorted(spans)]})
-    return Labelled(str(path), "SemEval XML", records)
+    """Read a file in any labelled format, standard input (`-`) or a data set's folder."""
+    reading = Reading(source_name(path), options)
+    with rereadable(path) as local:
+        return _labelled(read_table(local, reading), reading)
 
 
-def labelled_from_dataset(dataset: Any, name: str, options: ReadOptions = DEFAULT_OPTIONS) -> Labelled:
-    return Labelled(name, "records", [{"text": row["text"], "terms": row["terms"]} for row in dataset])
+def labelled_from_dataset(dataset: "Dataset", name: str, options: ReadOptions = DEFAULT_OPTIONS) -> Labelled:
+    return _labelled(read_dataset(dataset), Reading(name, options))
+
+
+def _labelled(table: Table, reading: Reading) -> Labelled:
+    entries = [_with_class_names(entry, table.class_names) for entry in table.entries]
+    if not entries:
+        raise reading.error("; ".join(["there are no rows", *reading.notes()]))
+    if table.format == "plain text":
+        raise reading.error("this is plain text without labels, or a table without a header that names its text")
+    if table.has_fixed_columns:
+        reading.options = replace(reading.options, text_column=None)
+        reading.format, examples = table.format, list(offsets.read(entries, reading, "terms"))
+    else:
+        layout, unread = read_examples(entries, reading)
+        reading.format, examples = f"{table.format}, {layout}", list(unread)
+    meanings = read_labels({mark.label for example in examples for mark in example.marks})
+    _check_wanted_labels(meanings, reading)
+    records = []
+    for example in examples:
+        with reading.at(example.where):
+            records.append(build_record(example, meanings, reading))
+    reading.count("empty texts", sum(not record["text"].strip() for record in records))
+    return Labelled(records, reading)
+
+
+def _with_class_names(entry: Entry, class_names: dict[str, list[str]]) -> Entry:
+    def named(value: Any, names: list[str]) -> Any:
+        if isinstance(value, list):
+            return [named(item, names) for item in value]
+        return names[value] if isinstance(value, int) and 0 <= value < len(names) else value
+
+    renamed = {column: named(entry.fields.get(column), names) for column, names in class_names.items()}
+    return Entry(entry.where, entry.fields | renamed)
+
+
+def _check_wanted_labels(meanings: dict[str, Meaning], reading: Reading) -> None:
+    wanted = reading.options.labels or ()
+    present = {name_key(name) for label, meaning in meanings.items() for name in (label, meaning.label)}
+    if missing := [label for label in wanted if name_key(label) not in present]:
+        cause = f"no term has the label {listed(missing)}"
+        if meanings and len(missing) == len(wanted):
+            raise reading.error(f"{cause}; the labels are {listed(sorted(meanings))}")
+        reading.remarks.append(cause)

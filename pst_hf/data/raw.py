@@ -1,26 +1,73 @@
 """Raw text in, rows out, one at a time."""
 
-import json
-from collections.abc import Iterator
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from pst_hf.data.columns import ROWS_EXAMINED, Fields, as_text, column_names, find_text_column, is_text_name
+from pst_hf.data.formats.arrow import read_dataset
+from pst_hf.data.formats.detect import read_table
+from pst_hf.data.layouts import label_studio, token_tags
 from pst_hf.data.options import DEFAULT_OPTIONS, ReadOptions
+from pst_hf.data.source import rereadable, source_name
+from pst_hf.data.table import Reading, RowError, Table
+from pst_hf.data.tokens import join_tokens
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+logger = logging.getLogger(__name__)
 
 
 class Row(NamedTuple):
     text: str
-    fields: dict[str, Any]
+    fields: Fields
 
 
 def read_rows(path: str | Path, options: ReadOptions = DEFAULT_OPTIONS) -> Iterator[Row]:
-    with Path(path).open(encoding="utf-8") as file:
-        if Path(path).suffix == ".jsonl":
-            yield from rows_from_dataset(map(json.loads, file), str(path), options)
-        else:
-            yield from (Row(line.rstrip("\n"), {}) for line in file)
+    """Stream a file in any format, standard input (`-`) or a data set's folder."""
+    reading = Reading(source_name(path), options)
+    with rereadable(path) as local:
+        yield from _reported_rows(read_table(local, reading), reading)
 
 
-def rows_from_dataset(dataset: Any, name: str, options: ReadOptions = DEFAULT_OPTIONS) -> Iterator[Row]:
-    for row in dataset:
-        yield Row(row.pop(options.text_column or ("text" if "text" in row else "reviewText")), row)
+def rows_from_dataset(dataset: "Dataset", name: str, options: ReadOptions = DEFAULT_OPTIONS) -> Iterator[Row]:
+    return _reported_rows(read_dataset(dataset), Reading(name, options))
+
+
+def table_rows(table: Table, reading: Reading) -> Iterator[Row]:
+    if not (head := list(islice(table.entries, ROWS_EXAMINED))):
+        return
+    split = _text_column("text") if table.has_fixed_columns else _find_text([row for _, row in head], reading)
+    for where, fields in chain(head, table.entries):
+        try:
+            row = split(fields)
+        except RowError as error:
+            reading.reject(str(error), where)
+            continue
+        if not row.text.strip():
+            reading.count("rows without text")
+        yield row
+
+
+def _reported_rows(table: Table, reading: Reading) -> Iterator[Row]:
+    yield from table_rows(table, reading)
+    if notes := reading.notes():
+        logger.info("%s: %s", reading.name, "; ".join(notes))
+
+
+def _find_text(rows: Sequence[Fields], reading: Reading) -> Callable[[Fields], Row]:
+    """How to part a row into its text and its other fields."""
+    has_text = any(is_text_name(name, reading.options.text_column) for name in column_names(rows))
+    if not has_text and (tasks := [row["data"] for row in rows if label_studio.is_task(row)]):
+        column = find_text_column(tasks, reading)
+        return lambda row: Row(label_studio.task_text(row.get("data"), column), row)
+    if (reading.options.text_column or not has_text) and (tokens := token_tags.find_tokens(rows, reading)):
+        return lambda row: Row(join_tokens(token_tags.as_tokens(row.get(tokens)))[0], row)
+    return _text_column(find_text_column(rows, reading))
+
+
+def _text_column(column: str) -> Callable[[Fields], Row]:
+    return lambda row: Row(as_text(row.pop(column, None)), row)

@@ -1,0 +1,104 @@
+"""One token to a line, with a blank line between sentences: CoNLL, and PyABSA's `token tag polarity`."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from statistics import mode
+from typing import Any, NamedTuple
+
+from pst_hf.data.labels import polarity_of
+from pst_hf.data.source import Source
+from pst_hf.data.table import Entry, Table, shown
+from pst_hf.data.tokens import TAG, read_tags, tagged_record
+
+_NO_POLARITY = ("-100", "-999")
+
+
+class _Columns(NamedTuple):
+    width: int
+    token: int
+    tag: int
+    has_polarity: bool
+
+
+def recognises(source: Source) -> bool:
+    return _find_columns(source.head) is not None
+
+
+def read(source: Source) -> Table:
+    columns = _find_columns(source.head)
+    assert columns is not None
+    if wanted := source.reading.options.terms_column:
+        if wanted not in map(str, range(2, columns.width + 1)):
+            raise source.reading.error(f"--terms_column should be a column's number here, from 2 to {columns.width}")
+        columns = columns._replace(tag=int(wanted) - 1, has_polarity=False)
+    entries = _entries(source, columns)
+    if columns.has_polarity:
+        return Table("PyABSA", _merged(entries, source), has_fixed_columns=True)
+    return Table("CoNLL", entries, has_fixed_columns=True)
+
+
+def _cells(line: str) -> list[str]:
+    line = line.strip(" \t\r\n")
+    return re.split(r" *\t[ \t]*" if "\t" in line else " +", line)
+
+
+def _is_break(line: str) -> bool:
+    return line.isspace() or line.startswith("-DOCSTART-")
+
+
+def _find_columns(head: Iterable[str]) -> _Columns | None:
+    if not (rows := [_cells(line) for line in head if not _is_break(line) and not line.startswith("#")]):
+        return None
+    width = mode(map(len, rows))
+    regular = [cells for cells in rows if len(cells) == width]
+    is_numbered = width > 2 and all(cells[0].isdigit() for cells in regular)
+    token = int(is_numbered)
+    if sum(" " in cells[token] for cells in regular) > len(regular) / 2:  # Sentences with a grade, not tokens.
+        return None
+    # The last column of tags: in CoNLL-2003 the one before it holds phrase chunks.
+    for tag in range(width - 1, token, -1):
+        tags = [cells[tag] for cells in regular if TAG.fullmatch(cells[tag])]
+        if len(tags) > len(rows) * 0.6 and any(name == "O" or name[1:2] == "-" for name in tags):
+            last = [cells[-1] for cells in regular]
+            has_polarity = (width, tag) == (3, 1) and all(polarity_of(v) or v.lstrip("-").isdigit() for v in last)
+            return _Columns(width, token, tag, has_polarity)
+    return None
+
+
+def _entries(source: Source, columns: _Columns) -> Iterator[Entry]:
+    for is_break, lines in groupby(source.lines(), key=lambda numbered: _is_break(numbered[1])):
+        if is_break:
+            continue
+        rows = [(number, _cells(line)) for number, line in lines]
+        faults = [
+            (n, cells) for n, cells in rows if len(cells) != columns.width or not TAG.fullmatch(cells[columns.tag])
+        ]
+        comments = {number for number, cells in faults if cells[0].startswith("#")}
+        if fault := next((fault for fault in faults if fault[0] not in comments), None):
+            cause = f"expected {columns.width} columns with a tag such as O or B-ASP in column {columns.tag + 1}"
+            source.reading.reject(f"{cause}, not {shown(' '.join(fault[1]))}", f"line {fault[0]}")
+        elif sentence := [cells for number, cells in rows if number not in comments]:
+            yield Entry(f"line {rows[0][0]}", _record(sentence, columns))
+
+
+def _record(sentence: list[list[str]], columns: _Columns) -> dict[str, Any]:
+    tags = [cells[columns.tag] for cells in sentence]
+    record = tagged_record([cells[columns.token] for cells in sentence], tags)
+    if columns.has_polarity:
+        # Older files write -1 for "none", which shows on the tokens outside the terms.
+        blanks = {*_NO_POLARITY, *(cells[-1] for cells in sentence if cells[columns.tag] == "O")}
+        for term, (first, _, _) in zip(record["terms"], read_tags(tags), strict=True):
+            term["polarity"] = None if sentence[first][-1] in blanks else sentence[first][-1]
+    return record
+
+
+def _merged(entries: Iterator[Entry], source: Source) -> Iterator[Entry]:
+    """PyABSA repeats a sentence once for each term, to give that term's polarity."""
+    for text, group in groupby(entries, key=lambda entry: entry.fields["text"]):
+        copies = list(group)
+        source.reading.count("repeats of a sentence merged", len(copies) - 1)
+        terms = [term for copy in copies for term in copy.fields["terms"]]
+        with_polarity = {(term["start"], term["end"]) for term in terms if term["polarity"]}
+        terms = [term for term in terms if term["polarity"] or (term["start"], term["end"]) not in with_polarity]
+        yield Entry(copies[0].where, {"text": text, "terms": terms})

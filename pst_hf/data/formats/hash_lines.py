@@ -1,0 +1,60 @@
+"""`sentence####word=TAG …` lines, and ASTE's `sentence####[([1, 2], [4], 'POS')]`."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pst_hf.data.literals import parse_list
+from pst_hf.data.source import Source
+from pst_hf.data.table import Entry, Reading, RowError, Table, shown
+from pst_hf.data.tokens import tagged_record
+
+_SEPARATOR = "####"
+_TRIPLETS = re.compile(r"####\s*\[\s*[(\[\]]")
+_TAGGED = re.compile(r"####\s*\S+=(?:O|[BIEST](?:-\S+)?)(?:\s|$)")
+
+
+def recognises(source: Source) -> bool:
+    lines = [line for line in source.head if line.strip()]
+    return sum(bool(_TRIPLETS.search(line) or _TAGGED.search(line)) for line in lines) >= len(lines) / 2
+
+
+def read(source: Source) -> Table:
+    is_aste = any(map(_TRIPLETS.search, source.head))
+    return Table("ASTE" if is_aste else "word=TAG lines", _entries(source, is_aste), has_fixed_columns=True)
+
+
+def _entries(source: Source, is_aste: bool) -> Iterator[Entry]:
+    for number, line in source.lines():
+        if line.strip():
+            with source.reading.at(f"line {number}"):
+                sentence, separator, labels = line.rpartition(_SEPARATOR)
+                if not separator:
+                    raise RowError(f"the line has no {_SEPARATOR} between the sentence and its labels")
+                fields = _triplets(sentence, labels) if is_aste else _tagged(sentence, labels, source.reading)
+                yield Entry(f"line {number}", fields)
+
+
+def _tagged(sentence: str, labels: str, reading: Reading) -> dict[str, Any]:
+    if labels.startswith("=") and sentence.endswith("#"):  # The first word is "#" itself.
+        sentence, labels = sentence[:-1], f"#{labels}"
+    pairs = [pair.rpartition("=") for pair in labels.split()]
+    record = tagged_record([word for word, _, _ in pairs], [tag for _, _, tag in pairs], sentence)
+    reading.count("sentences rebuilt from their tagged words, which differ", record["text"] != sentence)
+    return record
+
+
+def _triplets(sentence: str, labels: str) -> dict[str, Any]:
+    words = [match.span() for match in re.finditer(r"\S+", sentence)]
+    terms = []
+    for triplet in parse_list(labels):
+        match triplet:
+            case [[*positions], _, str(polarity)] if all(type(position) is int for position in positions):
+                if positions in ([], [-1]):  # An opinion about nothing that the sentence names.
+                    continue
+                if positions != sorted(positions) or positions[0] < 0 or positions[-1] >= len(words):
+                    raise RowError(f"the word numbers {shown(positions)} do not fit a sentence of {len(words)} words")
+                terms.append({"start": words[positions[0]][0], "end": words[positions[-1]][1], "polarity": polarity})
+            case _:
+                raise RowError(f"{shown(triplet)} is not a triplet such as ([1, 2], [4], 'POS')")
+    return {"text": sentence, "terms": terms}

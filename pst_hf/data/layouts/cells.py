@@ -1,0 +1,112 @@
+"""The values that layouts share: lists, offsets and spans, however a tool spells them."""
+
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from pst_hf.data.columns import Fields, as_text
+from pst_hf.data.literals import parse_list
+from pst_hf.data.marks import Example, Mark
+from pst_hf.data.table import Entry, Reading, RowError, shown
+from pst_hf.spans import ASPECT
+
+START_KEYS = ("start", "start_offset", "from", "begin")
+END_KEYS = ("end", "end_offset", "to")
+TERM_KEYS = ("term", "aspect", "aspect_term", "target", "text", "span", "word")
+POLARITY_KEYS = ("polarity", "sentiment")
+_LABEL_KEYS = ("labels", "label", "entity_group", "type")
+_NO_TERM = {"", "-", "null", "none", "na", "n/a", "nan", "noaspectterm"}
+
+MarksOf = Callable[[str, Fields], list[Mark]]
+
+
+def first_of(item: Fields, keys: Iterable[str]) -> Any:
+    return next((item[key] for key in keys if item.get(key) is not None), None)
+
+
+def optional_text(value: Any) -> str | None:
+    return None if value is None or value != value else str(value).strip() or None
+
+
+def is_no_term(value: Any) -> bool:
+    return value is None or str(value).strip().casefold() in _NO_TERM
+
+
+def as_list(cell: Any) -> list[Any]:
+    """A list; one written out in a string; or the dictionary of lists that `datasets` makes of a list of objects."""
+    if isinstance(cell, list):
+        return cell
+    if isinstance(cell, dict) and all(isinstance(values, list) for values in cell.values()):
+        if len({len(values) for values in cell.values()}) <= 1:
+            return [dict(zip(cell, values, strict=True)) for values in zip(*cell.values(), strict=True)]
+    elif is_no_term(cell):
+        return []
+    elif isinstance(cell, str):
+        return parse_list(cell)
+    raise RowError(f"expected a list, not {shown(cell)}")
+
+
+def items_of(cell: Any) -> list[Any]:
+    """`as_list` for recognising a layout, where a cell that is no list is no fault."""
+    try:
+        return [] if isinstance(cell, str) and not cell.lstrip().startswith("[") else as_list(cell)
+    except RowError:
+        return []
+
+
+def as_offset(value: Any) -> int:
+    try:
+        if not isinstance(value, bool) and float(value).is_integer():
+            return int(float(value))
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise RowError("an offset is missing" if value is None else f"the offset {shown(value)} is not a whole number")
+
+
+def is_span(item: Any) -> bool:
+    if isinstance(item, dict):
+        return first_of(item, START_KEYS) is not None and first_of(item, END_KEYS) is not None
+    return isinstance(item, list | tuple) and len(item) == 3 and str(item[0]).isdigit() and isinstance(item[2], str)
+
+
+def span_marks(item: Any) -> list[Mark]:
+    """A mark for each label of `[start, end, label]` or of an object with offsets."""
+    if isinstance(item, list | tuple) and len(item) == 3:
+        item = dict(zip(("start", "end", "label"), item, strict=True))
+    if not isinstance(item, dict):
+        raise RowError(f"{shown(item)} is not a span with a start and an end")
+    copy = first_of(item, TERM_KEYS)
+    start, end = first_of(item, START_KEYS), first_of(item, END_KEYS)
+    if copy in ("NULL", "noaspectterm") and (str(start) == str(end) or "target" in item):
+        return []
+    labels = first_of(item, _LABEL_KEYS) or ASPECT
+    score = item.get("score")
+    mark = Mark(
+        as_offset(start),
+        as_offset(end),
+        copy=None if copy is None else str(copy),
+        polarity=optional_text(first_of(item, POLARITY_KEYS)),
+        score=float(score) if isinstance(score, int | float) and abs(score) <= sys.float_info.max else None,
+    )
+    return [mark._replace(label=str(label)) for label in (labels if isinstance(labels, list) else [labels])]
+
+
+def merge_by_text(entries: Iterable[Entry], text_column: str, marks_of: MarksOf, reading: Reading) -> list[Example]:
+    """For layouts with one row to a term. A text with a faulty row goes whole, or that term would count as none."""
+    merged: dict[str, Example] = {}
+    faulty = set()
+    for where, row in entries:
+        text = None
+        try:
+            text = as_text(row.get(text_column))
+            marks = marks_of(text, row)
+        except RowError as error:
+            faulty.add(text)
+            reading.reject(str(error), where)
+            continue
+        if not text.strip():
+            reading.count("empty rows skipped")
+            continue
+        reading.count("rows merged into an earlier one with the same text", text in merged)
+        merged.setdefault(text, Example(where, text, [])).marks.extend(marks)
+    return [example for text, example in merged.items() if text not in faulty]

@@ -1,0 +1,21 @@
+"""A text and a list of spans: our own records, doccano's exports, and their like."""
+
+from collections.abc import Iterator, Sequence
+
+from pst_hf.data.columns import as_text, find_text_column
+from pst_hf.data.layouts.cells import as_list, span_marks
+from pst_hf.data.marks import Example
+from pst_hf.data.table import Entry, Reading, RowError
+
+
+def read(entries: Sequence[Entry], reading: Reading, column: str) -> Iterator[Example]:
+    text_column = find_text_column([row for _, row in entries], reading, besides=column)
+    for where, row in entries:
+        with reading.at(where):
+            if text_column not in row:
+                raise RowError(f"the row has no {text_column!r}")
+            if column not in row:
+                reading.count("rows that nobody labelled skipped")
+                continue
+            marks = [mark for item in as_list(row[column]) for mark in span_marks(item)]
+            yield Example(where, as_text(row[text_column]), marks)
