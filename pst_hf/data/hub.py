@@ -25,6 +25,9 @@ def load_split(name: str, config: str | None, split: str, *, required: bool = Tr
 
 
 def load_only_split(folder: Path) -> "Dataset":
+    # The library would read the text `NA` in a CSV file as missing, and the id `007` as 7.
+    if not any(path.suffix in (".arrow", ".parquet") for path in folder.rglob("*")):
+        raise PSTError(f"the folder {folder} is neither a saved data set nor one of Parquet files. Name a file in it")
     splits = _load_splits(str(folder), None)
     if len(splits) != 1:
         raise PSTError(f"{folder} holds the splits {', '.join(map(repr, splits))}. Name the folder or file of one")

@@ -43,7 +43,7 @@ class Pool:
         chosen = f" (a sample of {self.reviews_split:,} split)" if self.reviews_split < self.reviews_read else ""
         return (
             f"{self.reviews_read:,} reviews{chosen}, {self.sentences_found:,} sentences; dropped {self.repeats:,} "
-            f"repeats, {self.held_out:,} that repeat a held-out sentence and {self.wordless:,} without a word; "
+            f"repeated, {self.held_out:,} that repeat a held-out sentence and {self.wordless:,} without a word; "
             f"sampled {len(self.sentences):,}"
         )
 

@@ -24,7 +24,6 @@ BLOCK_SIZE = 2**20
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _MAX_CHAOS = 0.5  # Cyrillic, Greek or Chinese read as Windows-1252 scores higher.
-_UTF8_CHARACTER = re.compile(rb"[\xc2-\xf4][\x80-\xbf]+")
 _NOT_ASCII = bytes(range(128, 256))
 _XML_ENCODING = re.compile(rb"""<\?xml[^>]*encoding=["']([\w-]+)""")
 _NAME_THE_ENCODING = "Save it as UTF-8, or name its encoding with --encoding"
@@ -130,9 +129,7 @@ class Source:
         if match is None or (match.encoding == "cp1252" and match.chaos > _MAX_CHAOS):
             raise self.reading.error(f"the file is not text in UTF-8, UTF-16 or Windows-1252. {_NAME_THE_ENCODING}")
         if match.encoding == "cp1252":
-            if len(_UTF8_CHARACTER.findall(sample)) >= sample.decode(errors="replace").count("\ufffd"):
-                return "utf-8"  # With stray bytes, which reading will report by their line.
-            self.reading.remarks.append("read as Windows-1252")
+            self.reading.remarks.append("not valid UTF-8, so read as Windows-1252 (--encoding names another)")
         return match.encoding.replace("_", "-")
 
     def _first_undecodable_line(self) -> str | None:

@@ -68,6 +68,8 @@ def check_output(output: Path, source: str | Path) -> None:
         raise PSTError(f"cannot tell the format of {output}: end its name with {', '.join(_WRITERS)}")
     if output.is_dir():
         raise PSTError(f"the output {output} is a folder")
+    if output.resolve().parent.is_relative_to(Path(source).resolve()):
+        raise PSTError(f"the output {output} would become part of the input {source}. Choose another folder")
     for written in (output, output.with_name(output.name + PARTIAL_SUFFIX)):
         with suppress(OSError):  # What does not exist is not the input.
             read = os.fstat(sys.stdin.fileno()) if str(source) == STANDARD_INPUT else Path(source).stat()

@@ -59,7 +59,8 @@ def _find_columns(head: Iterable[str]) -> _Columns | None:
     # The last column of tags: in CoNLL-2003 the one before it holds phrase chunks.
     for tag in range(width - 1, token, -1):
         tags = [cells[tag] for cells in regular if TAG.fullmatch(cells[tag])]
-        if len(tags) > len(rows) * 0.6 and any(name == "O" or name[1:2] == "-" for name in tags):
+        # "Nice T-shirt" is a review, and no line alone is a corpus.
+        if len(tags) > max(1, len(rows) * 0.6) and any(name == "O" or name.startswith("B-") for name in tags):
             last = [cells[-1] for cells in regular]
             has_polarity = (width, tag) == (3, 1) and all(polarity_of(v) or v.lstrip("-").isdigit() for v in last)
             return _Columns(width, token, tag, has_polarity)
@@ -75,6 +76,7 @@ def _entries(source: Source, columns: _Columns) -> Iterator[Entry]:
             (n, cells) for n, cells in rows if len(cells) != columns.width or not TAG.fullmatch(cells[columns.tag])
         ]
         comments = {number for number, cells in faults if cells[0].startswith("#")}
+        source.reading.count("comment lines skipped", len(comments))
         if fault := next((fault for fault in faults if fault[0] not in comments), None):
             cause = f"expected {columns.width} columns with a tag such as O or B-ASP in column {columns.tag + 1}"
             source.reading.reject(f"{cause}, not {shown(' '.join(fault[1]))}", f"line {fault[0]}")

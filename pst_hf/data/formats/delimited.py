@@ -3,7 +3,7 @@
 import csv
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from pst_hf.data.formats.grid import HEADER_SEARCH_ROWS, entries_under_header, extent, find_header
@@ -44,7 +44,8 @@ def _best_separator(source: Source) -> tuple[str, _Fit]:
 
 
 def _fit(source: Source, separator: str) -> _Fit:
-    parsed = _split(enumerate(source.head), separator, is_padded=True)
+    # The head may end inside a long cell, whose lines are not rows.
+    parsed = takewhile(lambda row: not _is_cut(row[1]), _split(enumerate(source.head), separator, is_padded=True))
     rows = [cells for _, cells in islice(parsed, HEADER_SEARCH_ROWS) if isinstance(cells, list) and extent(cells)]
     if not rows:
         return _Fit(False, 0, 0, False)
@@ -53,6 +54,10 @@ def _fit(source: Source, separator: str) -> _Fit:
     share = sum(len(cells) == len(header) for cells in rows[position:]) / len(rows[position:])
     is_padded = len(header) > 1 and any(f"{separator} ".join(header) in line.replace('"', "") for line in source.head)
     return _Fit(names_the_text, share if names_the_text or len(header) > 1 else 0, len(header), is_padded)
+
+
+def _is_cut(cells: list[str] | csv.Error) -> bool:
+    return isinstance(cells, csv.Error) and "end of data" in str(cells)
 
 
 def _valid_rows(source: Source, separator: str, is_padded: bool) -> Iterator[tuple[str, list[str]]]:

@@ -24,7 +24,7 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Table:
     first, *others = [line.strip() for line in source.head if line.strip()][:2]
-    one_to_a_line = others[0].startswith("{") if others else source.suffix != ".json"
+    one_to_a_line = others[0].startswith("{") or first.endswith("}") if others else source.suffix != ".json"
     if one_to_a_line and not first.startswith("["):
         return Table("JSON Lines", _unwrapped(_line_entries(source), source.reading))
     entries = _document_entries(source)
@@ -117,7 +117,8 @@ class _Scanner:
             except json.JSONDecodeError as error:
                 is_cut = error.msg.startswith("Unterminated") or error.pos > len(self.buffer) - 20
                 if is_cut and len(self.buffer) - self.position > MAX_ROW_CHARACTERS:
-                    raise self.reading.error(TOO_LARGE, f"line {self.line}") from None
+                    advice = "If it is an object around all the rows, save their list alone"
+                    raise self.reading.error(f"{TOO_LARGE}. {advice}", f"line {self.line}") from None
                 if not (is_cut and self._read_more()):
                     self._advance(error.pos)
                     raise self.reading.error(_cause(error), f"line {self.line}") from None

@@ -11,7 +11,7 @@ from pst_hf.data.marks import Example, Mark
 from pst_hf.data.table import Entry, Reading, RowError, shown
 
 _UPLOAD = re.compile(
-    r"(?:/data/(?:upload|local-files)/|/tasks/\d+/|(?:https?|s3|gs|azure-blob)://).*\.\w+|upload/\d+/\S+"
+    r"/data/(?:upload|local-files)/.+|(?:/tasks|upload)/\d+/\S+|(?:https?|s3|gs|azure-blob)://\S+/\S+\.\w+(?:\?\S*)?"
 )
 _MIN_KEYS = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
 
