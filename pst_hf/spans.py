@@ -43,6 +43,11 @@ def make_term(text: str, start: int, end: int, label: str = ASPECT) -> Term:
     return {"start": start, "end": end, "text": text[start:end], "label": label}
 
 
+def without_surrogates(text: str) -> str:
+    """Half an emoji, as a cut JSON string holds, becomes one question mark. Tokenizers and Arrow refuse it."""
+    return text.encode("utf-8", "replace").decode("utf-8")
+
+
 def word_spans(text: str) -> list[Span]:
     """Runs of letters and digits, and every other visible character on its own. Terms are made of these."""
     return [match.span() for match in _WORD.finditer(text)]

@@ -1,0 +1,124 @@
+"""Dividing work among the processes that `accelerate launch` starts. With one process, nothing here needs torch."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from pst_hf.errors import PSTError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_num_threads: int | None = None
+
+
+def process_count() -> int:
+    return int(os.environ.get("WORLD_SIZE", "1"))
+
+
+def process_index() -> int:
+    return int(os.environ.get("RANK", "0"))
+
+
+def is_main() -> bool:
+    return process_index() == 0
+
+
+def start(use_cpu: bool = False, num_threads: int | None = None) -> None:
+    """Choose this process's share of the cores, and join the other processes if there are any."""
+    global _num_threads
+    if num_threads is not None and num_threads < 1:
+        raise PSTError(f"num_threads must be at least 1, not {num_threads}.")
+    _num_threads = num_threads or max(1, _usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
+    if process_count() > 1:
+        device(use_cpu)
+
+
+def num_threads() -> int | None:
+    """The threads that `start` chose; None leaves the choice to the program that uses us."""
+    return _num_threads
+
+
+def device(use_cpu: bool = False) -> Any:
+    """The torch device of this process."""
+    import torch
+
+    if _num_threads is not None:
+        # A plain `accelerate launch` sets OMP_NUM_THREADS=1.
+        torch.set_num_threads(_num_threads)
+    use_cpu = use_cpu or os.environ.get("ACCELERATE_USE_CPU", "").lower() in ("1", "true")
+    accelerator = None if use_cpu else torch.accelerator.current_accelerator(check_available=True)
+    if process_count() == 1:
+        return accelerator or torch.device("cpu")
+    from accelerate import PartialState
+
+    state = PartialState(cpu=accelerator is None)
+    if _num_threads is not None:
+        torch.set_num_threads(_num_threads)  # accelerate has just made its own choice
+    return state.device if accelerator else torch.device("cpu")
+
+
+def gather(value: Item) -> list[Item]:
+    """Every process's value, in the order of the processes."""
+    if process_count() == 1:
+        return [value]
+    import torch.distributed
+
+    values: list[Any] = [None] * process_count()
+    try:
+        torch.distributed.all_gather_object(values, value)
+    except RuntimeError as error:
+        raise lost_contact(error) from error
+    return values
+
+
+def lost_contact(error: Exception) -> PSTError:
+    return PSTError(f"lost contact with another process ({str(error).splitlines()[0]}). The same command resumes.")
+
+
+def barrier() -> None:
+    gather(None)
+
+
+def from_main(value: Item) -> Item:
+    return gather(value if is_main() else None)[0]  # type: ignore[return-value]
+
+
+def on_main(action: Callable[[], Result]) -> Result:
+    """Run `action` in the main process. The others wait, and share its result or the user's mistake that it found."""
+    outcome: tuple[Any, Exception | None] = (None, None)
+    if is_main():
+        try:
+            outcome = (action(), None)
+        except (PSTError, OSError) as error:
+            outcome = (None, error)
+    result, failure = from_main(outcome)
+    if failure is not None:
+        raise failure
+    return result
+
+
+def sharded(function: Callable[[list[Item]], Sequence[Result]], items: Sequence[Item]) -> list[Result]:
+    """Apply `function` to this process's share of the items, and give every process all the results in order."""
+    count = process_count()
+    share = list(items[process_index() :: count])
+    results: list[Any] = [None] * len(items)
+    for index, part in enumerate(gather(list(function(share)) if share else [])):
+        results[index::count] = part
+    return results
+
+
+def stop() -> None:
+    if process_count() > 1:
+        import torch.distributed
+
+        barrier()
+        torch.distributed.destroy_process_group()
+
+
+def _usable_cores() -> int:
+    import psutil
+
+    # Hyper-threads do not speed up matrix products. macOS has no affinity.
+    physical = psutil.cpu_count(logical=False) or 1
+    return min(physical, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else physical

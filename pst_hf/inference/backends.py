@@ -1,0 +1,59 @@
+"""What computes the logits, and how sequences are batched for it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+import numpy as np
+
+BACKENDS = ("auto", "torch")
+
+
+class Backend(Protocol):
+    @property
+    def batch_tokens(self) -> int:
+        """How many positions it likes to take at once."""
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes when the logits would."""
+
+    def __call__(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
+        """Logits of shape (sequences, positions, outputs)."""
+
+
+def sequence_logits(
+    backend: Backend,
+    sequences: Sequence[Sequence[int]],
+    pad_id: int,
+    type_ids: Sequence[Sequence[int]] | None = None,
+) -> list[np.ndarray]:
+    """The logits of each sequence, in the order given. Batches hold sequences of like length, so few are padded."""
+    logits: dict[int, np.ndarray] = {}
+    lengths = [len(sequence) for sequence in sequences]
+    for batch in batches_by_length(lengths, backend.batch_tokens):
+        batch_lengths = np.array([lengths[index] for index in batch])
+        real = np.arange(batch_lengths.max()) < batch_lengths[:, None]
+        inputs = {"input_ids": np.full(real.shape, pad_id, dtype=np.int64), "attention_mask": real.astype(np.int64)}
+        inputs["input_ids"][real] = [token for index in batch for token in sequences[index]]
+        if type_ids is not None:
+            inputs["token_type_ids"] = np.zeros(real.shape, dtype=np.int64)
+            inputs["token_type_ids"][real] = [kind for index in batch for kind in type_ids[index]]
+        for index, row in zip(batch, backend(inputs), strict=True):
+            logits[index] = row[: lengths[index]]
+    return [logits[index] for index in range(len(sequences))]
+
+
+def batches_by_length(lengths: Sequence[int], batch_tokens: int, max_padding: float = 0.1) -> Iterator[list[int]]:
+    """Indices in batches, longest first. A batch ends when it is full, or has grown wasteful at a useful size."""
+    batch: list[int] = []
+    for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
+        if batch:
+            width = lengths[batch[0]]
+            full = (len(batch) + 1) * width > batch_tokens
+            wasteful = lengths[index] < (1 - max_padding) * width and len(batch) * width >= batch_tokens // 8
+            if full or wasteful:
+                yield batch
+                batch = []
+        batch.append(index)
+    if batch:
+        yield batch

@@ -1,0 +1,43 @@
+"""Token logits to terms made of whole words."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+
+import numpy as np
+
+from pst_hf.spans import OUTSIDE, Span, Term, make_term, tag_runs, word_spans
+
+
+def decode_terms(text: str, offsets: Sequence[Span], logits: np.ndarray, tag_names: Sequence[str]) -> list[Term]:
+    """Each word takes the tag of its first token. A term's score is the mean probability of its words' tags."""
+    tags = [tag_names[index] for index in logits.argmax(axis=1).tolist()]
+    if tags.count(OUTSIDE) == len(tags):
+        return []
+    words, first_tokens = whole_words(text, offsets)
+    word_logits = logits[first_tokens]
+    confidence = (1 / np.exp(word_logits - word_logits.max(axis=1, keepdims=True)).sum(axis=1)).tolist()
+    terms = []
+    for first, after, label in tag_runs([tags[token] for token in first_tokens]):
+        term = make_term(text, words[first][0], words[after - 1][1], label)
+        term["score"] = round(sum(confidence[first:after]) / (after - first), 4)
+        terms.append(term)
+    return terms
+
+
+def whole_words(text: str, offsets: Sequence[Span]) -> tuple[list[Span], list[int]]:
+    """The smallest spans that cut neither a word nor a token, and the index of each one's first token."""
+    words = word_spans(text)
+    starts = [start for start, _ in words]
+    ends = [end for _, end in words]
+    spans: list[Span] = []
+    first_tokens = []
+    for token, (start, end) in enumerate(offsets):
+        first, last = bisect_right(ends, start), bisect_left(starts, end) - 1
+        if first > last:  # nothing but white space
+            continue
+        if spans and starts[first] < spans[-1][1]:
+            spans[-1] = (spans[-1][0], max(spans[-1][1], ends[last]))
+        else:
+            spans.append((starts[first], ends[last]))
+            first_tokens.append(token)
+    return spans, first_tokens

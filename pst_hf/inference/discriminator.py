@@ -1,0 +1,81 @@
+"""Asking whether a term is right."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from tokenizers import Encoding
+
+from pst_hf import distributed
+from pst_hf.inference.backends import sequence_logits
+from pst_hf.inference.encoding import TextEncoder
+from pst_hf.plan import UNTYPED_QUESTION
+from pst_hf.spans import Term
+
+if TYPE_CHECKING:
+    from transformers import PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+
+ACCEPT_AT = 0.5
+
+
+class Discriminator:
+    """Reads `[CLS] sentence [SEP] question [SEP]` and gives the probability that the term in the question is right.
+
+    The model is a token classifier with one output, read at the first token. That is the paper's linear layer on
+    `[CLS]`, in a form that every encoder has and that can be packed. Its config holds the question.
+    """
+
+    def __init__(self, model: "PreTrainedModel", tokenizer: "PreTrainedTokenizerBase") -> None:
+        from pst_hf.inference.torch_backend import TorchBackend, text_encoder
+
+        self._config = model.config
+        self._encoder = text_encoder(tokenizer)
+        self._backend = TorchBackend(model)
+
+    @classmethod
+    def from_pretrained(cls, model: str | Path, use_cpu: bool = False) -> Self:
+        from pst_hf.models.loading import load_tokenizer, load_trained
+
+        return cls(load_trained(model).to(distributed.device(use_cpu)), load_tokenizer(str(model)))
+
+    def __call__(self, texts: Sequence[str], terms: Sequence[Sequence[Term]]) -> list[list[float]]:
+        """For each text, a probability for each of its terms."""
+        asked = [(text, term) for text, text_terms in zip(texts, terms, strict=True) for term in text_terms]
+        pairs = encode_questions(self._encoder, self._config, asked)
+        type_ids = [pair.type_ids for pair in pairs] if reads_token_types(self._config) else None
+        logits = sequence_logits(self._backend, [pair.ids for pair in pairs], self._encoder.pad_id, type_ids)
+        probabilities = iter((0.5 + 0.5 * np.tanh(np.array([each[0, 0] for each in logits]) / 2)).tolist())
+        return [[next(probabilities) for _ in text_terms] for text_terms in terms]
+
+
+def encode_questions(
+    encoder: TextEncoder, config: "PretrainedConfig", asked: Sequence[tuple[str, Term]]
+) -> list[Encoding]:
+    template = getattr(config, "question", UNTYPED_QUESTION)
+    tokens = encoder.tokenize([text for text, _ in asked])
+    pairs = [
+        (_context(encoder, text, each, term), _question(template, term))
+        for (text, term), each in zip(asked, tokens, strict=True)
+    ]
+    return encoder.tokenize_pairs(pairs)
+
+
+def reads_token_types(config: "PretrainedConfig") -> bool:
+    return getattr(config, "type_vocab_size", 0) > 1
+
+
+def _question(template: str, term: Term) -> str:
+    values = {"{term}": term["text"], "{label}": term["label"]}
+    return re.sub(r"\{term\}|\{label\}", lambda slot: values[slot[0]], template)
+
+
+def _context(encoder: TextEncoder, text: str, tokens: Encoding, term: Term) -> str:
+    """The part of a long text that the tagger read when it found the term."""
+    offsets = tokens.offsets
+    windows = encoder.windows(text, offsets)
+    if len(windows) < 2:
+        return text
+    window = next((each for each in windows if offsets[each.keep_end - 1][1] > term["start"]), windows[-1])
+    return text[offsets[window.start][0] : offsets[window.end - 1][1]]

@@ -1,0 +1,89 @@
+"""Text to token ids, in windows that an encoder can read."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from tokenizers import Encoding, Tokenizer
+
+from pst_hf.spans import Span, without_surrogates
+
+# A text up to this many tokens is read whole. A longer one is read by sentences, as the model was trained.
+WHOLE_TEXT_TOKENS = 64
+# Shorter pieces stay with the next one: they are mostly abbreviations, and would have no context.
+MIN_SENTENCE_TOKENS = 8
+WINDOW_TOKENS = 128
+
+# Not NLTK's splitter: a model's terms must not depend on which data a machine happens to have.
+_SENTENCE_END = re.compile(r"[.!?…][\"'”’)]*(?=\s)|[。！？\n]")
+
+
+class Window(NamedTuple):
+    """The encoder reads tokens `start:end`, and has the last word on `keep_start:keep_end`."""
+
+    start: int
+    end: int
+    keep_start: int
+    keep_end: int
+
+
+class TextEncoder:
+    """A tokenizer that never truncates or pads, and knows where its special tokens go."""
+
+    def __init__(self, tokenizer: Tokenizer, max_length: int, pad_id: int) -> None:
+        self.tokenizer = Tokenizer.from_str(tokenizer.to_str())
+        self.tokenizer.no_truncation()
+        self.tokenizer.no_padding()
+        self.tokenizer.encode_special_tokens = True  # "[SEP]" in a review is text
+        self.max_length = max_length
+        self.pad_id = pad_id
+        probe = self.tokenizer.encode("a")
+        content = [index for index, sequence in enumerate(probe.sequence_ids) if sequence is not None]
+        self.prefix: list[int] = probe.ids[: content[0]]
+        self.suffix: list[int] = probe.ids[content[-1] + 1 :]
+        self.max_content_length = max_length - len(self.prefix) - len(self.suffix)
+
+    def tokenize(self, texts: Sequence[str]) -> list[Encoding]:
+        """Tokens with character offsets, and without the special tokens."""
+        return self.tokenizer.encode_batch([without_surrogates(text) for text in texts], add_special_tokens=False)
+
+    def tokenize_pairs(self, pairs: Sequence[tuple[str, str]]) -> list[Encoding]:
+        """Pairs with their special tokens. The first text gives way where the two exceed the encoder's length."""
+        self.tokenizer.enable_truncation(self.max_length)
+        try:
+            return self.tokenizer.encode_batch(
+                [(without_surrogates(first), without_surrogates(second)) for first, second in pairs]
+            )
+        finally:
+            self.tokenizer.no_truncation()
+
+    def with_special_tokens(self, ids: Sequence[int]) -> list[int]:
+        return [*self.prefix, *ids, *self.suffix]
+
+    def windows(self, text: str, offsets: Sequence[Span]) -> list[Window]:
+        """Windows whose kept parts cover every token exactly once, in order."""
+        size = min(WINDOW_TOKENS, self.max_content_length)
+        cuts = [0]
+        if len(offsets) > min(WHOLE_TEXT_TOKENS, size):
+            token_ends = [end for _, end in offsets]
+            for match in _SENTENCE_END.finditer(text):
+                cut = bisect_right(token_ends, match.end())
+                if cut - cuts[-1] >= MIN_SENTENCE_TOKENS:
+                    cuts.append(cut)
+        return [window for start, end in pairwise([*cuts, len(offsets)]) for window in _slide(start, end, size)]
+
+
+def _slide(start: int, end: int, size: int) -> list[Window]:
+    """Overlapping windows, so that no token is judged without context on both sides."""
+    margin = size // 8
+    windows = []
+    kept = start
+    while kept < end:
+        first = max(start, min(kept - margin, end - size))
+        last = min(first + size, end)
+        keep_end = end if last == end else last - margin
+        windows.append(Window(first, last, kept, keep_end))
+        kept = keep_end
+    return windows

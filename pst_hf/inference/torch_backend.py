@@ -1,0 +1,44 @@
+"""Logits from a torch model."""
+
+import numpy as np
+import torch
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from pst_hf.inference.encoding import TextEncoder
+from pst_hf.models.loading import weights_digest
+
+
+class TorchBackend:
+    """Always float32, so that a score measured in training is the score that the model's users get."""
+
+    def __init__(self, model: PreTrainedModel) -> None:
+        self.model = model.eval()
+        # A CPU is fastest while the activations fit its cache.
+        self.batch_tokens = 1024 if model.device.type == "cpu" else 16384
+
+    @property
+    def fingerprint(self) -> str:
+        return f"torch:{weights_digest(self.model)}"
+
+    @torch.inference_mode()
+    def __call__(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
+        try:
+            tensors = {name: torch.from_numpy(array).to(self.model.device) for name, array in inputs.items()}
+            return self.model(**tensors).logits.float().cpu().numpy()
+        except RuntimeError as error:
+            if not is_out_of_memory(error) or len(inputs["input_ids"]) == 1:
+                raise
+        self.batch_tokens = min(self.batch_tokens, inputs["input_ids"].size // 2)
+        halves = (slice(0, len(inputs["input_ids"]) // 2), slice(len(inputs["input_ids"]) // 2, None))
+        return np.concatenate([self({name: array[half] for name, array in inputs.items()}) for half in halves])
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """Only CUDA has an exception class for it."""
+    return isinstance(error, torch.OutOfMemoryError) or any(
+        phrase in str(error) for phrase in ("out of memory", "can't allocate memory", "not enough memory")
+    )
+
+
+def text_encoder(tokenizer: PreTrainedTokenizerBase) -> TextEncoder:
+    return TextEncoder(tokenizer.backend_tokenizer, min(tokenizer.model_max_length, 512), tokenizer.pad_token_id or 0)

@@ -1,0 +1,1 @@
+"""Encoders as transformers gives them, and what makes them fast."""

@@ -1,0 +1,126 @@
+"""Loading encoders and trained models, with errors that a user can act on."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+from huggingface_hub.utils import are_progress_bars_disabled, enable_progress_bars
+from safetensors import SafetensorError
+from transformers import (
+    AutoConfig,
+    AutoModelForTokenClassification,
+    AutoTokenizer,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
+from transformers.utils import logging as transformers_logging
+
+from pst_hf.errors import PSTError
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """Silence the load reports and per-tensor progress bars, but not the progress of a download."""
+    verbosity, had_bars = transformers_logging.get_verbosity(), transformers_logging.is_progress_bar_enabled()
+    had_download_bars = not are_progress_bars_disabled()
+    transformers_logging.set_verbosity_error()
+    if had_bars:
+        transformers_logging.disable_progress_bar()
+        if had_download_bars:
+            enable_progress_bars()
+    try:
+        yield
+    finally:
+        transformers_logging.set_verbosity(verbosity)
+        if had_bars:
+            transformers_logging.enable_progress_bar()
+
+
+@contextmanager
+def _loading(name: str | Path) -> Iterator[None]:
+    folder = Path(name)
+    if folder.is_dir() and not (folder / "config.json").is_file():
+        advice = " Its run is unfinished: the same train command resumes it." if (folder / "run.json").exists() else ""
+        raise PSTError(f"{name} holds no model: it has no config.json.{advice}")
+    if not folder.is_dir() and not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", str(name)):
+        raise PSTError(f"there is no model folder {name}.")
+    try:
+        with quiet_transformers():
+            yield
+    except (OSError, ValueError, SafetensorError) as error:
+        where = "" if folder.is_dir() else ", which is no folder here, from the Hub"
+        raise PSTError(f"cannot load the model {name}{where}: {str(error).strip().splitlines()[0]}") from error
+
+
+def load_tokenizer(name: str) -> PreTrainedTokenizerBase:
+    """The encoder's tokenizer, with a `model_max_length` that the encoder can really take."""
+    with _loading(name):
+        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    if not tokenizer.is_fast:
+        raise PSTError(f"{name} has no fast tokenizer, which character offsets need. Choose another encoder.")
+    if len(tokenizer) <= len(tokenizer.all_special_tokens):
+        raise PSTError(f"{name} has no tokenizer files (tokenizer.json or a vocabulary).")
+    tokenizer.backend_tokenizer.no_truncation()  # MiniLM's file has both built in, at 128
+    tokenizer.backend_tokenizer.no_padding()
+    positions = getattr(config, "max_position_embeddings", 512) - first_position(config)
+    tokenizer.model_max_length = min(tokenizer.model_max_length, positions)
+    return tokenizer
+
+
+def first_position(config: AutoConfig) -> int:
+    """RoBERTa and its kin number positions from just after the padding id."""
+    return config.pad_token_id + 1 if config.model_type in ("roberta", "xlm-roberta", "camembert", "mpnet") else 0
+
+
+def load_with_new_head(name: str, outputs: Sequence[str], seed: int, cached: bool = False) -> PreTrainedModel:
+    """The pretrained encoder under a linear layer drawn from `seed`, whatever head the checkpoint has."""
+    torch.manual_seed(seed)
+    with _loading(name):
+        model = AutoModelForTokenClassification.from_pretrained(
+            name,
+            id2label=dict(enumerate(outputs)),
+            label2id={output: index for index, output in enumerate(outputs)},
+            ignore_mismatched_sizes=True,
+            dtype=torch.float32,
+            local_files_only=cached,
+            trust_remote_code=False,
+        )
+    torch.manual_seed(seed)
+    torch.nn.init.normal_(model.classifier.weight, std=getattr(model.config, "initializer_range", 0.02))
+    torch.nn.init.zeros_(model.classifier.bias)
+    return model
+
+
+def is_tagger(name: str) -> bool:
+    with _loading(name):
+        architectures = AutoConfig.from_pretrained(name, trust_remote_code=False).architectures or []
+    return any(architecture.endswith("ForTokenClassification") for architecture in architectures)
+
+
+def load_trained(name: str | Path) -> PreTrainedModel:
+    with _loading(name):
+        model, report = AutoModelForTokenClassification.from_pretrained(
+            name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+        )
+    if report["missing_keys"]:
+        raise PSTError(f"{name} is not a trained tagger: it has no {min(report['missing_keys'])}. Train it first.")
+    return model
+
+
+def save_model(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, folder: Path) -> None:
+    """Safetensors and JSON only. `Trainer.save_model` would add a pickle."""
+    with quiet_transformers():
+        model.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+
+
+def weights_digest(model: torch.nn.Module) -> str:
+    digest = hashlib.sha256()
+    for name, tensor in model.state_dict().items():
+        digest.update(name.encode())
+        digest.update(tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy())
+    return digest.hexdigest()[:16]

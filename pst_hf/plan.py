@@ -1,0 +1,136 @@
+"""A config with every default resolved: what a run will do, stored with it so that it can be repeated."""
+
+import hashlib
+import math
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+from pst_hf.config import PSTConfig
+from pst_hf.errors import PSTError
+
+DEFAULT_ENCODER = "intfloat/e5-small-v2"
+# The built-in sample is a demonstration, and should be over in minutes.
+SAMPLE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+SAMPLE_ROUNDS = 2
+SAMPLE_EFFORT = 0.3
+
+UNTYPED_QUESTION = 'Is " {term} " an aspect term in the sentence ?'
+TYPED_QUESTION = 'Is " {term} " a term of the type {label} in the sentence ?'
+
+# A stage on n rows trains for this number divided by the square root of n, in epochs: a small set needs many passes,
+# and a large one few. docs/method.md has the measurements behind these.
+EPOCH_SCALES = {"baseline": 280, "pretrain": 100, "finetune": 140, "discriminator": 180}
+# The discriminator's later rounds, when they continue, get this share of the steps of its first.
+CONTINUED_SHARE = 0.25
+TRAINER_DEFAULTS = {"warmup_steps": 0.1, "lr_scheduler_type": "linear"}
+# Trainer settings that leave the weights as they are.
+_BOOKKEEPING = ("save_", "logging_", "log_", "disable_tqdm", "run_name", "ddp_timeout", "project")
+
+
+@dataclass(frozen=True)
+class StagePlan:
+    """How one kind of stage trains."""
+
+    learning_rate: float
+    head_learning_rate: float
+    total_batch_size: int
+    epoch_scale: float
+    num_train_epochs: float | None = None
+    max_steps: int | None = None
+
+    def steps(self, rows: int) -> int:
+        epochs = self.num_train_epochs or max(1, self.epoch_scale / math.sqrt(rows))
+        return self.max_steps or math.ceil(epochs * rows / min(rows, self.total_batch_size))
+
+
+@dataclass(frozen=True)
+class Plan:
+    encoder: str
+    method: str
+    num_rounds: int
+    select: str
+    negative_rules: list[str]
+    discriminator_question: str
+    discriminator_retraining: str
+    join_probability: float
+    seed: int
+    bf16: bool | None
+    stages: dict[str, StagePlan]
+    trainer_settings: dict[str, Any]
+
+    @property
+    def progressive(self) -> bool:
+        """Whether each round takes the next subset of a curriculum, rather than the whole pool again."""
+        return self.method in ("pst", "pst_dis")
+
+    @property
+    def uses_discriminator(self) -> bool:
+        return self.method in ("st_dis", "pst_dis")
+
+    def discriminator_steps(self, number: int, gold_rows: int, rows: int) -> int:
+        """For its training after round `number`, or 0 for its first. `rows` counts the gold ones too."""
+        stage = self.stages["discriminator"]
+        if number == 0 or self.discriminator_retraining == "restart":
+            return stage.steps(rows)
+        return (
+            math.ceil(CONTINUED_SHARE * stage.steps(gold_rows)) if self.discriminator_retraining == "continue" else 0
+        )
+
+    def seed_for(self, purpose: str) -> int:
+        """A stage's randomness depends on nothing that ran before it."""
+        return int.from_bytes(hashlib.sha256(f"{self.seed}:{purpose}".encode()).digest()[:4]) >> 1
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        return cls(**{**stored, "stages": {name: StagePlan(**stage) for name, stage in stored["stages"].items()}})
+
+
+def choose_encoder(config: PSTConfig, is_sample: bool) -> str:
+    return config.model_name_or_path or (SAMPLE_ENCODER if is_sample else DEFAULT_ENCODER)
+
+
+def resolve_plan(config: PSTConfig, *, hidden_size: int, typed: bool, has_pool: bool, is_sample: bool) -> Plan:
+    method = config.method
+    if method == "auto":
+        method = "pst_dis" if has_pool else "supervised"
+    elif method != "supervised" and not has_pool:
+        raise PSTError(f"the method {method} needs raw reviews. Give --unlabeled_file, or use --method supervised.")
+    rounds = config.num_rounds or (SAMPLE_ROUNDS if is_sample else 4)
+    stages = {}
+    for name, scale in EPOCH_SCALES.items():
+        own = config.stages.get(name, {})
+        rate = own.get("learning_rate", config.learning_rate or default_learning_rate(hidden_size))
+        settings = {
+            "learning_rate": rate,
+            "head_learning_rate": config.head_learning_rate or 10 * rate,
+            "total_batch_size": config.total_batch_size,
+            "epoch_scale": scale * (SAMPLE_EFFORT if is_sample else 1),
+            "num_train_epochs": config.num_train_epochs if name in ("baseline", "finetune") else None,
+        }
+        stages[name] = StagePlan(**{**settings, **own})
+    return Plan(
+        encoder=choose_encoder(config, is_sample),
+        method=method,
+        num_rounds=0 if method == "supervised" else rounds,
+        select=config.select,
+        negative_rules=sorted(set(config.negative_rules)),
+        discriminator_question=config.discriminator_question or (TYPED_QUESTION if typed else UNTYPED_QUESTION),
+        discriminator_retraining=config.discriminator_retraining,
+        join_probability=config.join_probability,
+        seed=config.seed,
+        bf16=config.bf16,
+        stages=stages,
+        trainer_settings=TRAINER_DEFAULTS | without_bookkeeping(config.trainer_settings),
+    )
+
+
+def default_learning_rate(hidden_size: int) -> float:
+    """Narrow encoders need, and bear, larger steps."""
+    return 2e-4 if hidden_size <= 384 else 5e-5 if hidden_size <= 768 else 2e-5
+
+
+def without_bookkeeping(trainer_settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in trainer_settings.items() if not name.startswith(_BOOKKEEPING)}
