@@ -1,0 +1,86 @@
+"""The one place where `TrainingArguments` are built."""
+
+from contextlib import suppress
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import TrainingArguments
+
+from pst_hf import distributed
+from pst_hf.config import PSTConfig, unknown_name
+from pst_hf.errors import PSTError
+from pst_hf.plan import Plan
+
+CHECKPOINT_STEPS = 200
+
+# Trainer settings that a run decides for itself, by the start of their names, with what to do instead.
+_RESERVED = {
+    ("per_device_", "gradient_accumulation", "auto_find_batch"): "set total_batch_size or micro_batch_tokens",
+    ("max_steps",): "set it for a stage, under `stages`",
+    ("eval_", "do_", "load_best", "metric_for", "greater_is"): "every round is scored; see `select`",
+    ("resume_from", "ignore_data_skip", "save_only", "save_total", "save_on_each"): "runs resume by themselves",
+    ("hub_",): "see push_to_hub, and log in with `hf auth login`",
+    ("dataloader_", "train_sampling", "remove_unused"): "sentences are packed instead",
+    ("deepspeed", "fsdp", "parallelism", "ddp_find_unused", "ddp_broadcast"): "training is divided by DDP",
+}
+
+
+def check_trainer_settings(settings: dict[str, Any]) -> None:
+    ours = [setting.name for setting in fields(PSTConfig)]
+    theirs = [setting.name for setting in fields(TrainingArguments)]
+    for name in settings:
+        if name in ours:
+            raise PSTError(f"set {name} directly, not under trainer_settings.")
+        if name not in theirs:
+            raise unknown_name("setting", name, ours + theirs)
+        for prefixes, advice in _RESERVED.items():
+            if name.startswith(prefixes):
+                raise PSTError(f"{name} cannot be passed to the Trainer: {advice}.")
+
+
+def uses_bf16(plan: Plan, device: torch.device) -> bool:
+    if plan.bf16 is not None:
+        return plan.bf16
+    native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return native and not plan.trainer_settings.get("fp16")
+
+
+def training_arguments(
+    config: PSTConfig, plan: Plan, name: str, folder: Path, learning_rate: float
+) -> TrainingArguments:
+    """Building these resets accelerate's state, so finish with one trainer before calling it for the next."""
+    device = distributed.device(config.use_cpu)
+    passed_through = {key: _number(value) for key, value in (config.trainer_settings | plan.trainer_settings).items()}
+    settings = {
+        "save_steps": CHECKPOINT_STEPS,
+        "logging_steps": 10,
+        "run_name": name,
+        **passed_through,
+        "output_dir": str(folder),
+        "learning_rate": learning_rate,
+        "seed": plan.seed_for(name),
+        "use_cpu": device.type == "cpu",
+        "bf16": uses_bf16(plan, device),
+        "report_to": [tracker for tracker in config.report_to if tracker not in ("none", "tensorboard")],
+        # The newest may be half-written.
+        "save_total_limit": 2,
+        # Otherwise DDP regroups its gradients after the first step, and a resumed run adds them in another order.
+        "ddp_find_unused_parameters": True,
+        "ddp_broadcast_buffers": False,
+    }
+    try:
+        arguments = TrainingArguments(**settings)
+    except (TypeError, ValueError) as error:
+        raise PSTError(f"the Trainer refuses these settings: {error}") from error
+    distributed.device(config.use_cpu)  # accelerate has chosen the threads again
+    return arguments
+
+
+def _number(value: Any) -> Any:
+    """YAML reads `1e-8` as a string."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            return float(value)
+    return value

@@ -1,0 +1,190 @@
+"""What the tagger's and the discriminator's trainers share: whole batches, divided as the hardware needs."""
+
+import logging
+import math
+import random
+from collections.abc import Iterator
+from contextlib import ExitStack, nullcontext
+from itertools import islice
+from typing import Any
+
+import torch
+from accelerate.utils.memory import clear_device_cache
+from torch.utils.data import DataLoader
+from transformers import Trainer
+
+from pst_hf import distributed
+from pst_hf.errors import PSTError
+from pst_hf.inference.torch_backend import is_out_of_memory, text_encoder
+from pst_hf.models.fast_paths import FastDropout, only_used_embeddings
+from pst_hf.training.collator import Example, PackingCollator
+
+logger = logging.getLogger(__name__)
+
+Row = dict[str, Any]
+
+
+class PackedTrainer(Trainer):
+    """A `Trainer` whose step does not depend on how it is divided.
+
+    Every process draws the same `total_batch_size` rows, takes its share, and packs that into micro-batches. The loss
+    is a weighted sum divided by the number of rows in the whole batch. All randomness in a step derives from the seed
+    and the step's number, so a resumed run repeats an unbroken one.
+
+    Args:
+        total_batch_size: Rows for each optimiser step. By default, what `args` amounts to.
+        head_learning_rate: For the parameters outside the encoder. By default, `args.learning_rate`.
+        micro_batch_tokens: Positions in one forward pass. It is halved whenever the device runs out of memory.
+
+    Other arguments are `Trainer`'s. `processing_class` must be the model's fast tokenizer.
+    """
+
+    train_dataset: Any
+
+    def __init__(
+        self,
+        *args: Any,
+        total_batch_size: int | None = None,
+        head_learning_rate: float | None = None,
+        micro_batch_tokens: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(*args, **kwargs)
+        if self.args.gradient_accumulation_steps != 1:
+            raise PSTError("set total_batch_size instead of gradient_accumulation_steps: batches are divided for you.")
+        if self.args.eval_strategy != "no":
+            raise PSTError("eval_strategy is not supported: score the trained model with Extractor.from_model.")
+        self.args._n_gpu = min(self.args.n_gpu, 1)  # DataParallel would scatter the rows from their masks
+        self.model_accepts_loss_kwargs = False
+        self.encoder = text_encoder(self.processing_class)
+        self.data_collator = PackingCollator(self.model.config, self.encoder.pad_id)
+        self.total_batch_size = total_batch_size or self.args.per_device_train_batch_size * self.args.world_size
+        self.head_learning_rate = self.args.learning_rate if head_learning_rate is None else head_learning_rate
+        self.micro_batch_tokens = micro_batch_tokens or (1024 if self.args.device.type == "cpu" else 16384)
+        self._synchronising = False
+
+    def make_examples(self, rows: list[Row], rng: random.Random) -> list[Example]:
+        """What the encoder reads for these rows of the data set in this step."""
+        raise NotImplementedError
+
+    def token_losses(self, logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        raise NotImplementedError
+
+    def used_token_ids(self) -> set[int]:
+        """Every id that `make_examples` can give."""
+        raise NotImplementedError
+
+    def train(self, *args: Any, **kwargs: Any) -> Any:
+        with ExitStack() as stack:
+            if self.args.weight_decay == 0:
+                stack.enter_context(only_used_embeddings(self.model, self.used_token_ids()))
+            if self.args.device.type == "cpu":
+                # SDPA has no fused CPU kernel with dropout, and would hide its dropout from FastDropout.
+                stack.callback(self.model.set_attn_implementation, self.model.config._attn_implementation)
+                self.model.set_attn_implementation("eager")
+            return super().train(*args, **kwargs)
+
+    def get_train_dataloader(self) -> DataLoader:
+        """The whole run as one pass, so that every batch is full and epochs may be fractional."""
+        rows = list(self.train_dataset)
+        if not rows:
+            raise PSTError("there is nothing to train on: the data set is empty.")
+        size = min(self.total_batch_size, len(rows))
+        if self.args.max_steps <= 0:
+            self.args.max_steps = math.ceil(self.args.num_train_epochs * len(rows) / size)
+        order = _shuffled_forever(len(rows), random.Random(self.args.seed))
+        batches = [list(islice(order, size)) for _ in range(self.args.max_steps)]
+        return DataLoader(rows, batch_sampler=batches, collate_fn=_keep_rows)  # type: ignore[arg-type]
+
+    def create_optimizer(self, model: torch.nn.Module | None = None) -> torch.optim.Optimizer:
+        optimizer: torch.optim.Optimizer | None = getattr(self, "optimizer", None)
+        if optimizer is None:
+            decayed = set(self.get_decay_parameter_names(self.model))
+            groups: dict[tuple[float, float], list[torch.nn.Parameter]] = {}
+            for name, parameter in self.model.named_parameters():
+                in_encoder = name.startswith(f"{self.model.base_model_prefix}.")
+                rate = self.args.learning_rate if in_encoder else self.head_learning_rate
+                groups.setdefault((rate, self.args.weight_decay if name in decayed else 0.0), []).append(parameter)
+            optimizer_class, settings = self.get_optimizer_cls_and_kwargs(self.args, self.model)
+            optimizer = optimizer_class(
+                [{"params": group, "lr": rate, "weight_decay": decay} for (rate, decay), group in groups.items()],
+                **settings,
+            )
+        self.optimizer = optimizer
+        return optimizer
+
+    def compute_loss(
+        self, model: torch.nn.Module, inputs: dict[str, Any], return_outputs: bool = False, **_: Any
+    ) -> Any:
+        """The sum of the tokens' weighted losses in one micro-batch."""
+        outputs = model(**{name: value for name, value in inputs.items() if name not in ("labels", "weights")})
+        loss = (self.token_losses(outputs.logits.float(), inputs["labels"]) * inputs["weights"]).sum()
+        return (loss, outputs) if return_outputs else loss
+
+    def training_step(self, model: torch.nn.Module, inputs: dict[str, Any], *_: Any) -> torch.Tensor:
+        if not model.training or not self.model.training:
+            model.train()
+        rng = random.Random(f"{self.args.seed}:{self.state.global_step}")
+        examples = sorted(self.make_examples(inputs["rows"], rng), key=lambda example: len(example["input_ids"]))
+        share = examples[self.args.process_index :: self.args.world_size]
+        if not share:  # it must still join the others' all-reduce
+            share = [{**examples[0], "weights": [0.0] * len(examples[0]["weights"])}]
+        # DDP averages over the processes, where we want their sum.
+        scale = self.args.world_size / len(inputs["rows"])
+        loss = self._backward_within_memory(model, share, scale, rng.getrandbits(48) + self.args.process_index)
+        if not torch.isfinite(loss):
+            raise PSTError(
+                f"the loss became {loss.item()} at step {self.state.global_step + 1}. Lower --learning_rate (it is "
+                f"{self.args.learning_rate:g}) and --head_learning_rate ({self.head_learning_rate:g}), or set "
+                "--bf16 false, and start again with --overwrite_output_dir."
+            )
+        return loss
+
+    def _backward_within_memory(
+        self, model: torch.nn.Module, examples: list[Example], scale: float, seed: int
+    ) -> torch.Tensor:
+        while True:
+            micro_batches = self.data_collator.micro_batches(examples, self.micro_batch_tokens)
+            try:
+                return self._backward(model, micro_batches, scale, seed)
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
+                if len(micro_batches) == len(examples) or self._synchronising:
+                    raise PSTError(
+                        "the device ran out of memory. Choose a smaller encoder, set a small micro_batch_tokens, or "
+                        "pass --use_cpu."
+                    ) from error
+            model.zero_grad()
+            clear_device_cache(garbage_collection=True)
+            tokens = sum(len(example["input_ids"]) for example in examples)
+            self.micro_batch_tokens = max(1, min(self.micro_batch_tokens, tokens) // 2)
+            logger.warning(f"Out of memory: going on with micro-batches of {self.micro_batch_tokens} tokens.")
+
+    def _backward(
+        self, model: torch.nn.Module, micro_batches: list[list[Example]], scale: float, seed: int
+    ) -> torch.Tensor:
+        torch.manual_seed(seed)
+        dropout = FastDropout(seed) if self.args.device.type == "cpu" else nullcontext()
+        total = torch.zeros((), device=self.args.device)
+        for examples in micro_batches:
+            is_last = examples is micro_batches[-1]
+            with nullcontext() if is_last else self.accelerator.no_sync(model):
+                batch = self._prepare_inputs(self.data_collator(examples))
+                with dropout:
+                    loss = self.compute_loss(model, batch) * scale
+                # Once gradients are on their way to the other processes, the step cannot be tried again.
+                self._synchronising = is_last and distributed.process_count() > 1
+                self.accelerator.backward(loss)
+                self._synchronising = False
+            total += loss.detach()
+        return total
+
+
+def _shuffled_forever(count: int, rng: random.Random) -> Iterator[int]:
+    while True:
+        yield from rng.sample(range(count), count)
+
+
+def _keep_rows(rows: list[Row]) -> dict[str, list[Row]]:
+    return {"rows": rows}

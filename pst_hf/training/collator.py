@@ -1,0 +1,65 @@
+"""Examples to tensors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NotRequired, TypedDict
+
+import torch
+from transformers import PretrainedConfig
+
+from pst_hf.inference.backends import batches_by_length
+from pst_hf.models.packing import PACKABLE, pack, packed_inputs
+
+
+class Example(TypedDict):
+    """One sequence as the encoder reads it, with a label and a weight in the loss for each token."""
+
+    input_ids: list[int]
+    token_type_ids: NotRequired[list[int]]
+    labels: list[int]
+    weights: list[float]
+
+
+@dataclass
+class PackingCollator:
+    """Packs examples into rows where the architecture allows it, and pads examples of like length elsewhere."""
+
+    config: PretrainedConfig
+    pad_id: int
+
+    @property
+    def packs(self) -> bool:
+        return self.config.model_type in PACKABLE
+
+    def micro_batches(self, examples: Sequence[Example], max_tokens: int) -> list[list[Example]]:
+        """Groups of about `max_tokens` positions at most."""
+        lengths = [len(example["input_ids"]) for example in examples]
+        if not self.packs:
+            groups = list(batches_by_length(lengths, max_tokens, max_padding=0.25))
+        else:
+            # Equal shares, of like length, so that one long sentence does not widen every row.
+            share = sum(lengths) / max(1, -(-sum(lengths) // max_tokens))
+            by_share: dict[int, list[int]] = {}
+            before = 0
+            for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
+                by_share.setdefault(int(before / share), []).append(index)
+                before += lengths[index]
+            groups = list(by_share.values())
+        return [[examples[index] for index in group] for group in groups]
+
+    def __call__(self, examples: Sequence[Any]) -> dict[str, Any]:
+        lengths = [len(example["input_ids"]) for example in examples]
+        rows = pack(lengths) if self.packs else [[index] for index in range(len(examples))]
+        row_lengths = [[lengths[index] for index in row] for row in rows]
+        used = torch.tensor([sum(row) for row in row_lengths])
+        real = torch.arange(int(used.max())) < used[:, None]
+        batch: dict[str, Any] = (
+            packed_inputs(self.config, row_lengths) if self.packs else {"attention_mask": real.long()}
+        )
+        padding = {"input_ids": self.pad_id, "token_type_ids": 0, "labels": 0, "weights": 0.0}
+        for name in examples[0]:
+            batch[name] = torch.full(real.shape, padding[name])
+            batch[name][real] = torch.tensor(
+                [value for row in rows for index in row for value in examples[index][name]]
+            )
+        return batch

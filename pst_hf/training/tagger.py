@@ -1,0 +1,72 @@
+"""Training the B/I/O tagger."""
+
+import random
+from typing import Any
+
+import torch
+from torch.nn import functional
+
+from pst_hf.spans import terms_to_tags
+from pst_hf.training.base import PackedTrainer, Row
+from pst_hf.training.collator import Example
+
+MAX_JOINED_SENTENCES = 6
+
+
+class TaggerTrainer(PackedTrainer):
+    """Trains a token-classification model on records: a data set with `text` and `terms`.
+
+    The loss is cross-entropy averaged over each sentence's tokens, then over the sentences. A text longer than a
+    sentence is cut as it will be for prediction, and each piece counts as a sentence.
+
+    Args:
+        join_probability: How often a sentence starts a run of several that are read as one text. The stock pipeline
+            gives the model whole reviews, and a model that has only seen single sentences does badly on them.
+
+    Other arguments are `PackedTrainer`'s.
+    """
+
+    def __init__(self, *args: Any, join_probability: float = 0.0, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.join_probability = join_probability
+        self.train_dataset = self._tokenize(list(self.train_dataset))
+
+    def _tokenize(self, records: list[Row]) -> list[Row]:
+        label2id = self.model.config.label2id
+        rows = []
+        for record, tokens in zip(records, self.encoder.tokenize([row["text"] for row in records]), strict=True):
+            ids, offsets = tokens.ids, tokens.offsets
+            labels = [label2id[tag] for tag in terms_to_tags(record["terms"], offsets)]
+            for start, end, *_ in self.encoder.windows(record["text"], offsets):
+                rows.append({"input_ids": ids[start:end], "labels": labels[start:end]})
+        return rows
+
+    def make_examples(self, rows: list[Row], rng: random.Random) -> list[Example]:
+        groups: list[list[Row]] = []
+        wanted = 0
+        for row in rows:
+            joined_length = sum(len(other["input_ids"]) for other in [*groups[-1], row]) if groups else 0
+            if not groups or len(groups[-1]) == wanted or joined_length > self.encoder.max_content_length:
+                groups.append([])
+                wanted = rng.randint(2, MAX_JOINED_SENTENCES) if rng.random() < self.join_probability else 1
+            groups[-1].append(row)
+        return [self._example(group) for group in groups]
+
+    def _example(self, sentences: list[Row]) -> Example:
+        before, after = len(self.encoder.prefix), len(self.encoder.suffix)
+        labels = [label for sentence in sentences for label in sentence["labels"]]
+        weights = [1 / len(sentence["labels"]) for sentence in sentences for _ in sentence["labels"]]
+        return {
+            "input_ids": self.encoder.with_special_tokens(
+                [i for sentence in sentences for i in sentence["input_ids"]]
+            ),
+            "labels": [0] * before + labels + [0] * after,
+            "weights": [0.0] * before + weights + [0.0] * after,
+        }
+
+    def token_losses(self, logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        return functional.cross_entropy(logits.flatten(0, 1), labels.flatten(), reduction="none").view(labels.shape)
+
+    def used_token_ids(self) -> set[int]:
+        content = [token for row in self.train_dataset for token in row["input_ids"]]
+        return {self.encoder.pad_id, *self.encoder.with_special_tokens(content)}
