@@ -1,3 +1,45 @@
 """Aspect term extraction by progressive self-training with a discriminator."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pst_hf.config import PSTConfig
+    from pst_hf.errors import DataError, PSTError
+    from pst_hf.inference.discriminator import Discriminator
+    from pst_hf.inference.extractor import Extractor
+    from pst_hf.metrics.metric import SpanF1
+    from pst_hf.trainer import ProgressiveSelfTrainer
+    from pst_hf.training import DiscriminatorTrainer, TaggerTrainer
+
 __version__ = "0.1.0"
+__all__ = [
+    "DataError",
+    "Discriminator",
+    "DiscriminatorTrainer",
+    "Extractor",
+    "PSTConfig",
+    "PSTError",
+    "ProgressiveSelfTrainer",
+    "SpanF1",
+    "TaggerTrainer",
+]
+
+# Imported on first use, so that `pst-hf --help` and `convert` do not wait for torch.
+_MODULES = {
+    "DataError": "errors",
+    "Discriminator": "inference.discriminator",
+    "DiscriminatorTrainer": "training",
+    "Extractor": "inference.extractor",
+    "PSTConfig": "config",
+    "PSTError": "errors",
+    "ProgressiveSelfTrainer": "trainer",
+    "SpanF1": "metrics.metric",
+    "TaggerTrainer": "training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'pst_hf' has no attribute {name!r}")
+    return getattr(import_module(f"pst_hf.{_MODULES[name]}"), name)

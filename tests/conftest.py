@@ -17,3 +17,18 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("needs the data in ../shared, which may not be redistributed")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    from tests.tiny import build_encoder
+
+    return build_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture(scope="session")
+def tiny_tagger(tiny_encoder, tmp_path_factory):
+    """Trained on the built-in sample."""
+    from tests.tiny import train_tagger
+
+    return train_tagger(tiny_encoder, tmp_path_factory.mktemp("tagger"))

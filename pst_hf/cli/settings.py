@@ -1,0 +1,69 @@
+"""`PSTConfig` from flags and a YAML file."""
+
+import argparse
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+import yaml
+
+from pst_hf.config import PSTConfig
+from pst_hf.errors import DataError
+
+
+class _NoRepeatsLoader(yaml.SafeLoader):
+    """PyYAML would let the second of two equal keys win without a word."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        names = [key.value for key, _ in node.value]
+        for index, (key, _) in enumerate(node.value):
+            if key.value in names[:index]:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is set twice", problem_mark=key.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+def add_config_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--config", type=Path, help="a YAML file of these settings, and the Trainer's; flags win")
+    groups: dict[str, argparse._ArgumentGroup] = {}
+    for setting in fields(PSTConfig):
+        kind, group = setting.type, setting.metadata["group"]
+        if get_origin(kind) is dict:  # YAML only
+            continue
+        form: dict[str, Any] = {"metavar": setting.name.rpartition("_")[2].upper()}
+        if get_origin(kind) is list:
+            form |= {"nargs": "+", "action": "extend"}
+        elif get_origin(kind) is Literal:
+            form["metavar"] = "|".join(get_args(kind))
+        elif bool in (kind, *get_args(kind)):
+            form = {"nargs": "?", "const": True, "metavar": "true|false"}
+        shows_default = isinstance(setting.default, str | int | float) and setting.default is not False
+        text = setting.metadata["help"] + (f" Default: {setting.default}." if shows_default else "")
+        if group not in groups:
+            groups[group] = parser.add_argument_group(group)
+        groups[group].add_argument(
+            f"--{setting.name}", default=argparse.SUPPRESS, help=text.replace("%", "%%"), **form
+        )
+
+
+def read_config(args: argparse.Namespace) -> PSTConfig:
+    """Keys of the file that are not ours go to the `Trainer`, which refuses those that are not its own either."""
+    ours = {setting.name for setting in fields(PSTConfig)}
+    stored = _read_yaml(args.config) if args.config else {}
+    config = PSTConfig(**{name: value for name, value in (stored | vars(args)).items() if name in ours})
+    config.trainer_settings |= {str(name): value for name, value in stored.items() if name not in ours}
+    return config
+
+
+def _read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        stored = yaml.load(path.read_bytes(), _NoRepeatsLoader)
+    except FileNotFoundError:
+        raise DataError(str(path), "no such file") from None
+    except yaml.MarkedYAMLError as error:
+        where = f"line {error.problem_mark.line + 1}" if error.problem_mark else None
+        raise DataError(str(path), f"this is not valid YAML: {error.problem}", where) from error
+    except yaml.YAMLError as error:
+        raise DataError(str(path), "this is not YAML in UTF-8 or UTF-16") from error
+    if not isinstance(stored, dict | None):
+        raise DataError(str(path), "it should hold lines of the form `setting: value`")
+    return stored or {}

@@ -1,0 +1,27 @@
+"""`pst-hf train`, and `recipes/pst.py`."""
+
+import argparse
+
+from pst_hf import distributed
+from pst_hf.cli.settings import add_config_arguments, read_config
+from pst_hf.data.sample import NEW_SENTENCES
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    config = read_config(args)
+    from pst_hf import Extractor, ProgressiveSelfTrainer
+
+    trainer = ProgressiveSelfTrainer(config)
+    results = trainer.train()
+    if distributed.is_main():
+        print(f"\n{trainer.summary()}")
+    if distributed.is_main() and results["data"]["is_sample"]:
+        found = Extractor.from_pretrained(trainer.output_dir, use_cpu=config.use_cpu)(NEW_SENTENCES)
+        print("\nIn sentences that it has not seen:")
+        for sentence, terms in zip(NEW_SENTENCES, found, strict=True):
+            print(f"  {sentence}\n    -> {', '.join(term['text'] for term in terms) or '(no terms)'}")
+    distributed.stop()

@@ -1,0 +1,196 @@
+"""All the data of one run: read, split, sampled and checked."""
+
+import logging
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from pst_hf.config import PSTConfig
+from pst_hf.data import sample
+from pst_hf.data.hub import load_split
+from pst_hf.data.labelled import labelled_from_dataset, read_labelled
+from pst_hf.data.language import looks_english
+from pst_hf.data.options import ReadOptions
+from pst_hf.data.pool import build_pool, sentence_key
+from pst_hf.data.raw import read_rows, rows_from_dataset
+from pst_hf.data.source import check_exists
+from pst_hf.data.table import counted
+from pst_hf.errors import PSTError
+from pst_hf.plan import Plan
+from pst_hf.spans import Record, make_term, without_surrogates
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+logger = logging.getLogger(__name__)
+
+MAX_VALIDATION_SENTENCES = 150
+VALIDATION_SHARE = 0.15
+MIN_ROUND_SENTENCES = 30
+
+
+@dataclass(frozen=True)
+class RunData:
+    train: list[Record]
+    validation: list[Record]
+    test: list[Record]
+    pool: list[str]
+    language: str | None
+    is_sample: bool
+
+    @property
+    def labels(self) -> list[str]:
+        return sorted({term["label"] for record in self.train for term in record["terms"]})
+
+    @property
+    def held_out(self) -> dict[str, list[Record]]:
+        return {"validation": self.validation} | ({"test": self.test} if self.test else {})
+
+
+def load_run_data(config: PSTConfig, datasets: "dict[str, Dataset]") -> RunData:
+    """`datasets` are those that were passed from Python: `train`, `validation`, `test` and `unlabeled`."""
+    for file in filter(None, [*config.train_file, config.validation_file, config.test_file, *config.unlabeled_file]):
+        check_exists(file)
+    is_sample = not datasets and not config.names_data
+    if is_sample:
+        logger.info("No data was given, so this run uses the built-in sample (model-written and model-labelled).")
+        paths = {"train_file": sample.TRAIN_FILE, "test_file": sample.TEST_FILE}
+        config = replace(config, **paths, unlabeled_file=sample.UNLABELED_FILE)  # type: ignore[arg-type]
+    seed = config.seed if config.data_seed is None else config.data_seed
+    labelled, validation, test = (_read(config, datasets, split) for split in ("train", "validation", "test"))
+    if not labelled:
+        raise PSTError("there is no labelled data to train on. Give --train_file or --dataset_name.")
+    train, validation = _split(labelled, validation, config.max_train_samples, seed)
+    _check_labelled(train, validation, test)
+    language = config.language or ("en" if looks_english([record["text"] for record in labelled]) else None)
+    pool = _read_pool(config, datasets.get("unlabeled"), [*validation, *test], language, seed)
+    return RunData(train, validation, test, pool, language, is_sample)
+
+
+def check_pool_size(data: RunData, plan: Plan) -> None:
+    if not plan.num_rounds:
+        return
+    shares = plan.num_rounds * (plan.num_rounds + 1) // 2 if plan.progressive else 1
+    too_small = (
+        f"the pool of {counted(len(data.pool), 'sentence')} is too small for {counted(plan.num_rounds, 'round')}"
+    )
+    advice = "Give more raw reviews, or lower --num_rounds."
+    if len(data.pool) < shares:
+        raise PSTError(f"{too_small}: the first would be empty. {advice}")
+    if len(data.pool) < MIN_ROUND_SENTENCES * shares:
+        logger.warning(f"Expect little from self-training: {too_small}. {advice}")
+
+
+def _read(config: PSTConfig, datasets: "dict[str, Dataset]", split: str) -> list[Record]:
+    options = ReadOptions(
+        text_column=config.text_column,
+        terms_column=config.terms_column,
+        encoding=config.encoding,
+        skip_invalid=config.skip_invalid,
+        labels=tuple(config.labels) or None,
+        untyped=config.untyped,
+    )
+    files = config.train_file if split == "train" else filter(None, [getattr(config, f"{split}_file")])
+    parts = [read_labelled(file, options) for file in files]
+    if split in datasets:
+        parts.append(labelled_from_dataset(datasets[split], f"{split}_dataset", options))
+    named = getattr(config, f"dataset_{split}_split")
+    if config.dataset_name and (named or not parts):
+        dataset = load_split(config.dataset_name, config.dataset_config_name, named or split, required=bool(named))
+        if dataset is not None:
+            parts.append(labelled_from_dataset(dataset, f"{config.dataset_name}, split {named or split}", options))
+    for part in parts:
+        logger.info(f"Read {part.describe()}")
+    return [_plain(record) for part in parts for record in part.records if record["text"].strip()]
+
+
+def _plain(record: Record) -> Record:
+    text = without_surrogates(record["text"])
+    return {"text": text, "terms": [make_term(text, t["start"], t["end"], t["label"]) for t in record["terms"]]}
+
+
+def _split(
+    labelled: list[Record], validation: list[Record], max_samples: int | None, seed: int
+) -> tuple[list[Record], list[Record]]:
+    train = random.Random(seed).sample(labelled, len(labelled))
+    if not validation:
+        size = min(MAX_VALIDATION_SENTENCES, max(1, round(VALIDATION_SHARE * len(train))))
+        validation, train = train[:size], train[size:]
+    held_out = _keys(validation)
+    unseen = [record for record in train if sentence_key(record["text"]) not in held_out]
+    if repeats := len(train) - len(unseen):
+        logger.info(f"Left out of training, for repeating a validation sentence: {counted(repeats, 'sentence')}.")
+    if not unseen:
+        raise PSTError("no sentence is left to train on once the validation sentences are held out.")
+    train = unseen[:max_samples]
+    of_all = f" (a sample of {len(unseen):,})" if len(train) < len(unseen) else ""
+    logger.info(f"Training on {counted(len(train), 'sentence')}{of_all}, validating on {len(validation):,}.")
+    return train, validation
+
+
+def _check_labelled(train: list[Record], validation: list[Record], test: list[Record]) -> None:
+    labels = {term["label"] for record in train for term in record["terms"]}
+    if not labels:
+        raise PSTError("the training sentences have no terms at all, so there is nothing to learn.")
+    if all(record["terms"] for record in train):
+        logger.warning(
+            "Every training sentence has a term, so the model will find terms where there are none. "
+            "Add sentences without any."
+        )
+    for split, records in (("validation", validation), ("test", test)):
+        theirs = {term["label"] for record in records for term in record["terms"]}
+        if records and not theirs:
+            logger.warning(f"The {split} sentences have no terms at all, so every F1 on them will be 0.")
+        if theirs - labels:
+            logger.warning(
+                f"No training term has the label {', '.join(sorted(theirs - labels))}, so the {split} terms that have "
+                "it will all be missed. --untyped merges all labels."
+            )
+    seen = _keys([*train, *validation])
+    if overlap := sum(sentence_key(record["text"]) in seen for record in test):
+        logger.warning(
+            f"The test set overlaps the training and validation sentences ({overlap:,} of {len(test):,}), "
+            "which flatters its score."
+        )
+
+
+def _keys(records: list[Record]) -> set[str]:
+    return {sentence_key(record["text"]) for record in records} - {""}
+
+
+def _read_pool(
+    config: PSTConfig, dataset: "Dataset | None", held_out: list[Record], language: str | None, seed: int
+) -> list[str]:
+    if dataset is None and not config.unlabeled_file and not config.unlabeled_dataset_name:
+        if config.method == "auto":
+            logger.info("Without raw reviews (--unlabeled_file) there is no self-training, only the baseline.")
+        return []
+    if config.method == "supervised":
+        logger.info("The method is supervised, so the raw reviews are not read.")
+        return []
+    pool = build_pool(
+        map(without_surrogates, _raw_texts(config, dataset)),
+        size=config.max_unlabeled_samples,
+        seed=seed,
+        exclude=[record["text"] for record in held_out],
+        restore_apostrophes=config.restore_apostrophes,
+        language=language or "und",
+    )
+    logger.info(f"Read the pool: {pool.describe()}.")
+    if not pool.sentences:
+        raise PSTError("the raw reviews hold no sentence to learn from. To train without them, leave them out.")
+    return pool.sentences
+
+
+def _raw_texts(config: PSTConfig, dataset: "Dataset | None") -> Iterator[str]:
+    options = ReadOptions(
+        text_column=config.unlabeled_text_column, encoding=config.encoding, skip_invalid=config.skip_invalid
+    )
+    sources = [read_rows(file, options) for file in config.unlabeled_file]
+    if dataset is not None:
+        sources.append(rows_from_dataset(dataset, "unlabeled_dataset", options))
+    if name := config.unlabeled_dataset_name:
+        split = load_split(name, config.unlabeled_dataset_config_name, config.unlabeled_dataset_split)
+        sources.append(rows_from_dataset(split, name, options))
+    return (row.text for rows in sources for row in rows)

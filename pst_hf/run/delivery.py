@@ -1,0 +1,51 @@
+"""Turning the run's folder into the finished model."""
+
+from typing import Any
+
+from pst_hf.data.run_data import RunData
+from pst_hf.files import write_json
+from pst_hf.plan import Plan
+from pst_hf.run.stage_store import RECEIPT
+from pst_hf.run.steps import Run
+from pst_hf.run_folder import DISCRIMINATOR, MODEL_CONFIG, RESULTS, STAGES, RunFolder
+
+_MODEL_FILES = (MODEL_CONFIG, "model.safetensors", "tokenizer.json", "tokenizer_config.json")
+
+
+def planned_files(data: RunData, plan: Plan) -> list[str]:
+    """Claimed at the start, so that someone else's file in the way stops the run then rather than at its end."""
+    names = [*_MODEL_FILES, RESULTS, "README.md", "report.html", STAGES, "data/train.jsonl"]
+    for split in data.held_out:
+        names += [f"data/{split}.jsonl", f"predictions/{split}.jsonl"]
+    if plan.num_rounds:
+        names += ["data/pool.jsonl", *(f"rounds/{number + 1}.jsonl" for number in range(plan.num_rounds))]
+    return names + [DISCRIMINATOR] * plan.uses_discriminator
+
+
+def collect_evidence(run: Run) -> dict[str, list[Any]]:
+    """The rows that stay in the finished folder, by file name."""
+    files = {f"rounds/{each.number}.jsonl": each.offered for each in run.rounds[1:]}
+    if run.plan.num_rounds:
+        ease: list[Any] = run.ease or [None] * len(run.data.pool)
+        files["data/pool.jsonl"] = [{"text": t, "ease": e} for t, e in zip(run.data.pool, ease, strict=True)]
+    for split, records in run.data.held_out.items():
+        baseline, final = (run.predict(each.number, each.tagger, split) for each in (run.rounds[0], run.delivered))
+        files[f"predictions/{split}.jsonl"] = [
+            {"text": record["text"], "terms": terms, "baseline_terms": baseline_terms}
+            for record, terms, baseline_terms in zip(records, final, baseline, strict=True)
+        ]
+    return files
+
+
+def deliver(folder: RunFolder, run: Run, results: dict[str, Any], evidence: dict[str, list[Any]]) -> None:
+    for name, rows in evidence.items():
+        folder.write_rows(name, rows)
+    tagger = run.delivered.tagger.folder
+    for file in sorted(tagger.iterdir()):
+        if file.name not in (RECEIPT, MODEL_CONFIG):
+            folder.copy_in(file, file.name)
+    for file in sorted(run.discriminator.folder.iterdir()) if run.discriminator else []:
+        if file.name != RECEIPT:
+            folder.copy_in(file, f"{DISCRIMINATOR}/{file.name}")
+    write_json(folder.path / RESULTS, results)
+    folder.copy_in(tagger / MODEL_CONFIG, MODEL_CONFIG)

@@ -1,0 +1,65 @@
+"""A rough forecast of a run's time, from a second of prediction on this machine."""
+
+import time
+from collections.abc import Sequence
+from itertools import accumulate
+
+from pst_hf.data.run_data import RunData
+from pst_hf.inference.encoding import TextEncoder
+from pst_hf.inference.extractor import Extractor
+from pst_hf.plan import Plan
+from pst_hf.stages import subset_sizes
+
+# Training on a token costs this many predictions of it: forward, backward, dropout and the optimiser.
+TRAINING_COST = 4.2
+QUESTION_TOKENS = 14
+KEPT_SHARE = 0.85
+PROBE_TEXTS = 48
+PROBE_CHARACTERS = 300
+
+
+def seconds_per_token(extractor: Extractor, texts: Sequence[str]) -> float:
+    probe = [text[:PROBE_CHARACTERS] for text in texts[:PROBE_TEXTS]]
+    extractor.predict(probe[:8])  # the first call sets up kernels
+    started = time.perf_counter()
+    tokens = sum(len(prediction.offsets) + 2 for prediction in extractor.predict(probe))
+    return (time.perf_counter() - started) / tokens
+
+
+def predicted_tokens(plan: Plan, data: RunData, encoder: TextEncoder) -> float:
+    """The whole run's work, in tokens predicted."""
+    texts = [record["text"] for record in data.train]
+    rows, row_tokens = _windows(encoder, texts)
+    pool_tokens = _windows(encoder, data.pool[:500])[1] if data.pool else 0
+    terms = sum(len(record["terms"]) for record in data.train)
+
+    def training(stage: str, rows: float, tokens: float, steps: int | None = None) -> float:
+        settings, count = plan.stages[stage], max(1, round(rows))
+        return (steps or settings.steps(count)) * min(count, settings.total_batch_size) * tokens * TRAINING_COST
+
+    def discriminator(number: int, kept: float) -> float:
+        count = 2 * round(terms * (1 + kept / rows))
+        steps = plan.discriminator_steps(number, 2 * terms, count)
+        return training("discriminator", count, 1.2 * row_tokens + QUESTION_TOKENS, steps) if steps else 0
+
+    work = training("baseline", rows, row_tokens) + len(data.test) * row_tokens * 8
+    if not plan.num_rounds:
+        return work
+    offered = subset_sizes(len(data.pool), plan.num_rounds) if plan.progressive else [len(data.pool)] * plan.num_rounds
+    share = KEPT_SHARE if plan.uses_discriminator else 1
+    kept = [share * size for size in (accumulate(offered) if plan.progressive else offered)]
+    work += (sum(offered) + len(data.pool)) * pool_tokens
+    work += sum(training("pretrain", size, pool_tokens) + training("finetune", rows, row_tokens) for size in kept)
+    if plan.uses_discriminator:
+        work += sum(discriminator(number, size) for number, size in enumerate([0, *kept[:-1]]))
+        work += sum(offered) * terms / rows * (pool_tokens + QUESTION_TOKENS)
+    return work
+
+
+def _windows(encoder: TextEncoder, texts: Sequence[str]) -> tuple[int, float]:
+    """The number of training rows that the texts make, and their mean length."""
+    tokenized = zip(texts, encoder.tokenize(texts), strict=True)
+    lengths = [
+        each.end - each.start + 2 for text, tokens in tokenized for each in encoder.windows(text, tokens.offsets)
+    ]
+    return max(1, len(lengths)), sum(lengths) / max(1, len(lengths))

@@ -1,0 +1,130 @@
+"""What a run tells its user before it starts and when it ends."""
+
+import logging
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from pst_hf import distributed
+from pst_hf.data.run_data import RunData
+from pst_hf.data.table import counted
+from pst_hf.inference.decoding import whole_words
+from pst_hf.inference.encoding import TextEncoder
+from pst_hf.inference.stock_pipeline import PIPELINE_STRIDE
+from pst_hf.inference.torch_backend import text_encoder
+from pst_hf.plan import Plan
+from pst_hf.run.encoder import Encoder
+from pst_hf.run.estimate import predicted_tokens
+from pst_hf.spans import Record, Term
+from pst_hf.training.arguments import uses_bf16
+
+logger = logging.getLogger(__name__)
+
+TERMS_SHOWN = 3
+
+
+def make_audible() -> None:
+    """Show the run's messages in a program or notebook that has not set up logging."""
+    package = logging.getLogger("pst_hf")
+    if not package.hasHandlers():
+        package.addHandler(logging.StreamHandler())
+        if package.level == logging.NOTSET:
+            package.setLevel(logging.INFO if distributed.is_main() else logging.ERROR)
+
+
+def describe_device(device: torch.device) -> str:
+    if device.type == "cpu":
+        name = f"CPU, {counted(torch.get_num_threads(), 'thread')}"
+    else:
+        name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type.upper()
+    return name if distributed.process_count() == 1 else f"{distributed.process_count()} processes, each on {name}"
+
+
+def announce(plan: Plan, data: RunData, encoder: Encoder, device: torch.device) -> None:
+    tokenizer = text_encoder(encoder.tokenizer)
+    records = list(chain(data.train, data.validation, data.test))
+    lost = list(unrepresentable_terms(tokenizer, records))
+    examples = f", because they begin or end inside a word: {', '.join(lost[:TERMS_SHOWN])}" if lost else ""
+    total = sum(len(record["terms"]) for record in records)
+    logger.info(f"The tokenizer cannot represent {len(lost):,} of the {total:,} gold terms{examples}.")
+    rounds = f", {'' if plan.progressive else 'up to '}{counted(plan.num_rounds, 'round')}" if plan.num_rounds else ""
+    precision = ", in bf16" if uses_bf16(plan, device) else ""
+    seconds = predicted_tokens(plan, data, tokenizer) * encoder.seconds_per_token / distributed.process_count()
+    logger.info(
+        f"Plan: {plan.method}{rounds}, with {encoder.name} ({encoder.parameters / 1e6:.0f}M parameters) on "
+        f"{describe_device(device)}{precision}. In all, about {duration(seconds)}."
+    )
+
+
+def unrepresentable_terms(encoder: TextEncoder, records: list[Record]) -> Iterator[str]:
+    """The gold terms that no prediction can equal, each with the words that a prediction would have to take."""
+    for record, tokens in zip(records, encoder.tokenize([record["text"] for record in records]), strict=True):
+        words, _ = whole_words(record["text"], tokens.offsets)
+        for term in record["terms"]:
+            touched = [word for word in words if word[0] < term["end"] and term["start"] < word[1]]
+            if not touched:
+                yield repr(term["text"])
+            elif (span := (touched[0][0], touched[-1][1])) != _span(term):
+                yield f"{term['text']!r} in {record['text'][span[0] : span[1]]!r}"
+
+
+def _span(term: Term) -> tuple[int, int]:
+    return term["start"], term["end"]
+
+
+def duration(seconds: float) -> str:
+    minutes = max(1, round(seconds / 60))
+    return counted(minutes, "minute") if minutes < 120 else f"{minutes / 60:.1f} hours"
+
+
+def summary(results: dict[str, Any], folder: Path) -> str:
+    """The table by round, the verdict, and the lines that load the model."""
+    final, pipeline = results["final"], results["pipeline"]
+    lines = [f"{'round':<9}{'offered':>9}{'kept':>9}{'validation F1':>15}"]
+    for each in [{"round": 0, **results["baseline"]}, *results["rounds"]]:
+        counts = f"{each['offered']:>9,}{each['kept']:>9,}" if each["round"] else " " * 18
+        mark = "  <- delivered" if each["round"] == final["round"] else ""
+        lines.append(f"{each['round'] or 'baseline':<9}{counts}{100 * each['validation']['f1']:>15.1f}{mark}")
+    scores = final[pipeline["split"]]
+    lines += [
+        "",
+        f"{pipeline['split'].capitalize()} F1 {100 * scores['f1']:.1f} over exact spans (seqeval's over tags "
+        f"{100 * scores['tag_f1']:.1f}; with the stock pipeline {100 * pipeline['f1']:.1f}).",
+    ]
+    if results["rounds"]:
+        lines.append(verdict(results))
+    if accuracy := results.get("discriminator"):
+        lines.append(
+            f"The discriminator is {accuracy['accuracy']:.0%} accurate on {accuracy['split']} terms and negatives."
+        )
+    return "\n".join([*lines, "", *_snippet(folder)])
+
+
+def verdict(results: dict[str, Any]) -> str:
+    gain = results.get("gain")
+    if gain is None:
+        return "Self-training did not help: no round beat the baseline on validation, so the baseline is delivered."
+    figures = (
+        f"{100 * gain['f1']:+.1f} F1 on the {gain['split']} set against the baseline's "
+        f"{100 * results['baseline'][gain['split']]['f1']:.1f} "
+        f"(95% interval {100 * gain['low']:+.1f} to {100 * gain['high']:+.1f})"
+    )
+    if gain["f1"] <= 0:
+        return f"Self-training did not help: {figures}."
+    if gain["split"] == "validation" and results["plan"]["select"] == "best":
+        return f"Self-training gave {figures}. That set chose the round, so this is optimistic: a test set would tell."
+    if gain["low"] <= 0:
+        return f"Self-training gave {figures}, which may be chance."
+    return f"Self-training helped: {figures}."
+
+
+def _snippet(folder: Path) -> list[str]:
+    return [
+        "from transformers import pipeline",
+        f'extract = pipeline("token-classification", model={folder.as_posix()!r}, aggregation_strategy="simple", '
+        f"stride={PIPELINE_STRIDE})",
+        'extract("The battery life is short.")',
+    ]

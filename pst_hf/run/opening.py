@@ -1,0 +1,86 @@
+"""Opening the run's folder: start it, go on with it, or refuse to mix two different runs."""
+
+import logging
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from pst_hf.config import PSTConfig
+from pst_hf.data.run_data import RunData
+from pst_hf.errors import PSTError
+from pst_hf.files import digest
+from pst_hf.plan import Plan, without_bookkeeping
+from pst_hf.run.delivery import planned_files
+from pst_hf.run.encoder import Encoder
+from pst_hf.run.pieces import Pieces
+from pst_hf.run_folder import RunFolder
+
+logger = logging.getLogger(__name__)
+
+_INPUT_NAMES = {
+    "train": "the training sentences",
+    "validation": "the validation sentences",
+    "test": "the test sentences",
+    "pool": "the pool's sentences",
+    "encoder": "the encoder's weights or vocabulary",
+    "pos_tagger": "whether NLTK's part-of-speech tagger is there",
+    "difficulty": "the difficulty function",
+    "negative_rules": "the negative rules' functions",
+    "keep": "the filter function",
+}
+
+
+def identify(
+    config: PSTConfig, plan: Plan, data: RunData, encoder: Encoder, pieces: Pieces, has_pos_tagger: bool
+) -> dict[str, Any]:
+    """All that decides the result."""
+    inputs = {split: digest(getattr(data, split)) for split in ("train", "validation", "test", "pool")}
+    inputs_too = {"encoder": encoder.digest, "pos_tagger": has_pos_tagger, **pieces.digests()}
+    return {"settings": _settings(config), "plan": plan.to_dict(), "inputs": inputs | inputs_too}
+
+
+def open_folder(folder: RunFolder, config: PSTConfig, data: RunData, identity: dict[str, Any]) -> Plan:
+    """The plan to follow: a resumed run keeps its own, even if the defaults have changed since."""
+    if folder.started and (config.overwrite_output_dir or folder.manifest().get("discarded")):
+        encoder = Path(identity["plan"]["encoder"]).resolve()
+        if encoder in (
+            folder.path.resolve(),
+            *((folder.path / name).resolve() for name in folder.manifest()["files"]),
+        ):
+            raise PSTError(f"starting again in {folder.path} would delete the encoder. Choose another --output_dir.")
+        folder.clear()
+    if not folder.started:
+        folder.start(identity, planned_files(data, Plan.from_dict(identity["plan"])))
+    elif differences := _differences(folder.manifest(), identity):
+        raise PSTError(
+            f"{folder.path} holds a different run. What differs: {'; '.join(differences)}. "
+            "Choose another --output_dir, or start again with --overwrite_output_dir."
+        )
+    elif not folder.finished:
+        logger.info(f"Resuming the run in {folder.path}.")
+    if not folder.finished:
+        for split, records in ({"train": data.train} | data.held_out).items():
+            folder.write_rows(f"data/{split}.jsonl", records)
+    return Plan.from_dict(folder.manifest()["plan"])
+
+
+def _settings(config: PSTConfig) -> dict[str, Any]:
+    settings = {each.name: getattr(config, each.name) for each in fields(config) if each.metadata["changes_result"]}
+    return settings | {"trainer_settings": without_bookkeeping(config.trainer_settings)}
+
+
+def _differences(stored: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    inputs = [_INPUT_NAMES[name] for name, value in now["inputs"].items() if stored["inputs"].get(name) != value]
+    if not inputs and stored["plan"] == now["plan"]:  # a default that is now spelled out changes nothing
+        return []
+    before = _settings(PSTConfig()) | stored["settings"]
+    settings = [
+        f"{name} was {_shown(before[name])} and is {_shown(value)}"
+        for name, value in now["settings"].items()
+        if before[name] != value
+    ]
+    return settings + inputs
+
+
+def _shown(value: Any) -> str:
+    return "not set" if value in (None, {}) else repr(value)

@@ -1,0 +1,123 @@
+"""The Python entry point: from settings and data to a finished model."""
+
+import logging
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from datasets import Dataset
+
+from pst_hf import distributed
+from pst_hf.config import PSTConfig
+from pst_hf.data.language import load_pos_tagger
+from pst_hf.data.run_data import RunData, check_pool_size, load_run_data
+from pst_hf.errors import PSTError
+from pst_hf.plan import choose_encoder, resolve_plan
+from pst_hf.run import narration
+from pst_hf.run.delivery import collect_evidence, deliver
+from pst_hf.run.encoder import Encoder
+from pst_hf.run.failures import explained
+from pst_hf.run.models import Models
+from pst_hf.run.opening import identify, open_folder
+from pst_hf.run.pieces import Pieces
+from pst_hf.run.results import collect_results
+from pst_hf.run.stage_store import StageStore
+from pst_hf.run.steps import Run
+from pst_hf.run.tracking import open_board, wants_board
+from pst_hf.run_folder import STAGES, TENSORBOARD, RunFolder
+from pst_hf.self_training import self_train
+from pst_hf.spans import ASPECT, tag_names
+from pst_hf.stages.curriculum import Difficulty
+from pst_hf.stages.negatives import NegativeRule
+from pst_hf.stages.pseudo_labels import Filter
+from pst_hf.training.arguments import check_trainer_settings, training_arguments
+
+logger = logging.getLogger(__name__)
+
+
+class ProgressiveSelfTrainer:
+    """Runs the whole method, composing one `Trainer` for each stage.
+
+    Args:
+        config: The settings. Its files and data sets are read in addition to those given here.
+        train_dataset, validation_dataset, test_dataset: Labelled data, in any layout that `pst-hf convert` reads.
+        unlabeled_dataset: Raw reviews.
+        difficulty: Takes a sentence's logits, of shape (tokens, tags), and gives a number. Higher is easier.
+        negative_rules: By name. Each takes a `stages.Sentence` and one of its terms, and gives wrong terms.
+        keep: Takes a row with `text`, `terms` and `acceptance` (a probability for each term), and says whether to
+            train on it.
+    """
+
+    def __init__(
+        self,
+        config: PSTConfig | None = None,
+        *,
+        train_dataset: Dataset | None = None,
+        validation_dataset: Dataset | None = None,
+        test_dataset: Dataset | None = None,
+        unlabeled_dataset: Dataset | None = None,
+        difficulty: Difficulty | None = None,
+        negative_rules: Mapping[str, NegativeRule] | None = None,
+        keep: Filter | None = None,
+    ) -> None:
+        self.config = replace(config or PSTConfig())  # a copy, checked again in case it was edited
+        given = {"train": train_dataset, "validation": validation_dataset, "test": test_dataset}
+        self._datasets = {
+            name: each for name, each in (given | {"unlabeled": unlabeled_dataset}).items() if each is not None
+        }
+        for name, dataset in self._datasets.items():
+            if not isinstance(dataset, Dataset):
+                raise TypeError(f"{name}_dataset must be a datasets.Dataset, not a {type(dataset).__name__}")
+        self._pieces = Pieces(difficulty, negative_rules, keep)
+        is_sample = not self._datasets and not self.config.names_data
+        self.output_dir = Path(self.config.output_dir or ("out/sample" if is_sample else "out/model")).expanduser()
+        self._folder = RunFolder(self.output_dir)
+
+    def train(self) -> dict[str, Any]:
+        """Train, or go on training, until `output_dir` is the finished model. Returns what `results.json` holds."""
+        config, folder = self.config, self._folder
+        narration.make_audible()
+        check_trainer_settings(config.trainer_settings)
+        distributed.start(config.use_cpu, config.num_threads)
+        with ExitStack() as stack, explained(self.output_dir):
+            distributed.on_main(lambda: stack.enter_context(folder.locked()))
+            self._train(distributed.on_main(lambda: load_run_data(config, self._datasets)))
+            distributed.on_main(folder.remove_stages)
+        return distributed.on_main(folder.results)
+
+    def summary(self) -> str:
+        """The finished run's table by round, its verdict, and the lines that load the model."""
+        return narration.summary(self._folder.results(), self.output_dir)
+
+    def _train(self, data: RunData) -> None:
+        config, folder = self.config, self._folder
+        device = distributed.device(config.use_cpu)
+        encoder = Encoder.load(choose_encoder(config, data.is_sample), device, [row["text"] for row in data.train])
+        typed = data.labels != [ASPECT]
+        plan = resolve_plan(
+            config, hidden_size=encoder.hidden_size, typed=typed, has_pool=bool(data.pool), is_sample=data.is_sample
+        )
+        check_pool_size(data, plan)
+        training_arguments(config, plan, "check", self.output_dir, learning_rate=1)  # refused now, if at all
+        pos_tagger = load_pos_tagger(data.language or "und") if plan.uses_discriminator else None
+        if len(set(distributed.gather(pos_tagger is None))) > 1:
+            raise PSTError("NLTK's data is on some machines and not on others. Set NLTK_DATA alike on all.")
+        identity = identify(config, plan, data, encoder, self._pieces, has_pos_tagger=pos_tagger is not None)
+        plan = distributed.on_main(lambda: open_folder(folder, config, data, identity))
+        if not all(distributed.gather(folder.started)):
+            raise PSTError(f"some processes do not see {self.output_dir}. It must be on storage that all share.")
+        if distributed.from_main(folder.finished):
+            logger.info(f"The run in {self.output_dir} is finished already, so there is nothing to do.")
+            return
+        narration.announce(plan, data, encoder, device)
+        if wants_board(config):
+            distributed.on_main(lambda: folder.claim(TENSORBOARD))
+        store = StageStore(Path(config.stage_cache_dir or self.output_dir / STAGES), bool(config.stage_cache_dir))
+        with open_board(config, self.output_dir / TENSORBOARD) as board:
+            models = Models(config, plan, encoder, tag_names(data.labels), store, board)
+            run = Run(data, models, self._pieces, pos_tagger)
+            self_train(run)
+        results, evidence = collect_results(run), collect_evidence(run)
+        distributed.on_main(lambda: deliver(folder, run, results, evidence))

@@ -1,0 +1,61 @@
+"""Real encoders that are small enough to train in a test."""
+
+from collections import Counter
+from string import ascii_lowercase, digits, punctuation
+
+import torch
+from datasets import Dataset
+from transformers import AutoModel, BertConfig, BertTokenizer, TrainingArguments
+
+from pst_hf.data import sample
+from pst_hf.data.hub import record_features
+from pst_hf.files import read_json_lines
+from pst_hf.models.loading import load_tokenizer, load_with_new_head, save_model
+from pst_hf.spans import ASPECT, make_term, tag_names, word_spans
+from pst_hf.training import TaggerTrainer
+from pst_hf.training.running import train_or_resume
+
+TAGS = tag_names([ASPECT])
+
+
+def record(text, *terms):
+    """A record whose terms are the first occurrences of these strings."""
+    return {"text": text, "terms": [make_term(text, text.index(t), text.index(t) + len(t)) for t in terms]}
+
+
+def dataset(records):
+    return Dataset.from_list(records, features=record_features())
+
+
+def build_encoder(folder, **config):
+    """A BERT with random weights that knows the sample's repeated words, and spells the rest."""
+    texts = [row["text"].lower() for row in read_json_lines(sample.TRAIN_FILE)]
+    counts = Counter(text[start:end] for text in texts for start, end in word_spans(text))
+    letters = ascii_lowercase + digits
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *punctuation, *(f"##{c}" for c in letters)]
+    vocabulary = dict.fromkeys([*pieces, *sorted(word for word, count in counts.items() if count > 1)])
+    tokenizer = BertTokenizer(vocab={piece: index for index, piece in enumerate(vocabulary)})
+    sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 64}
+    torch.manual_seed(0)
+    save_model(AutoModel.from_config(BertConfig(vocab_size=len(tokenizer), **sizes | config)), tokenizer, folder)
+    return folder
+
+
+def arguments(folder, **settings):
+    defaults = {"use_cpu": True, "save_strategy": "no", "report_to": [], "learning_rate": 5e-3}
+    return TrainingArguments(output_dir=str(folder), **defaults | settings)
+
+
+def train_tagger(encoder, folder):
+    model, tokenizer = load_with_new_head(str(encoder), TAGS, seed=0), load_tokenizer(str(encoder))
+    trainer = TaggerTrainer(
+        model=model,
+        args=arguments(folder, max_steps=250),
+        train_dataset=dataset(read_json_lines(sample.TRAIN_FILE)),
+        processing_class=tokenizer,
+        total_batch_size=16,
+        join_probability=0.1,
+    )
+    train_or_resume(trainer, "tiny tagger")
+    save_model(model, tokenizer, folder)
+    return folder
