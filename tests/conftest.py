@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -32,3 +33,20 @@ def tiny_tagger(tiny_encoder, tmp_path_factory):
     from tests.tiny import train_tagger
 
     return train_tagger(tiny_encoder, tmp_path_factory.mktemp("tagger"))
+
+
+@pytest.fixture(scope="session")
+def finished_run(tiny_encoder, tmp_path_factory):
+    """A `pst_dis` run on the built-in sample. Copy it before changing it."""
+    from tests.tiny import quick_run
+
+    folder = tmp_path_factory.mktemp("finished") / "model"
+    quick_run(tiny_encoder, folder)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _messages_reach_caplog(caplog):
+    """The command line gives the package's logger a handler on a stream that the next test no longer has."""
+    logging.getLogger("pst_hf").handlers.clear()
+    caplog.set_level(logging.INFO, "pst_hf")

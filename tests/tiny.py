@@ -1,15 +1,17 @@
 """Real encoders that are small enough to train in a test."""
 
 from collections import Counter
+from hashlib import sha256
 from string import ascii_lowercase, digits, punctuation
 
 import torch
 from datasets import Dataset
 from transformers import AutoModel, BertConfig, BertTokenizer, TrainingArguments
 
+from pst_hf import ProgressiveSelfTrainer, PSTConfig
 from pst_hf.data import sample
 from pst_hf.data.hub import record_features
-from pst_hf.files import read_json_lines
+from pst_hf.files import read_json, read_json_lines
 from pst_hf.models.loading import load_tokenizer, load_with_new_head, save_model
 from pst_hf.spans import ASPECT, make_term, tag_names, word_spans
 from pst_hf.training import TaggerTrainer
@@ -59,3 +61,31 @@ def train_tagger(encoder, folder):
     train_or_resume(trainer, "tiny tagger")
     save_model(model, tokenizer, folder)
     return folder
+
+
+def quick_settings(encoder, output_dir, **changes):
+    """A whole run on the built-in sample in a few seconds, with a checkpoint inside each training."""
+    steps = {"baseline": 60, "pretrain": 12, "finetune": 12, "discriminator": 24}
+    return {
+        "model_name_or_path": str(encoder),
+        "output_dir": str(output_dir),
+        "max_unlabeled_samples": 120,
+        "learning_rate": 5e-3,
+        "stages": {name: {"max_steps": count} for name, count in steps.items()},
+        "trainer_settings": {"save_steps": 10},
+        "select": "last",
+        "num_threads": 1,
+        "use_cpu": True,
+    } | changes
+
+
+def quick_run(encoder, output_dir, **changes):
+    return ProgressiveSelfTrainer(PSTConfig(**quick_settings(encoder, output_dir, **changes))).train()
+
+
+def outcome(folder):
+    """What two runs must share to count as the same."""
+    results = read_json(folder / "results.json")
+    rounds = [{**each, "seconds": None} for each in results["rounds"]]
+    weights = [path.read_bytes() for path in sorted(folder.rglob("*.safetensors"))]
+    return results["baseline"], rounds, results["final"], results.get("discriminator"), sha256(b"".join(weights)).digest()
