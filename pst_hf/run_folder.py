@@ -15,6 +15,8 @@ FORMAT_VERSION = 1
 
 MANIFEST = "run.json"
 RESULTS = "results.json"
+CARD = "README.md"
+REPORT = "report.html"
 # It lands last, so a folder that has it is finished, and no library loads one that has not.
 MODEL_CONFIG = "config.json"
 STAGES = "stages"

@@ -15,8 +15,9 @@ from pst_hf.data.language import load_pos_tagger
 from pst_hf.data.run_data import RunData, check_pool_size, load_run_data
 from pst_hf.errors import PSTError
 from pst_hf.plan import choose_encoder, resolve_plan
+from pst_hf.publish.hub import check_can_push, finished_run, push
 from pst_hf.run import narration
-from pst_hf.run.delivery import collect_evidence, deliver
+from pst_hf.run.delivery import collect_evidence, deliver, refresh_documents
 from pst_hf.run.encoder import Encoder
 from pst_hf.run.failures import explained
 from pst_hf.run.models import Models
@@ -81,15 +82,41 @@ class ProgressiveSelfTrainer:
         narration.make_audible()
         check_trainer_settings(config.trainer_settings)
         distributed.start(config.use_cpu, config.num_threads)
+        if config.push_to_hub:
+            distributed.on_main(lambda: check_can_push(self._repo_id))
         with ExitStack() as stack, explained(self.output_dir):
             distributed.on_main(lambda: stack.enter_context(folder.locked()))
             self._train(distributed.on_main(lambda: load_run_data(config, self._datasets)))
             distributed.on_main(folder.remove_stages)
+            if config.push_to_hub:
+                self.push_to_hub()
         return distributed.on_main(folder.results)
+
+    def push_to_hub(self, repo_id: str | None = None, *, private: bool | None = None, token: str | None = None) -> str:
+        """Upload the finished model, its tokenizer, its card and its ONNX files. Returns the repository's address.
+
+        Args:
+            repo_id: By default `hub_model_id`, or else the name of `output_dir`.
+            private: Whether a new repository is private. By default `hub_private_repo`.
+            token: By default the one from `hf auth login` or `HF_TOKEN`. It is stored nowhere.
+        """
+
+        def upload() -> str:
+            folder = finished_run(self.output_dir)
+            refresh_documents(folder, self.config)
+            is_private = self.config.hub_private_repo if private is None else private
+            return push(folder, repo_id or self._repo_id, private=is_private, token=token)
+
+        narration.make_audible()
+        return distributed.on_main(upload)
 
     def summary(self) -> str:
         """The finished run's table by round, its verdict, and the lines that load the model."""
         return narration.summary(self._folder.results(), self.output_dir)
+
+    @property
+    def _repo_id(self) -> str:
+        return self.config.hub_model_id or self.output_dir.resolve().name
 
     def _train(self, data: RunData) -> None:
         config, folder = self.config, self._folder
@@ -110,6 +137,7 @@ class ProgressiveSelfTrainer:
             raise PSTError(f"some processes do not see {self.output_dir}. It must be on storage that all share.")
         if distributed.from_main(folder.finished):
             logger.info(f"The run in {self.output_dir} is finished already, so there is nothing to do.")
+            distributed.on_main(lambda: refresh_documents(folder, config))
             return
         narration.announce(plan, data, encoder, device)
         if wants_board(config):

@@ -18,6 +18,8 @@ COMMANDS = {
     "convert": "print a labelled file as records",
     "extract": "find the terms in each row of a file",
     "evaluate": "score a model, or another tool's predictions, on labelled data",
+    "export": "add ONNX graphs to a model, for faster extraction",
+    "push": "upload a finished model to the Hub",
 }
 
 

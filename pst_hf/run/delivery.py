@@ -2,19 +2,22 @@
 
 from typing import Any
 
+from pst_hf.config import PSTConfig
 from pst_hf.data.run_data import RunData
 from pst_hf.files import write_json
 from pst_hf.plan import Plan
+from pst_hf.publish.card import refresh_card, write_card
+from pst_hf.publish.report import write_report
 from pst_hf.run.stage_store import RECEIPT
 from pst_hf.run.steps import Run
-from pst_hf.run_folder import DISCRIMINATOR, MODEL_CONFIG, RESULTS, STAGES, RunFolder
+from pst_hf.run_folder import CARD, DISCRIMINATOR, MODEL_CONFIG, REPORT, RESULTS, STAGES, RunFolder
 
 _MODEL_FILES = (MODEL_CONFIG, "model.safetensors", "tokenizer.json", "tokenizer_config.json")
 
 
 def planned_files(data: RunData, plan: Plan) -> list[str]:
     """Claimed at the start, so that someone else's file in the way stops the run then rather than at its end."""
-    names = [*_MODEL_FILES, RESULTS, "README.md", "report.html", STAGES, "data/train.jsonl"]
+    names = [*_MODEL_FILES, RESULTS, CARD, REPORT, STAGES, "data/train.jsonl"]
     for split in data.held_out:
         names += [f"data/{split}.jsonl", f"predictions/{split}.jsonl"]
     if plan.num_rounds:
@@ -48,4 +51,13 @@ def deliver(folder: RunFolder, run: Run, results: dict[str, Any], evidence: dict
         if file.name != RECEIPT:
             folder.copy_in(file, f"{DISCRIMINATOR}/{file.name}")
     write_json(folder.path / RESULTS, results)
+    write_card(folder, run.models.config)
+    write_report(folder)
     folder.copy_in(tagger / MODEL_CONFIG, MODEL_CONFIG)
+
+
+def refresh_documents(folder: RunFolder, config: PSTConfig) -> None:
+    """A finished run takes a licence that is added later, and gets back a card or a report that was deleted."""
+    refresh_card(folder, config)
+    if not (folder.path / REPORT).exists():
+        write_report(folder)

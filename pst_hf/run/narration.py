@@ -15,6 +15,7 @@ from pst_hf.inference.decoding import whole_words
 from pst_hf.inference.encoding import TextEncoder
 from pst_hf.inference.stock_pipeline import PIPELINE_STRIDE
 from pst_hf.inference.torch_backend import text_encoder
+from pst_hf.metrics.verdict import verdict
 from pst_hf.plan import Plan
 from pst_hf.run.encoder import Encoder
 from pst_hf.run.estimate import predicted_tokens
@@ -101,24 +102,6 @@ def summary(results: dict[str, Any], folder: Path) -> str:
             f"The discriminator is {accuracy['accuracy']:.0%} accurate on {accuracy['split']} terms and negatives."
         )
     return "\n".join([*lines, "", *_snippet(folder)])
-
-
-def verdict(results: dict[str, Any]) -> str:
-    gain = results.get("gain")
-    if gain is None:
-        return "Self-training did not help: no round beat the baseline on validation, so the baseline is delivered."
-    figures = (
-        f"{100 * gain['f1']:+.1f} F1 on the {gain['split']} set against the baseline's "
-        f"{100 * results['baseline'][gain['split']]['f1']:.1f} "
-        f"(95% interval {100 * gain['low']:+.1f} to {100 * gain['high']:+.1f})"
-    )
-    if gain["f1"] <= 0:
-        return f"Self-training did not help: {figures}."
-    if gain["split"] == "validation" and results["plan"]["select"] == "best":
-        return f"Self-training gave {figures}. That set chose the round, so this is optimistic: a test set would tell."
-    if gain["low"] <= 0:
-        return f"Self-training gave {figures}, which may be chance."
-    return f"Self-training helped: {figures}."
 
 
 def _snippet(folder: Path) -> list[str]:

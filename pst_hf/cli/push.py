@@ -1,0 +1,31 @@
+"""`pst-hf push`: upload a finished model."""
+
+import argparse
+
+from pst_hf.config import PSTConfig
+from pst_hf.publish.card_changes import update_card
+from pst_hf.publish.hub import finished_run, push
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", help="the output_dir of a finished run")
+    parser.add_argument("repo_id", help="the repository: NAME, or OWNER/NAME")
+    parser.add_argument(
+        "--hub_private_repo",
+        nargs="?",
+        const=True,
+        default=True,
+        metavar="true|false",
+        help="whether a new repository is private (default: true)",
+    )
+    parser.add_argument("--license", help="the model's licence, as the Hub names it: apache-2.0, cc-by-nc-4.0, other")
+    parser.add_argument("--widget_examples", nargs="+", metavar="TEXT", help="sentences to publish for the widget")
+
+
+def run(args: argparse.Namespace) -> None:
+    config = PSTConfig(
+        hub_private_repo=args.hub_private_repo, license=args.license, widget_examples=args.widget_examples
+    )
+    folder = finished_run(args.model)
+    update_card(folder, license=config.license, widget_examples=config.widget_examples)
+    print(push(folder, args.repo_id, private=config.hub_private_repo))

@@ -1,0 +1,147 @@
+"""The model card. It holds no sentence of the user's data and no local path, so it can be pushed as it is."""
+
+import logging
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import EvalResult, ModelCard, ModelCardData
+
+from pst_hf.config import PSTConfig
+from pst_hf.data.sample import NEW_SENTENCES
+from pst_hf.files import read_json, write_text
+from pst_hf.inference.stock_pipeline import PIPELINE_STRIDE
+from pst_hf.metrics.verdict import verdict
+from pst_hf.publish.card_changes import LOCAL_MODEL_ARGUMENT, read_card, update_card, widget
+from pst_hf.publish.reproduction import hub_name, reproduction
+from pst_hf.publish.wording import METHODS, count, points
+from pst_hf.run_folder import CARD, RunFolder
+from pst_hf.spans import ASPECT
+
+logger = logging.getLogger(__name__)
+
+# The wheel has a copy of the template inside the package; a checkout has only the original.
+_PACKAGED = Path(__file__).with_name("templates") / "card.md"
+TEMPLATE = _PACKAGED if _PACKAGED.exists() else Path(__file__).parents[2] / "hub_cards" / "template.md"
+
+_METRICS = {"f1": "F1", "precision": "Precision", "recall": "Recall"}
+_OWN_FUNCTIONS = {"difficulty": "the difficulty score", "negative_rules": "the negative rules", "keep": "the filter"}
+
+
+def write_card(folder: RunFolder, config: PSTConfig) -> None:
+    """From the folder's `results.json`. `config` gives only what a run cannot find out: the licence and the like."""
+    results = folder.results()
+    data, plan = results["data"], results["plan"]
+    title = (config.hub_model_id or "aspect-term-extractor").rpartition("/")[2]
+    recipe = reproduction(results)
+    encoder = hub_name(plan["encoder"])
+    longest = read_json(folder.path / "tokenizer_config.json")["model_max_length"]
+    card = ModelCard.from_template(
+        _metadata(results, config, title),
+        template_path=str(TEMPLATE),
+        results=results,
+        title=_plain(title),
+        encoder=f"[{_plain(encoder)}](https://huggingface.co/{encoder})" if encoder else "an encoder from a folder",
+        method=METHODS[plan["method"]],
+        labels=None if data["labels"] == [ASPECT] else ", ".join(map(_plain, data["labels"])),
+        model_argument=LOCAL_MODEL_ARGUMENT,
+        stride=min(PIPELINE_STRIDE, longest // 4),
+        score_rows=_score_rows(results),
+        verdict=verdict(results),
+        data_name=_plain(config.data_name or hub_name(results["config"]["dataset_name"]) or ""),
+        labelled_by=_labelled_by(config, data["is_sample"]),
+        command=_fenced(recipe.command, "sh"),
+        settings_file=recipe.settings_file and _fenced(recipe.settings_file, "yaml"),
+        has_placeholders=recipe.has_placeholders,
+        own_functions=" and ".join(what for name, what in _OWN_FUNCTIONS.items() if folder.manifest()["inputs"][name]),
+        stages=_stages_run(results),
+        points=points,
+        count=count,
+    )
+    write_text(folder.path / CARD, f"{card}\n")
+
+
+def refresh_card(folder: RunFolder, config: PSTConfig) -> None:
+    """Bring a finished run's card up to date with `config`, keeping whatever the user has written in it."""
+    if not (folder.path / CARD).exists():
+        write_card(folder, config)
+        return
+    update_card(folder, license=config.license, widget_examples=config.widget_examples)
+    for name in ("data_name", "labelled_by"):
+        if (value := getattr(config, name)) and _plain(value) not in read_card(folder).text:
+            logger.warning(
+                f"{folder.path / CARD} does not have this {name}, and its text is never overwritten. "
+                "Edit it, or delete it and run the same command to have it written anew."
+            )
+
+
+def _metadata(results: dict[str, Any], config: PSTConfig, title: str) -> ModelCardData:
+    data, used = results["data"], results["config"]
+    dataset = hub_name(used["dataset_name"])
+    pool = hub_name(used["unlabeled_dataset_name"]) if results["rounds"] else None
+    split = results["pipeline"]["split"]
+    # A data set that only supplied the training sentences must not be credited with the score.
+    scored = dataset if not used[f"{split}_file"] else None
+    unnamed = "pst-hf's sample (model-written and model-labelled)" if data["is_sample"] else "the author's own data"
+    scores = [
+        EvalResult(
+            task_type="token-classification",
+            task_name="Aspect term extraction",
+            dataset_type=scored or "custom",
+            dataset_name=config.data_name or scored or unnamed,
+            dataset_config=scored and used["dataset_config_name"],
+            dataset_split=(scored and used[f"dataset_{split}_split"]) or split,
+            metric_type=metric,
+            metric_name=f"{name} over exact spans",
+            metric_value=results["final"][split][metric],
+        )
+        for metric, name in _METRICS.items()
+    ]
+    examples = config.widget_examples or (NEW_SENTENCES if data["language"] == "en" else [])
+    return ModelCardData(
+        pipeline_tag="token-classification",
+        library_name="transformers",
+        base_model=hub_name(results["plan"]["encoder"]),
+        language=data["language"],
+        license=config.license,
+        datasets=list(dict.fromkeys(filter(None, [dataset, pool]))) or None,
+        tags=["aspect-term-extraction", "pst-hf", *["self-training"] * bool(results["final"]["round"])],
+        metrics=list(_METRICS),
+        model_name=title,
+        eval_results=scores,
+        widget=widget(examples) or None,
+    )
+
+
+def _score_rows(results: dict[str, Any]) -> Iterator[tuple[str, str, dict[str, float]]]:
+    for split in ("test", "validation"):
+        if split not in results["final"]:
+            continue
+        if results["final"]["round"]:
+            yield split, "baseline, without self-training", results["baseline"][split]
+        yield split, "**this model**", results["final"][split]
+        if split == results["pipeline"]["split"]:
+            yield split, "this model in the stock pipeline", results["pipeline"]
+
+
+def _labelled_by(config: PSTConfig, is_sample: bool) -> str:
+    if config.labelled_by and not is_sample:
+        return f"labelled by {_plain(config.labelled_by)}"
+    return "model-labelled" if is_sample else "human-labelled"
+
+
+def _stages_run(results: dict[str, Any]) -> dict[str, Any]:
+    plan = results["plan"]
+    names = ["baseline", *["pretrain", "finetune"] * bool(results["rounds"])]
+    return {name: plan["stages"][name] for name in names + ["discriminator"] * plan["method"].endswith("_dis")}
+
+
+def _plain(text: str) -> str:
+    """The user's text on one line, such that Markdown shows it as it is."""
+    return re.sub(r"([\\`*_\[\]<>|&#~$!])", r"\\\1", " ".join(text.split()))
+
+
+def _fenced(code: str, language: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    return f"{fence}{language}\n{code.rstrip()}\n{fence}"

@@ -1,0 +1,134 @@
+"""`report.html`: did the run work, and can its result be trusted? It quotes the user's data, and is never pushed."""
+
+import math
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pst_hf.files import write_text
+from pst_hf.inference.discriminator import ACCEPT_AT
+from pst_hf.metrics.scores import find_errors
+from pst_hf.metrics.verdict import verdict
+from pst_hf.publish.pages import Highlight, render
+from pst_hf.publish.wording import METHODS
+from pst_hf.run_folder import REPORT, RunFolder
+from pst_hf.spans import ASPECT, Term
+
+EXAMPLES_SHOWN = 8
+HISTOGRAM_BINS = 30
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Round numbers that span some values."""
+
+    ticks: list[float]
+
+    @classmethod
+    def around(cls, values: Sequence[float], least_step: float) -> "Axis":
+        span = max(max(values) - min(values), 4 * least_step)
+        unit = 10 ** math.floor(math.log10(span / 4))
+        step = next(unit * factor for factor in (1, 2, 5, 10) if span / (unit * factor) <= 5)
+        first = math.floor(min(values) / step)
+        return cls([index * step for index in range(first, max(math.ceil(max(values) / step), first + 1) + 1)])
+
+    def place(self, value: float) -> float:
+        """From 0 at the first tick to 100 at the last."""
+        return round(100 * (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]), 2)
+
+
+class Examples(NamedTuple):
+    total: int
+    shown: list[Row]
+
+
+def write_report(folder: RunFolder) -> None:
+    results = folder.results()
+    rounds = [folder.read_rows(f"rounds/{each['round']}.jsonl") for each in results["rounds"]]
+    f1 = [100 * each["validation"]["f1"] for each in (results["baseline"], *results["rounds"])]
+    gain = results.get("gain")
+    split = results["pipeline"]["split"]
+    page = render(
+        "report.html",
+        results=results,
+        name=folder.path.resolve().name,
+        method=METHODS[results["plan"]["method"]],
+        verdict=verdict(results) if rounds else None,
+        split=split,
+        f1=f1,
+        f1_axis=Axis.around(f1, least_step=2),
+        gain=gain,
+        gain_axis=gain and Axis.around([0, *(100 * gain[end] for end in ("low", "f1", "high"))], least_step=1),
+        rounds=[_round_counts(rows) for rows in rounds],
+        histogram=_histogram(folder.read_rows("data/pool.jsonl"), rounds) if rounds else None,
+        pseudo_labels={kept: _pseudo_labels(rounds, kept) for kept in (True, False)},
+        errors=_errors(folder.read_rows(f"predictions/{split}.jsonl"), folder.read_rows(f"data/{split}.jsonl")),
+    )
+    write_text(folder.path / REPORT, page)
+
+
+def _round_counts(rows: list[Row]) -> dict[str, int]:
+    kept = [row for row in rows if row["kept"]]
+    return {"offered": len(rows), "kept": len(kept), "with_terms": sum(bool(row["terms"]) for row in kept)}
+
+
+def _histogram(pool: list[Row], rounds: list[list[Row]]) -> dict[str, Any] | None:
+    """How many sentences of each round have each ease. Only a curriculum scores it."""
+    ease = {row["text"]: row["ease"] for row in pool if row["ease"] is not None and math.isfinite(row["ease"])}
+    if not ease:
+        return None
+    edges = np.histogram_bin_edges(list(ease.values()), HISTOGRAM_BINS)
+    by_round = [np.histogram([ease[row["text"]] for row in rows if row["text"] in ease], edges)[0] for rows in rounds]
+    counts = np.stack(by_round, axis=1)
+    return {"edges": edges.tolist(), "bins": counts.tolist(), "tallest": int(counts.sum(axis=1).max())}
+
+
+def _pseudo_labels(rounds: list[list[Row]], kept: bool) -> Examples:
+    def highlights(row: Row) -> list[Highlight]:
+        if not row["acceptance"]:
+            return [_highlight(term) for term in row["terms"]]
+        return [
+            _highlight(term, "" if acceptance >= ACCEPT_AT else "wrong", f"{math.floor(100 * acceptance)}%")
+            for term, acceptance in zip(row["terms"], row["acceptance"], strict=True)
+        ]
+
+    return _sample(
+        [
+            {"round": number, "text": row["text"], "highlights": highlights(row)}
+            for number, rows in enumerate(rounds, start=1)
+            for row in rows
+            if row["kept"] == kept and (row["terms"] or not kept)
+        ]
+    )
+
+
+def _errors(predictions: list[Row], references: list[Row]) -> dict[str, Examples]:
+    found = defaultdict(list)
+    for predicted, gold in zip(predictions, references, strict=True):
+        for kind, term in find_errors(predicted["terms"], gold["terms"]):
+            touched = [each for each in gold["terms"] if each["start"] < term["end"] and term["start"] < each["end"]]
+            found[kind].append(
+                {
+                    "text": gold["text"],
+                    "highlights": [_highlight(term, "missed" if kind == "missed" else "wrong")],
+                    "right": [] if kind == "missed" else [_highlight(each) for each in touched],
+                }
+            )
+    return {kind: _sample(rows) for kind, rows in found.items()}
+
+
+def _highlight(term: Term, kind: str = "", note: str = "") -> Highlight:
+    label = "" if term["label"] == ASPECT else term["label"]
+    return Highlight(term["start"], term["end"], kind, f"{label} {note}".strip())
+
+
+def _sample(rows: list[Row]) -> Examples:
+    """At random, so that the examples flatter no more than the scores do."""
+    chosen = random.Random(0).sample(range(len(rows)), min(EXAMPLES_SHOWN, len(rows)))
+    return Examples(len(rows), [rows[index] for index in sorted(chosen)])
