@@ -2,10 +2,13 @@
 
 import ast
 import json
+import re
 import warnings
 from typing import Any
 
 from pst_hf.data.table import MAX_NESTING, TOO_DEEP, RowError, shown
+
+SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def parse_list(written: str) -> list[Any]:
@@ -16,6 +19,8 @@ def parse_list(written: str) -> list[Any]:
             continue
         if isinstance(value, list):
             check_nesting(value)
+            if SURROGATE.search(json.dumps(value, ensure_ascii=False, skipkeys=True, default=str)):
+                raise RowError(f"{shown(written)} holds half an emoji, which is no character")
             return value
     raise RowError(f"{shown(written)} is not a JSON or Python list")
 

@@ -10,7 +10,7 @@ from pst_hf.data.table import RowError, shown
 from pst_hf.spans import ASPECT, OUTSIDE, Span, tag_runs
 
 # BIO, IOB1, BIOES, BILOU and BMES, and the `T-POS` of sentiment corpora, which is an `I`.
-TAG = re.compile(r"O|([BIESLUMT])(?:[-_](.+))?")
+TAG = re.compile(r"O|([BIESLUMT])(?:[-_](.*\S))?")
 
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}ー\u3000-\u303f\uff01-\uff60]")
 

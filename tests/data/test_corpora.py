@@ -55,6 +55,8 @@ def test_xml_entities_are_neither_expanded_nor_fetched(read, write, declaration)
         ("<?xml version='1.0'?><products/>", "no <sentence> elements"),
         ("<sentences>" + "<a>" * 200, "nested deeper"),
         ("a O\nb O\nc O\n\nd O\ne X-Y\n", "line 6: expected 2 columns .* not 'e X-Y'"),
+        ("a O\nb O\nc B-\xa0\n", "line 3: expected 2 columns"),
+        ("a b####[([0], [1], '\\ud83d')]\n", "line 1: .* half an emoji"),
         ("a b####[([5], [0], 'POS')]\n", "line 1: the word numbers \\[5\\] do not fit"),
         ("a b####[([0], [1], 'POS')]\nc####[print(1)]\n", "line 2: .* not a JSON or Python list"),
         ("a####a=O\nb####b=O\nc\n", "line 3: the line has no ####"),

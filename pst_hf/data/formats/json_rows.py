@@ -7,14 +7,13 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from pst_hf.data.columns import is_text_name
-from pst_hf.data.literals import check_nesting
+from pst_hf.data.literals import SURROGATE, check_nesting
 from pst_hf.data.source import BLOCK_SIZE, Source
 from pst_hf.data.table import MAX_ROW_CHARACTERS, TOO_DEEP, TOO_LARGE, Entry, Reading, RowError, Table, shown
 
 _START = re.compile(r"""\s*(?:\{\s*["}]|\[\s*[{"\]])""")
 _SPACE = re.compile(r"\s*")
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _DECODER = json.JSONDecoder(strict=False)  # A tab or a line break typed inside a string can mean only one thing.
 
 
@@ -58,7 +57,7 @@ def _fields(value: Any, written: str, reading: Reading) -> dict[str, Any]:
     check_nesting(value)
     if _ESCAPED_SURROGATE.search(written):
         # Text that was cut inside an emoji cannot be encoded. One character for another keeps the offsets.
-        mended, halves = _SURROGATE.subn("\ufffd", json.dumps(value, ensure_ascii=False))
+        mended, halves = SURROGATE.subn("\ufffd", json.dumps(value, ensure_ascii=False))
         reading.count("halves of an emoji replaced by U+FFFD", halves)
         return json.loads(mended)
     return value
