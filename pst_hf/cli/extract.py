@@ -1,0 +1,35 @@
+"""`pst-hf extract`: find the terms in each row of a file."""
+
+import argparse
+from pathlib import Path
+
+from pst_hf import distributed
+from pst_hf.cli.reading import add_reading_arguments, read_options
+from pst_hf.data.source import check_exists
+from pst_hf.data.writers import check_output
+from pst_hf.inference.backends import BACKENDS
+from pst_hf.inference.extractor import Extractor
+from pst_hf.inference.file_extraction import extract_file
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", help="a finished model: a folder or a Hub name")
+    parser.add_argument("file", help="a file of texts, a data set's folder, or - for standard input")
+    parser.add_argument(
+        "--output",
+        type=Path,
+        help="a .jsonl, .csv or .parquet file, which the same command resumes (default: standard output)",
+    )
+    parser.add_argument("--backend", choices=BACKENDS, default="auto", help="what runs the model (default: auto)")
+    parser.add_argument("--use_cpu", action="store_true", help="use the CPU even if there is an accelerator")
+    parser.add_argument("--num_threads", type=int, help="CPU threads for each process (default: its share of cores)")
+    add_reading_arguments(parser, labelled=False)
+
+
+def run(args: argparse.Namespace) -> None:
+    check_exists(args.file)
+    if args.output:
+        check_output(args.output, args.file)
+    distributed.start(args.use_cpu, args.num_threads)
+    extractor = Extractor.from_pretrained(args.model, backend=args.backend, use_cpu=args.use_cpu)
+    extract_file(extractor, args.file, args.output, read_options(args))

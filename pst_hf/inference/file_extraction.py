@@ -1,0 +1,179 @@
+"""Extracting from a file of any size, in a way that an interruption does not undo."""
+
+import glob
+import hashlib
+import json
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from tqdm import tqdm
+
+from pst_hf import __version__, distributed
+from pst_hf.data.columns import Fields
+from pst_hf.data.formats.detect import read_table
+from pst_hf.data.options import ReadOptions
+from pst_hf.data.raw import Row, table_rows
+from pst_hf.data.source import content_hash, rereadable, source_name
+from pst_hf.data.table import Reading, counted
+from pst_hf.data.writers import InputColumns, write_records
+from pst_hf.errors import PSTError
+from pst_hf.inference.extractor import Extractor
+from pst_hf.spans import Record, Term
+
+logger = logging.getLogger(__name__)
+
+CHUNK_ROWS = 2000
+CHUNK_CHARACTERS = 1_000_000
+PROGRESS_SUFFIX = ".progress"
+_NO_MORE_TEXTS: list[str] = []
+
+FindTerms = Callable[[list[str]], list[list[Term]]]
+
+
+def extract_file(extractor: Extractor, path: str | Path, output: Path | None, options: ReadOptions) -> None:
+    """Write one record for each row. The main process reads and writes, and hands texts to any others."""
+    if not distributed.is_main():
+        while texts := distributed.from_main(_NO_MORE_TEXTS):
+            distributed.sharded(extractor, texts)
+        distributed.stop()
+        return
+
+    def find_terms(texts: list[str]) -> list[list[Term]]:
+        return distributed.sharded(extractor, distributed.from_main(texts))
+
+    def dismiss_others() -> None:
+        distributed.from_main(_NO_MORE_TEXTS)
+        distributed.stop()
+
+    try:
+        _extract(find_terms, extractor.fingerprint, path, output, options)
+    except (PSTError, OSError):  # After any other failure they may be mid-task, and the launcher ends them.
+        dismiss_others()
+        raise
+    dismiss_others()
+
+
+def _extract(find_terms: FindTerms, model: str, path: str | Path, output: Path | None, options: ReadOptions) -> None:
+    with ExitStack() as stack:
+        local = stack.enter_context(rereadable(path))
+        version = _version_of(local)
+        # A first pass meets a broken line now rather than hours in, and finds the columns and the number of rows.
+        total, columns = _survey(local, Reading(source_name(path), options))
+        if output is not None:
+            settings = repr((content_hash(local), options, model, __version__))
+            journal = stack.enter_context(_journal_for(output, settings))
+            if journal.rows:
+                logger.info("Resuming after row %s of %s.", f"{journal.rows:,}", f"{total:,}")
+            find_terms = journal.remembering(find_terms)
+        # Records on a terminal show the progress themselves.
+        bar = stack.enter_context(tqdm(total=total, unit="row", disable=None if output or not os.isatty(1) else True))
+        terms_found = 0
+
+        def records() -> Iterator[tuple[Record, Fields]]:
+            nonlocal terms_found
+            reading = Reading(source_name(path), options)
+            for chunk in _chunks(table_rows(read_table(local, reading), reading)):
+                if _version_of(local) != version:
+                    raise reading.error("the file changed while it was being read")
+                for row, terms in zip(chunk, find_terms([row.text for row in chunk]), strict=True):
+                    terms_found += len(terms)
+                    yield {"text": row.text, "terms": terms}, row.fields
+                bar.update(len(chunk))
+
+        write_records(records(), columns, output)
+    logger.info("Found %s in %s.", counted(terms_found, "term"), counted(total, "row"))
+
+
+def _version_of(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def _survey(path: Path, reading: Reading) -> tuple[int, InputColumns]:
+    table = read_table(path, reading)
+    columns = InputColumns(table.arrow_schema)
+    total = 0
+    for row in table_rows(table, reading):
+        total += 1
+        columns.add(row.fields)
+    logger.info(reading.describe(counted(total, "row")))
+    return total, columns
+
+
+def _chunks(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    chunk, characters = [], 0
+    for row in rows:
+        chunk.append(row)
+        characters += len(row.text)
+        if len(chunk) == CHUNK_ROWS or characters >= CHUNK_CHARACTERS:
+            yield chunk
+            chunk, characters = [], 0
+    if chunk:
+        yield chunk
+
+
+class _Journal:
+    """The terms found so far, one line for each row. Resuming writes the output afresh and replays these."""
+
+    def __init__(self, path: Path) -> None:
+        self.file = path.open("ab+")
+        self.file.seek(0)
+        self.rows = size = 0
+        for line in self.file:
+            if not _is_whole(line):
+                break
+            self.rows += 1
+            size += len(line)
+        self.file.truncate(size)
+        self.file.seek(0)
+
+    def remembering(self, find_terms: FindTerms) -> FindTerms:
+        def replay_or_find(texts: list[str]) -> list[list[Term]]:
+            replayed = [json.loads(line) for line in islice(self.file, len(texts))]
+            if len(replayed) == len(texts):
+                return replayed
+            found = find_terms(texts[len(replayed) :])
+            self.file.write("".join(json.dumps(terms) + "\n" for terms in found).encode())
+            self.file.flush()
+            return replayed + found
+
+        return replay_or_find
+
+    def close(self) -> None:
+        self.file.close()
+
+
+def _is_whole(line: bytes) -> bool:
+    """A crash can cut the last line short, and a power cut can leave zeros."""
+    try:
+        return line.endswith(b"\n") and isinstance(json.loads(line), list)
+    except ValueError:
+        return False
+
+
+@contextmanager
+def _journal_for(output: Path, settings: str) -> Iterator[_Journal]:
+    # The name holds the settings, so that a mistyped command cannot destroy the progress of the right one.
+    path = output.with_name(f"{output.name}.{hashlib.sha256(settings.encode()).hexdigest()[:12]}{PROGRESS_SUFFIX}")
+    lock = FileLock(output.with_name(f"{output.name}.lock"), blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise PSTError(f"another extraction is writing {output}") from None
+    try:
+        earlier = list(output.parent.glob(f"{glob.escape(output.name)}.{'?' * 12}{PROGRESS_SUFFIX}"))
+        if earlier and path not in earlier:
+            logger.warning("The unfinished %s had another input, model or options; starting from row 1.", output)
+        with closing(_Journal(path)) as journal:
+            yield journal
+        for finished in (path, *earlier):
+            finished.unlink(missing_ok=True)
+    finally:
+        lock.release()
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()
