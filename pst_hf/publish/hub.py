@@ -15,6 +15,7 @@ from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from huggingface_hub.utils import validate_repo_id
 
 from pst_hf.errors import PSTError
+from pst_hf.inference.onnx_files import GRAPHS, current_exports
 from pst_hf.publish.card_changes import for_repository, read_card
 from pst_hf.run_folder import CARD, MODEL_CONFIG, RunFolder
 
@@ -22,7 +23,6 @@ logger = logging.getLogger(__name__)
 
 # Exact names, because the rest of the folder holds the user's sentences and paths.
 REQUIRED_FILES = (MODEL_CONFIG, "model.safetensors", "tokenizer.json", "tokenizer_config.json")
-ONNX_FILES = ("onnx/model.onnx", "onnx/model_quantized.onnx")
 
 _ADVICE = {
     401: "the Hub does not accept the token (401). Log in again with `hf auth login`",
@@ -62,7 +62,7 @@ def push(folder: RunFolder, repo_id: str, *, private: bool = True, token: str | 
         url = api.create_repo(repo_id, private=private, exist_ok=True)
         before = api.model_info(url.repo_id)
         # Left there, an earlier model's exports would be loaded in place of these weights.
-        stale = {file.rfilename for file in before.siblings or []}.intersection(ONNX_FILES).difference(names)
+        stale = {file.rfilename for file in before.siblings or []}.intersection(GRAPHS.values()).difference(names)
         operations: list[CommitOperationAdd | CommitOperationDelete] = [
             CommitOperationAdd(CARD, for_repository(card, url.repo_id).encode()),
             *(CommitOperationAdd(name, folder.path / name) for name in names),
@@ -78,7 +78,10 @@ def push(folder: RunFolder, repo_id: str, *, private: bool = True, token: str | 
 
 
 def _exports(path: Path) -> list[str]:
-    return [name for name in ONNX_FILES if (path / name).is_file()]
+    current = current_exports(path)
+    if stale := [name for name in GRAPHS.values() if name not in current and (path / name).exists()]:
+        logger.warning(f"Leaving out {' and '.join(stale)}, made from other weights. `pst-hf export` makes new ones.")
+    return current
 
 
 @contextmanager
