@@ -62,7 +62,8 @@ def write_report(folder: RunFolder) -> None:
         verdict=verdict(results) if rounds else None,
         split=split,
         f1=f1,
-        f1_axis=Axis.around(f1, least_step=2),
+        # An axis that fitted the scores closely would make a point of noise look like a cliff.
+        f1_axis=Axis.around([max(0, min(f1) - 2), min(100, max(f1) + 2)], least_step=2),
         gain=gain,
         gain_axis=gain and Axis.around([0, *(100 * gain[end] for end in ("low", "f1", "high"))], least_step=1),
         rounds=[_round_counts(rows) for rows in rounds],
