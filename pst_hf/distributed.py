@@ -29,7 +29,7 @@ def start(use_cpu: bool = False, num_threads: int | None = None) -> None:
     global _num_threads
     if num_threads is not None and num_threads < 1:
         raise PSTError(f"num_threads must be at least 1, not {num_threads}.")
-    _num_threads = num_threads or max(1, _usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
+    _num_threads = num_threads or max(1, usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
     if process_count() > 1:
         device(use_cpu)
 
@@ -116,7 +116,7 @@ def stop() -> None:
         torch.distributed.destroy_process_group()
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     import psutil
 
     # Hyper-threads do not speed up matrix products. macOS has no affinity.

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-BACKENDS = ("auto", "torch")
+BACKENDS = ("auto", "torch", "onnx", "onnx-int8")
 
 
 class Backend(Protocol):

@@ -13,6 +13,7 @@ from pst_hf.errors import PSTError
 from pst_hf.inference.backends import BACKENDS, Backend, sequence_logits
 from pst_hf.inference.decoding import decode_terms
 from pst_hf.inference.encoding import TextEncoder
+from pst_hf.inference.onnx_backend import find_graph, load_graph
 from pst_hf.spans import OUTSIDE, Span, Term
 
 if TYPE_CHECKING:
@@ -47,9 +48,14 @@ class Extractor:
 
     @classmethod
     def from_pretrained(cls, model: str | Path, backend: str = "auto", use_cpu: bool = False) -> Self:
-        """Load a finished model from a folder or the Hub."""
+        """Load a finished model from a folder or the Hub.
+
+        `auto` takes a GPU if there is one, else the float ONNX graph if it is current, else torch on the CPU.
+        """
         if backend not in BACKENDS:
             raise PSTError(f"backend must be one of {', '.join(BACKENDS)}, not {backend!r}.")
+        if backend != "torch" and (files := find_graph(model, backend, use_cpu)):
+            return cls(*load_graph(*files))
         from pst_hf.models.loading import load_tokenizer, load_trained
 
         tokenizer = load_tokenizer(str(model))

@@ -1,0 +1,135 @@
+"""Writing a model's ONNX graphs, and checking them against torch before they count."""
+
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import PreTrainedModel
+
+from pst_hf.data import sample
+from pst_hf.errors import PSTError
+from pst_hf.files import read_json_lines, replacing
+from pst_hf.inference.discriminator import reads_token_types
+from pst_hf.inference.extractor import Extractor, Prediction
+from pst_hf.inference.onnx_backend import INSTALL_ADVICE, load_graph
+from pst_hf.inference.onnx_files import GRAPHS, WEIGHTS, weights_mark
+from pst_hf.inference.torch_backend import text_encoder
+from pst_hf.models.loading import load_tokenizer, load_trained
+from pst_hf.run_folder import RunFolder
+
+MAX_FLOAT_DIFFERENCE = 2e-3
+MIN_INT8_AGREEMENT = 0.97
+MAX_GRAPH_BYTES = 2**31 - 2**24  # protobuf's limit, less room for the nodes
+
+
+@dataclass(frozen=True)
+class Check:
+    """A graph against torch: the largest difference in a logit, and the share of tokens with the same tag."""
+
+    file: str
+    megabytes: float
+    largest_difference: float
+    same_tags: float
+
+
+def export(folder: Path) -> list[Check]:
+    """Both graphs appear, or neither."""
+    if missing := [name for name in ("onnx", "onnxscript", "onnxruntime") if not find_spec(name)]:
+        raise PSTError(f"exporting needs {', '.join(missing)}. {INSTALL_ADVICE}.")
+    if not folder.is_dir():
+        raise PSTError(f"there is no model folder {folder}. Fetch a Hub model first, with `hf download --local-dir`.")
+    tokenizer, model = load_tokenizer(str(folder)), load_trained(folder)
+    if lacking := [name for name in (WEIGHTS, "tokenizer.json") if not (folder / name).is_file()]:
+        raise PSTError(f"{folder} has no {lacking[0]}. Save the model again with transformers' save_pretrained.")
+    if 4 * model.num_parameters() > MAX_GRAPH_BYTES:
+        raise PSTError(f"{folder} is too large to export: one ONNX file holds at most 2 GB.")
+    run, encoder = RunFolder(folder), text_encoder(tokenizer)
+    texts = _check_texts(run)
+    expected = Extractor.from_model(model, tokenizer).predict(texts)
+    metadata = {"source": weights_mark(folder / WEIGHTS), "max_length": encoder.max_length, "pad_id": encoder.pad_id}
+    if run.started:
+        run.claim(*GRAPHS.values())
+    (folder / "onnx").mkdir(exist_ok=True)
+    with ExitStack() as stack:
+        paths = {backend: stack.enter_context(replacing(folder / name)) for backend, name in GRAPHS.items()}
+        _write_graphs(model, {name: str(value) for name, value in metadata.items()}, paths)
+        floats, integers = checks = [_check(folder, backend, path, texts, expected) for backend, path in paths.items()]
+        if not floats.largest_difference <= MAX_FLOAT_DIFFERENCE:
+            raise PSTError(
+                f"the graph's logits differ from torch's by {floats.largest_difference:.2g}. It is not kept."
+            )
+        if integers.same_tags < MIN_INT8_AGREEMENT:
+            raise PSTError(f"in int8 only {integers.same_tags:.1%} of tokens keep their tag. No graph is kept.")
+    return checks
+
+
+def _check_texts(run: RunFolder) -> list[str]:
+    """The model's own validation sentences where the folder has them, and one text that fills a window."""
+    own = run.path / "data" / "validation.jsonl"
+    texts = [
+        row["text"][:2000] for row in read_json_lines(own if run.finished and own.is_file() else sample.TEST_FILE)
+    ]
+    return [*texts[:200], "a " * 200]
+
+
+def _check(folder: Path, backend: str, graph: Path, texts: list[str], expected: Sequence[Prediction]) -> Check:
+    found = Extractor(*load_graph(graph, folder / "config.json", folder / "tokenizer.json")).predict(texts)
+    if [each.offsets for each in found] != [each.offsets for each in expected]:
+        raise PSTError(f"{folder}: tokenizer.json alone does not tokenize as transformers does. Save it again.")
+    ours, theirs = (np.concatenate([each.logits for each in side]) for side in (found, expected))
+    same_tags = float((ours.argmax(axis=1) == theirs.argmax(axis=1)).mean())
+    return Check(GRAPHS[backend], graph.stat().st_size / 1e6, float(np.abs(ours - theirs).max()), same_tags)
+
+
+def _write_graphs(model: PreTrainedModel, metadata: dict[str, str], paths: dict[str, Path]) -> None:
+    import onnx
+    from onnxruntime.quantization import QuantType, quantize_dynamic
+
+    with _quiet():
+        graph = _trace(model)
+        onnx.helper.set_model_props(graph, metadata | {"backend": "onnx"})
+        paths["onnx"].write_bytes(graph.SerializeToString())
+        del graph.graph.value_info[:]  # the quantiser transposes weights, and trips over their old shapes
+        # Seven bits: without VNNI, the sums of eight-bit products saturate.
+        quantize_dynamic(graph, paths["onnx-int8"], per_channel=True, reduce_range=True, weight_type=QuantType.QInt8)
+        quantized = onnx.load(paths["onnx-int8"], format="protobuf")
+        onnx.helper.set_model_props(quantized, metadata | {"backend": "onnx-int8"})
+        paths["onnx-int8"].write_bytes(quantized.SerializeToString())
+
+
+def _trace(model: PreTrainedModel) -> Any:
+    names = ["input_ids", "attention_mask", *["token_type_ids"] * reads_token_types(model.config)]
+    inputs = {name: torch.ones((2, 7), dtype=torch.long) for name in names}
+    model.set_attn_implementation("eager")
+    program = torch.onnx.export(
+        model.eval(),
+        kwargs=inputs,
+        input_names=names,
+        output_names=["logits"],
+        dynamic_shapes={name: {0: "batch_size", 1: "sequence_length"} for name in names},
+        opset_version=18,
+        verbose=False,
+    )
+    graph = program.model_proto
+    # They hold stack traces, with the paths of the machine that exported.
+    for part in (graph.graph, *graph.graph.node, *graph.graph.input, *graph.graph.output, *graph.graph.value_info):
+        del part.metadata_props[:]
+    return graph
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    previous = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(previous)

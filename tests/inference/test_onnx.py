@@ -1,0 +1,91 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from safetensors.torch import load_file, save_file
+
+from pst_hf import Extractor, PSTError
+from pst_hf.cli.main import main
+from pst_hf.data import sample
+from pst_hf.files import read_json_lines
+from pst_hf.inference import onnx_export
+from pst_hf.inference.onnx_files import current_exports
+from pst_hf.metrics.scores import span_scores
+from pst_hf.run_folder import RunFolder
+
+TEXTS = [row["text"] for row in read_json_lines(sample.TEST_FILE)]
+WITHOUT_TORCH = "import sys; sys.modules['torch'] = None; from pst_hf.cli.main import main; sys.exit(main())"
+
+
+@pytest.fixture(scope="module")
+def exported(finished_run, tmp_path_factory):
+    folder = shutil.copytree(finished_run, tmp_path_factory.mktemp("exported") / "model")
+    assert main(["export", str(folder)]) == 0
+    return folder
+
+
+def spans(terms):
+    return [[(term["start"], term["end"]) for term in each] for each in terms]
+
+
+def test_the_float_graph_gives_torchs_logits_and_terms(exported):
+    texts = ["", *TEXTS, " ".join(TEXTS), "screen " * 300]
+    expected, found = (Extractor.from_pretrained(exported, backend).predict(texts) for backend in ("torch", "onnx"))
+    np.testing.assert_allclose(
+        *(np.concatenate([each.logits for each in side]) for side in (found, expected)), atol=1e-3
+    )
+    assert spans(each.terms for each in found) == spans(each.terms for each in expected)
+
+
+def test_the_int8_graph_is_smaller_and_nearly_agrees(exported):
+    expected, found = (Extractor.from_pretrained(exported, backend)(TEXTS) for backend in ("torch", "onnx-int8"))
+    assert span_scores(found, expected)["f1"] > 0.9
+    assert (exported / "onnx/model_quantized.onnx").stat().st_size < (exported / "onnx/model.onnx").stat().st_size / 2
+
+
+def test_extract_takes_the_float_graph_by_itself_and_imports_no_torch(exported):
+    assert Extractor.from_pretrained(exported, use_cpu=True).fingerprint.startswith("onnx:")
+    command = [sys.executable, "-c", WITHOUT_TORCH, "extract", exported, sample.TEST_FILE, "--use_cpu"]
+    lines = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
+    assert spans(json.loads(line)["terms"] for line in lines) == spans(
+        Extractor.from_pretrained(exported, "torch")(TEXTS)
+    )
+
+
+def test_an_export_of_older_weights_is_never_used(exported, tmp_path, caplog):
+    folder = shutil.copytree(exported, tmp_path / "model")
+    assert current_exports(folder) == ["onnx/model.onnx", "onnx/model_quantized.onnx"]
+    weights = {name: tensor + 0.01 for name, tensor in load_file(folder / "model.safetensors").items()}
+    save_file(weights, folder / "model.safetensors", metadata={"format": "pt"})
+    assert current_exports(folder) == []
+    assert Extractor.from_pretrained(folder, use_cpu=True).fingerprint.startswith("torch:")
+    assert "not exported from its present weights" in caplog.text
+    with pytest.raises(PSTError, match="Run `pst-hf export`"):
+        Extractor.from_pretrained(folder, "onnx-int8")
+
+
+def test_a_graph_names_no_path_of_the_machine_that_made_it(exported):
+    for graph in (exported / "onnx").iterdir():
+        assert b"site-packages" not in graph.read_bytes()
+
+
+def test_starting_a_run_again_deletes_its_graphs(exported, tmp_path):
+    folder = shutil.copytree(exported, tmp_path / "model")
+    RunFolder(folder).clear()
+    assert not (folder / "onnx").exists()
+
+
+def test_a_graph_that_disagrees_with_torch_is_not_kept(finished_run, tmp_path, monkeypatch, capsys):
+    folder, trace = shutil.copytree(finished_run, tmp_path / "model"), onnx_export._trace
+
+    def faulty(model):
+        model.classifier.bias.data += 1
+        return trace(model)
+
+    monkeypatch.setattr(onnx_export, "_trace", faulty)
+    assert main(["export", str(folder)]) == 2
+    assert "differ from torch's by 1" in capsys.readouterr().err
+    assert list((folder / "onnx").iterdir()) == []
