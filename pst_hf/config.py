@@ -79,6 +79,9 @@ class PSTConfig:
     discriminator_retraining: Literal["continue", "restart", "none"] = _setting(
         "continue", "method", "Go on from the last round with a sample of the data, start anew on all of it, or stop."
     )
+    discriminator_negatives: Literal["sample", "all"] = _setting(
+        "sample", "method", "An epoch shows one freshly drawn negative for each term, or every one of them."
+    )
     join_probability: float = _setting(
         0.1, "method", "How often training sentences are joined, so that the model can read whole reviews."
     )

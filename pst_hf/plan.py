@@ -52,6 +52,7 @@ class Plan:
     negative_rules: list[str]
     discriminator_question: str
     discriminator_retraining: str
+    discriminator_negatives: str
     join_probability: float
     seed: int
     bf16: bool | None
@@ -119,6 +120,7 @@ def resolve_plan(config: PSTConfig, *, hidden_size: int, typed: bool, has_pool: 
         negative_rules=sorted(set(config.negative_rules)),
         discriminator_question=config.discriminator_question or (TYPED_QUESTION if typed else UNTYPED_QUESTION),
         discriminator_retraining=config.discriminator_retraining,
+        discriminator_negatives=config.discriminator_negatives,
         join_probability=config.join_probability,
         seed=config.seed,
         bf16=config.bf16,

@@ -13,6 +13,7 @@ from pst_hf.stages import subset_sizes
 # Training on a token costs this many predictions of it: forward, backward, dropout and the optimiser.
 TRAINING_COST = 4.2
 QUESTION_TOKENS = 14
+ROWS_FOR_A_TERM = {"sample": 2, "all": 6}
 KEPT_SHARE = 0.85
 PROBE_TEXTS = 48
 PROBE_CHARACTERS = 300
@@ -38,8 +39,9 @@ def predicted_tokens(plan: Plan, data: RunData, encoder: TextEncoder) -> float:
         return (steps or settings.steps(count)) * min(count, settings.total_batch_size) * tokens * TRAINING_COST
 
     def discriminator(number: int, kept: float) -> float:
-        count = 2 * round(terms * (1 + kept / rows))
-        steps = plan.discriminator_steps(number, 2 * terms, count)
+        gold_rows = ROWS_FOR_A_TERM[plan.discriminator_negatives] * terms
+        count = round(gold_rows * (1 + kept / rows))
+        steps = plan.discriminator_steps(number, gold_rows, count)
         return training("discriminator", count, 1.2 * row_tokens + QUESTION_TOKENS, steps) if steps else 0
 
     work = training("baseline", rows, row_tokens) + len(data.test) * row_tokens * 8

@@ -64,10 +64,11 @@ class Models:
         if previous and self.plan.discriminator_retraining == "none":
             return previous
         start = previous if self.plan.discriminator_retraining == "continue" else None
-        question, candidates, gold_rows = self.plan.discriminator_question, gold + pseudo, len(balanced_rows(gold))
-        trainer = partial(DiscriminatorTrainer, question=question)
-        steps = partial(self.plan.discriminator_steps, number, gold_rows)
-        inputs = [candidates, question, steps(len(balanced_rows(candidates)))]
+        question, all_negatives = self.plan.discriminator_question, self.plan.discriminator_negatives == "all"
+        candidates = gold + pseudo
+        trainer = partial(DiscriminatorTrainer, question=question, all_negatives=all_negatives)
+        steps = partial(self.plan.discriminator_steps, number, len(balanced_rows(gold, all_negatives)))
+        inputs = [candidates, question, all_negatives, steps(len(balanced_rows(candidates, all_negatives)))]
         return self._train(
             "discriminator", f"discriminator-{number}", trainer, candidates, inputs, ["RIGHT"], start, steps
         )

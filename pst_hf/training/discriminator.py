@@ -19,22 +19,27 @@ class DiscriminatorTrainer(PackedTrainer):
 
     Args:
         question: With `{term}` and perhaps `{label}` in it. It is saved in the model's config.
+        all_negatives: Show every negative in each epoch instead, and balance the classes by weight.
 
     Other arguments are `PackedTrainer`'s.
     """
 
-    def __init__(self, *args: Any, question: str | None = None, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, question: str | None = None, all_negatives: bool = False, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if question is not None:
             self.model.config.question = question
-        self.train_dataset = balanced_rows(list(self.train_dataset))
+        self.train_dataset = balanced_rows(list(self.train_dataset), all_negatives)
 
     def make_examples(self, rows: list[Row], rng: random.Random) -> list[Example]:
         asked = [(row["text"], rng.choice(rng.choice(row["choices"]))) for row in rows]
         examples = []
         for row, pair in zip(rows, encode_questions(self.encoder, self.model.config, asked), strict=True):
             rest = [0] * (len(pair) - 1)
-            example: Example = {"input_ids": pair.ids, "labels": [row["label"], *rest], "weights": [1.0, *rest]}
+            example: Example = {
+                "input_ids": pair.ids,
+                "labels": [row["label"], *rest],
+                "weights": [row["weight"], *rest],
+            }
             if reads_token_types(self.model.config):
                 example["token_type_ids"] = pair.type_ids
             examples.append(example)
@@ -51,14 +56,22 @@ class DiscriminatorTrainer(PackedTrainer):
         return used
 
 
-def balanced_rows(candidates: list[Row]) -> list[Row]:
-    """A positive row for each term, and a negative row whose `choices` are its negatives, by rule."""
+def balanced_rows(candidates: list[Row], all_negatives: bool = False) -> list[Row]:
+    """A positive row for each term, and negative rows of the same total weight. `choices` holds spans by rule."""
     rows = []
     for candidate in candidates:
         by_rule: dict[str, list[Row]] = {}
         for negative in candidate["negatives"]:
             by_rule.setdefault(negative["rule"], []).append(negative)
-        rows.append({"text": candidate["text"], "label": 1, "choices": [[candidate["term"]]]})
-        if by_rule:
-            rows.append({"text": candidate["text"], "label": 0, "choices": list(by_rule.values())})
-    return rows
+        rows.append({"text": candidate["text"], "label": 1, "choices": [[candidate["term"]]], "weight": 1.0})
+        wrong = {"text": candidate["text"], "label": 0}
+        if all_negatives:
+            rows += [
+                wrong | {"choices": [[span]], "weight": 1 / len(by_rule) / len(spans)}
+                for spans in by_rule.values()
+                for span in spans
+            ]
+        elif by_rule:
+            rows.append(wrong | {"choices": list(by_rule.values()), "weight": 1.0})
+    total = sum(row["weight"] for row in rows)
+    return [row | {"weight": row["weight"] * len(rows) / total} for row in rows]
