@@ -65,7 +65,7 @@ def train_tagger(encoder, folder):
 
 def quick_settings(encoder, output_dir, **changes):
     """A whole run on the built-in sample in a few seconds, with a checkpoint inside each training."""
-    steps = {"baseline": 60, "pretrain": 12, "finetune": 12, "discriminator": 24}
+    steps = {"baseline": 60, "pretrain": 12, "finetune": 36, "discriminator": 24}
     return {
         "model_name_or_path": str(encoder),
         "output_dir": str(output_dir),
@@ -88,4 +88,10 @@ def outcome(folder):
     results = read_json(folder / "results.json")
     rounds = [{**each, "seconds": None} for each in results["rounds"]]
     weights = [path.read_bytes() for path in sorted(folder.rglob("*.safetensors"))]
-    return results["baseline"], rounds, results["final"], results.get("discriminator"), sha256(b"".join(weights)).digest()
+    return (
+        results["baseline"],
+        rounds,
+        results["final"],
+        results.get("discriminator"),
+        sha256(b"".join(weights)).digest(),
+    )

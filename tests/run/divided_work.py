@@ -1,0 +1,40 @@
+"""One optimiser step and some predictions, by however many processes run this."""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+from pst_hf import Extractor, TaggerTrainer, distributed, stages
+from pst_hf.data import sample
+from pst_hf.files import read_json_lines, write_json
+from pst_hf.models.loading import load_tokenizer, load_trained, save_model
+from pst_hf.run.mapping import map_rows, passes
+from tests.tiny import arguments, dataset
+
+
+def work(tagger, folder):
+    distributed.start(use_cpu=True, num_threads=1)
+    records, tokenizer = read_json_lines(sample.TEST_FILE), load_tokenizer(tagger)
+    found = {"processes": distributed.process_count(), "losses": [], "labels": [], "kept": []}
+    for size in (7, 1):  # an uneven share, and an empty one
+        model = load_trained(tagger)
+        for module in model.modules():
+            if hasattr(module, "p"):
+                module.p = 0.0
+        args = arguments(folder, max_steps=1, optim="sgd", learning_rate=1.0, max_grad_norm=0, logging_steps=1)
+        trainer = TaggerTrainer(
+            model=model, args=args, train_dataset=dataset(records), processing_class=tokenizer, total_batch_size=size
+        )
+        found["losses"].append(trainer.train().training_loss)
+        distributed.on_main(partial(save_model, model, tokenizer, folder / f"batch-{size}"))
+    label = partial(stages.pseudo_label, extractor=Extractor.from_pretrained(tagger, use_cpu=True))
+    for count in (25, 1, 0):
+        rows = map_rows(label, [{"text": record["text"]} for record in records[:count]], "terms", "labels")
+        found["labels"].append([[row["text"], [term["text"] for term in row["terms"]]] for row in rows])
+        found["kept"].append(passes(lambda row: bool(row["terms"]), rows))
+    distributed.on_main(lambda: write_json(folder / "found.json", found))
+    distributed.stop()
+
+
+if __name__ == "__main__":
+    work(sys.argv[1], Path(sys.argv[2]))

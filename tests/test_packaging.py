@@ -1,0 +1,40 @@
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import yaml
+
+import pst_hf
+from tests.tiny import quick_settings
+
+TRAIN = (
+    "import sys, pst_hf.cli.main as cli; print(cli.__file__); sys.exit(cli.main(['train', '--config', 'run.yaml']))"
+)
+
+
+def test_the_wheel_trains_on_its_sample_outside_the_checkout(tiny_encoder, tmp_path):
+    build = [
+        sys.executable,
+        "-m",
+        "build",
+        "--wheel",
+        "--no-isolation",
+        "--outdir",
+        tmp_path,
+        Path(__file__).parents[1],
+    ]
+    subprocess.run(build, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "site")
+    (tmp_path / "run.yaml").write_text(yaml.safe_dump(quick_settings(tiny_encoder, "out", method="supervised")))
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    done = subprocess.run([sys.executable, "-c", TRAIN], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.startswith(str(tmp_path / "site"))
+    assert (tmp_path / "out" / "README.md").is_file()
+
+
+def test_every_public_name_resolves():
+    assert [getattr(pst_hf, name).__name__ for name in pst_hf.__all__] == pst_hf.__all__
