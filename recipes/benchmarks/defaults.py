@@ -1,0 +1,81 @@
+"""The baseline's F1 by encoder, learning rate and steps. The same command resumes.
+
+    python recipes/benchmarks/defaults.py TRAIN_FILE --output recipes/results/defaults.json
+
+It trains on the 300 sentences that a run with the default data seed does, and scores on 1,500 training sentences
+that such a run leaves unused. No test set is read.
+"""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from common import MINILM, machine
+
+from pst_hf import Extractor, PSTConfig, TaggerTrainer, distributed
+from pst_hf.data.run_data import load_run_data
+from pst_hf.files import read_json, write_json
+from pst_hf.metrics.scores import span_scores
+from pst_hf.models.loading import load_tokenizer, load_with_new_head
+from pst_hf.plan import resolve_plan
+from pst_hf.spans import ASPECT, Record, tag_names
+from pst_hf.training.arguments import training_arguments
+from pst_hf.training.running import train_or_resume
+
+E5 = "intfloat/e5-small-v2"
+GRID = [
+    (E5, 1e-4, 300),
+    (MINILM, 2e-4, 150),
+    (MINILM, 2e-4, 300),
+    (MINILM, 2e-4, 600),
+    (E5, 2e-4, 300),
+    (MINILM, 1e-4, 300),
+    ("sentence-transformers/all-MiniLM-L12-v2", 2e-4, 300),
+]
+
+
+def measure(
+    train: list[Record], unused: list[Record], encoder: str, rate: float, steps: int, seed: int
+) -> dict[str, Any]:
+    config = PSTConfig(seed=seed, use_cpu=True)
+    plan = resolve_plan(config, hidden_size=0, typed=False, has_pool=False, is_sample=False)
+    model, tokenizer = load_with_new_head(encoder, tag_names([ASPECT]), seed), load_tokenizer(encoder)
+    started = time.process_time()
+    with tempfile.TemporaryDirectory() as folder:
+        trainer = TaggerTrainer(
+            model=model,
+            args=training_arguments(config, plan, "baseline", Path(folder), rate),
+            train_dataset=train,
+            processing_class=tokenizer,
+            total_batch_size=config.total_batch_size,
+            head_learning_rate=10 * rate,
+            join_probability=plan.join_probability,
+        )
+        trainer.args.max_steps = steps
+        train_or_resume(trainer, encoder)
+    seconds = time.process_time() - started
+    found = Extractor.from_model(model, tokenizer)(record["text"] for record in unused)
+    return {"f1": span_scores(found, [record["terms"] for record in unused])["f1"], "cpu_seconds": round(seconds)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("train_file")
+    parser.add_argument("--output", type=Path, required=True)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    args = parser.parse_args()
+    distributed.start(use_cpu=True, num_threads=1)
+    sentences = load_run_data(PSTConfig(train_file=[args.train_file]), {}).train
+    runs = read_json(args.output)["runs"] if args.output.exists() else []
+    for seed in args.seeds:
+        for encoder, rate, steps in GRID:
+            setting = {"encoder": encoder, "learning_rate": rate, "steps": steps, "seed": seed}
+            if not any(setting.items() <= run.items() for run in runs):
+                runs.append(setting | measure(sentences[:300], sentences[300:1800], encoder, rate, steps, seed))
+                write_json(args.output, {"machine": machine(), "threads": 1, "runs": runs})
+
+
+if __name__ == "__main__":
+    main()
