@@ -227,3 +227,37 @@ def test_a_row_past_the_size_limit_is_refused(rows, frame):
     line = "x" * 999 + (" " if frame == "{}" else "\n")
     with pytest.raises(DataError, match="larger than the limit"):
         rows(frame.format(line * (MAX_ROW_CHARACTERS // 800)))
+
+
+@pytest.fixture
+def small_limit(monkeypatch):
+    monkeypatch.setattr(json_rows, "MAX_ROW_CHARACTERS", 200)
+    monkeypatch.setattr(json_rows, "BLOCK_SIZE", 50)
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_an_object_around_the_rows_may_be_larger_than_a_row(rows, small_limit, caplog, indent):
+    dump = {"shop": {"id": 1}, "tags": ["a", "b"], "reviews": OBJECTS * 300, "errors": [], "next": None}
+    assert rows(json.dumps(dump, indent=indent)) == ROWS * 300
+    assert "rows from the list 'reviews'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (json.dumps({"text": "One row", "tokens": OBJECTS * 9}), "larger than the limit"),
+        (json.dumps({"tokens": OBJECTS * 9, "text": "One row"}), "larger than the limit"),
+        (json.dumps({"numbers": [1] * 300}), "larger than the limit"),
+        (json.dumps({"reviews": OBJECTS * 9, "shops": [{}]}), "'shops' is a second list"),
+        (json.dumps({"reviews": OBJECTS * 9})[:-1], "the file ends inside"),
+    ],
+    ids=["text first", "text last", "no rows", "two lists", "cut short"],
+)
+def test_a_large_object_that_is_not_one_list_of_rows_is_refused(rows, small_limit, content, message):
+    with pytest.raises(DataError, match=message):
+        rows(content, "dump.json")
+
+
+@pytest.mark.parametrize("opening", ['{"reviews": [', '{"reviews": [\n'])
+def test_an_object_around_rows_that_each_have_a_line_is_not_json_lines(rows, opening):
+    assert rows(opening + ",\n".join(map(json.dumps, OBJECTS)) + "]}") == ROWS

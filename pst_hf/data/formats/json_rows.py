@@ -2,15 +2,18 @@
 
 import json
 import re
+from collections import deque
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import IO, Any
 
 from pst_hf.data.columns import is_text_name
 from pst_hf.data.literals import SURROGATE, check_nesting
-from pst_hf.data.source import BLOCK_SIZE, Source
+from pst_hf.data.source import BLOCK_SIZE, HEAD_SIZE, Source
 from pst_hf.data.table import MAX_ROW_CHARACTERS, TOO_DEEP, TOO_LARGE, Entry, Reading, RowError, Table, shown
+from pst_hf.errors import DataError
 
+_LINE_SUFFIXES = (".jsonl", ".ndjson")
 _START = re.compile(r"""\s*(?:\{\s*["}]|\[\s*[{"\]])""")
 _SPACE = re.compile(r"\s*")
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -18,16 +21,22 @@ _DECODER = json.JSONDecoder(strict=False)  # A tab or a line break typed inside 
 
 
 def recognises(source: Source) -> bool:
-    return source.suffix in (".json", ".jsonl", ".ndjson") or bool(_START.match("".join(source.head)))
+    return source.suffix in (".json", *_LINE_SUFFIXES) or bool(_START.match("".join(source.head)))
 
 
 def read(source: Source) -> Table:
     first, *others = [line.strip() for line in source.head if line.strip()][:2]
-    one_to_a_line = others[0].startswith("{") or first.endswith("}") if others else source.suffix != ".json"
-    if one_to_a_line and not first.startswith("["):
+    if not first.startswith("[") and _has_a_row_to_a_line(first, others, source.suffix):
         return Table("JSON Lines", _unwrapped(_line_entries(source), source.reading))
     entries = _document_entries(source)
     return Table("JSON", entries if first.startswith("[") else _unwrapped(entries, source.reading))
+
+
+def _has_a_row_to_a_line(first: str, others: list[str], suffix: str) -> bool:
+    if not others:  # A very long first line may be a whole document.
+        return suffix in _LINE_SUFFIXES or (suffix != ".json" and len(first) < HEAD_SIZE / 2)
+    opens_a_list = first.endswith(("[", "},")) and suffix not in _LINE_SUFFIXES
+    return first.endswith("}") or (others[0].startswith("{") and not opens_a_list)
 
 
 def _line_entries(source: Source) -> Iterator[Entry]:
@@ -68,7 +77,7 @@ def _unwrapped(entries: Iterator[Entry], reading: Reading) -> Iterator[Entry]:
     first = list(islice(entries, 2))
     outer = first[0].fields if len(first) == 1 else {}
     lists = [name for name, value in outer.items() if isinstance(value, list) and value and isinstance(value[0], dict)]
-    has_text = any(isinstance(v, str) and is_text_name(k, reading.options.text_column) for k, v in outer.items())
+    has_text = any(_is_text(name, value, reading) for name, value in outer.items())
     if len(lists) != 1 or has_text or isinstance(outer.get("data"), dict):
         yield from chain(first, entries)
         return
@@ -78,11 +87,19 @@ def _unwrapped(entries: Iterator[Entry], reading: Reading) -> Iterator[Entry]:
             yield Entry(f"row {row}", _fields(value, "", reading))
 
 
+def _is_text(name: Any, value: Any, reading: Reading) -> bool:
+    return isinstance(value, str) and is_text_name(name, reading.options.text_column)
+
+
 def _cause(error: Exception) -> str:
     if isinstance(error, json.JSONDecodeError):
         found = error.doc[error.pos : error.pos + 30].strip()
         return f"not valid JSON: {error.msg.removesuffix(' at').lower()} at {shown(found) if found else 'the end'}"
     return TOO_DEEP if isinstance(error, RecursionError) else str(error)
+
+
+class _TooLargeError(DataError):
+    pass
 
 
 class _Scanner:
@@ -98,14 +115,49 @@ class _Scanner:
     def rows(self) -> Iterator[tuple[int, Any, str]]:
         """The line, value and source text of each item of a list, or of each value outside one."""
         while self._peek():
-            if not self._take("["):
-                yield self._value()
+            if self._take("["):
+                yield from self._items()
                 continue
-            while not self._take("]"):
+            try:
                 yield self._value()
-                if not self._take(",") and self._peek() != "]":
-                    cause = "a comma or ] should follow the row" if self._peek() else "the file ends inside its list"
-                    raise self.reading.error(f"not valid JSON: {cause}", f"line {self.line}")
+            except _TooLargeError as too_large:
+                yield from self._items_inside_object(too_large)
+
+    def _items(self) -> Iterator[tuple[int, Any, str]]:
+        while not self._take("]"):
+            yield self._value()
+            if not self._take(",") and self._peek() != "]":
+                raise self._invalid("a comma or ] should follow the row")
+
+    def _items_inside_object(self, too_large: DataError) -> Iterator[tuple[int, Any, str]]:
+        """What `_unwrapped` does, for an object too large to hold. Any other value of that size is refused."""
+        if not self._take("{"):
+            raise too_large
+        has_rows = False
+        while not self._take("}"):
+            name = self._value()[1]
+            if not self._take(":"):
+                raise self._invalid("a colon should follow the name")
+            if not self._take("["):
+                if _is_text(name, self._value()[1], self.reading):
+                    raise too_large
+            elif self._peek() != "{":
+                deque(self._items(), maxlen=0)
+            elif has_rows:
+                cause = f"{shown(name)} is a second list of objects. Save the list of rows alone"
+                raise self.reading.error(cause, f"line {self.line}")
+            else:
+                has_rows = True
+                self.reading.remarks.append(f"rows from the list {shown(name)}")
+                yield from self._items()
+            if not self._take(",") and self._peek() != "}":
+                raise self._invalid("a comma or } should follow the value")
+        if not has_rows:
+            raise too_large
+
+    def _invalid(self, cause: str) -> DataError:
+        cause = cause if self._peek() else "the file ends inside its list or object"
+        return self.reading.error(f"not valid JSON: {cause}", f"line {self.line}")
 
     def _value(self) -> tuple[int, Any, str]:
         self._peek()
@@ -116,8 +168,7 @@ class _Scanner:
             except json.JSONDecodeError as error:
                 is_cut = error.msg.startswith("Unterminated") or error.pos > len(self.buffer) - 20
                 if is_cut and len(self.buffer) - self.position > MAX_ROW_CHARACTERS:
-                    advice = "If it is an object around all the rows, save their list alone"
-                    raise self.reading.error(f"{TOO_LARGE}. {advice}", f"line {self.line}") from None
+                    raise _TooLargeError(self.reading.name, TOO_LARGE, f"line {self.line}") from None
                 if not (is_cut and self._read_more()):
                     self._advance(error.pos)
                     raise self.reading.error(_cause(error), f"line {self.line}") from None
