@@ -26,6 +26,8 @@ def read_card(folder: RunFolder) -> ModelCard:
         raise DataError(str(path), "the model card is missing. The run's train command writes it anew")
     try:
         return ModelCard.load(path)
+    except UnicodeError as error:
+        raise DataError(str(path), "the model card is not in UTF-8, which the Hub needs. Save it so") from error
     except (ValueError, yaml.YAMLError) as error:
         raise DataError(str(path), f"cannot read the model card: {' '.join(str(error).split())}") from error
 

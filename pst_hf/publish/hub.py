@@ -33,10 +33,7 @@ _ADVICE = {
 
 def check_can_push(repo_id: str, token: str | None = None) -> None:
     """What can be known without asking the Hub, so that hours of training do not end in a refusal."""
-    try:
-        validate_repo_id(repo_id)
-    except HFValidationError as error:
-        raise PSTError(f"cannot push to a repository named {repo_id!r}: {error}") from error
+    _check_name(repo_id)
     if not (token or get_token()):
         raise PSTError("pushing to the Hub needs a token. Log in with `hf auth login`, or set HF_TOKEN.")
 
@@ -52,6 +49,7 @@ def finished_run(path: str | Path) -> RunFolder:
 
 def push(folder: RunFolder, repo_id: str, *, private: bool = True, token: str | None = None) -> str:
     """Upload the model, its tokenizer, its card and its ONNX files, and give the repository's address."""
+    _check_name(repo_id)
     if missing := [name for name in REQUIRED_FILES if not (folder.path / name).is_file()]:
         raise PSTError(f"the model in {folder.path} has lost its {', '.join(missing)}.")
     names = [*REQUIRED_FILES, *_exports(folder.path)]
@@ -77,6 +75,13 @@ def push(folder: RunFolder, repo_id: str, *, private: bool = True, token: str | 
     return str(url)
 
 
+def _check_name(repo_id: str) -> None:
+    try:
+        validate_repo_id(repo_id)
+    except HFValidationError as error:
+        raise PSTError(f"cannot push to a repository named {repo_id!r}: {error}") from error
+
+
 def _exports(path: Path) -> list[str]:
     current = current_exports(path)
     if stale := [name for name in GRAPHS.values() if name not in current and (path / name).exists()]:
@@ -97,7 +102,9 @@ def _explained(path: Path, repo_id: str, private: bool, token: str | None) -> It
         raise PSTError(f"the upload failed: {cause}.\nThe model is safe in {path}. To try again:\n{command}") from None
 
 
-def _cause(error: Exception) -> str:
+def _cause(error: BaseException) -> str:
+    if isinstance(error, RuntimeError) and error.__cause__:  # the client says only which large file failed
+        return _cause(error.__cause__)
     said = " ".join(str(error).split()).rstrip(".")
     if isinstance(error, HfHubHTTPError):
         status = error.response.status_code

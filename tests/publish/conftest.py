@@ -1,0 +1,79 @@
+import shutil
+
+import pytest
+
+from tests.publish.loopback_hub import LoopbackHub
+
+SCRIPT = "<script>document.title = 'ran'</script><img src=x onerror=\"document.title = 'ran'\">"
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    """The real client, in this process and in its children, talks to a Hub on loopback."""
+    from huggingface_hub import constants
+
+    server = LoopbackHub()
+    for name, value in server.environment(tmp_path / "hf-home").items():
+        monkeypatch.setenv(name, value)
+    for name in ("HF_HUB_OFFLINE", "HF_HUB_CACHE", "HUGGING_FACE_HUB_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
+    # The client has read the environment already.
+    monkeypatch.setattr(constants, "ENDPOINT", server.url)
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", True)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(tmp_path / "hf-home" / "token"))
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def model(finished_run, tmp_path):
+    return shutil.copytree(finished_run, tmp_path / "my model")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    executable = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not executable:
+        pytest.skip("needs chromium on PATH")
+    playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright to drive Chromium")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=executable, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture
+def page(browser):
+    """`page.requested` lists every address that the page asked for."""
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.set_default_timeout(120_000)
+        page.requested = []
+        page.on("request", lambda request: page.requested.append(request.url))
+        yield page
+
+
+@pytest.fixture(scope="session")
+def own_run(tiny_encoder, tmp_path_factory):
+    """A run on the user's own files, in which every sentence has markup and a word that must stay private."""
+    from pst_hf.data import sample
+    from pst_hf.files import read_json_lines, write_json_lines
+    from tests.tiny import quick_run
+
+    folder = tmp_path_factory.mktemp("confidential")
+    for file, size in ((sample.TRAIN_FILE, 60), (sample.TEST_FILE, 20)):
+        rows = read_json_lines(file)[:size]
+        write_json_lines(folder / file.name, [row | {"text": f"{row['text']} confidential {SCRIPT}"} for row in rows])
+    quick_run(
+        tiny_encoder,
+        folder / "model",
+        train_file=folder / sample.TRAIN_FILE.name,
+        test_file=folder / sample.TEST_FILE.name,
+        unlabeled_file=shutil.copy(sample.UNLABELED_FILE, folder),
+        max_unlabeled_samples=30,
+        num_rounds=2,
+        stages={name: {"max_steps": 4} for name in ("baseline", "pretrain", "finetune", "discriminator")},
+        trainer_settings={"logging_steps": 2},
+        report_to="tensorboard",
+        data_name="our *shop* | <b>2024</b>",
+    )
+    return folder / "model"
