@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from transformers import TrainerCallback, TrainerState
+from transformers import TrainerCallback, TrainerControl, TrainerState
 
 from pst_hf import distributed
 from pst_hf.config import PSTConfig
@@ -31,6 +31,10 @@ class _LogLoss(TrainerCallback):
     def __init__(self, board: Board, stage: str) -> None:
         self.board, self.stage = board, stage
 
+    def on_step_end(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
+        if state.global_step == state.max_steps:  # or a stage shorter than logging_steps would have no chart
+            control.should_log = True
+
     def on_log(self, args: Any, state: TrainerState, *_: Any, logs: dict[str, float], **__: Any) -> None:
         if "loss" in logs:
             self.board.add(f"loss/{self.stage}", logs["loss"], state.global_step)
@@ -38,7 +42,7 @@ class _LogLoss(TrainerCallback):
 
 def wants_board(config: PSTConfig) -> bool:
     if "tensorboard" in config.report_to and not find_spec("tensorboard"):
-        raise PSTError("--report_to tensorboard needs TensorBoard: pip install tensorboard")
+        raise PSTError("--report_to tensorboard needs TensorBoard. Install pst-hf with its extra `tensorboard`.")
     return "tensorboard" in config.report_to
 
 
