@@ -20,6 +20,9 @@ COMMANDS = {
     "evaluate": "score a model, or another tool's predictions, on labelled data",
     "export": "add ONNX graphs to a model, for faster extraction",
     "push": "upload a finished model to the Hub",
+    "summarize": "rank the topics that reviews talk about, from the output of extract",
+    "suggest": "pick the sentences that are most worth labelling next",
+    "demo": "serve a page on this machine to try a model",
 }
 
 

@@ -1,0 +1,98 @@
+"""Topics ranked by the number of reviews that mention them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from statistics import fmean
+
+from pst_hf.analysis.mentions import Mentions, Quote, Reviews
+from pst_hf.analysis.topics import usual_spelling
+
+# Characters on either side of a term, where its sentence is longer than that.
+QUOTE_REACH = 120
+
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\s*\n\s*")
+
+
+@dataclass(frozen=True)
+class Topic:
+    """`terms` gives the reviews of each term. `rating` is the mean of the `rated` reviews."""
+
+    name: str
+    reviews: int
+    share: float
+    rated: int
+    rating: float | None
+    terms: dict[str, int]
+    quotes: list[Quote]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    reviews: int
+    rating: float | None
+    topics: list[Topic]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`by` and `rating` are names of columns. `segments` has the values of `by`, largest first."""
+
+    by: str | None
+    rating: str | None
+    overall: Ranking
+    segments: dict[str, Ranking]
+
+
+def summarize(reviews: Reviews, topics: Mapping[str, list[str]]) -> Summary:
+    topic_of = {key: topic for topic, keys in topics.items() for key in keys}
+    overall: dict[str, Mentions] = defaultdict(Mentions)
+    by_segment: dict[str, dict[str, Mentions]] = defaultdict(dict)
+    for (key, segment), mentions in reviews.mentions.items():
+        if key in topic_of:
+            overall[key].add(mentions.reviews, mentions.quotes)
+            by_segment[segment][key] = mentions
+    rows = defaultdict(list)
+    for row, segment in enumerate(reviews.segments if reviews.by else []):
+        rows[segment].append(row)
+    largest_first = sorted(rows, key=lambda segment: (-len(rows[segment]), segment))
+    return Summary(
+        reviews.by,
+        reviews.rating,
+        _rank(reviews, range(len(reviews.segments)), overall, topic_of),
+        {segment: _rank(reviews, rows[segment], by_segment[segment], topic_of) for segment in largest_first},
+    )
+
+
+def _rank(reviews: Reviews, rows: Collection[int], terms: dict[str, Mentions], topic_of: dict[str, str]) -> Ranking:
+    merged: dict[str, Mentions] = defaultdict(Mentions)
+    counts: dict[str, dict[str, int]] = defaultdict(dict)
+    for key in sorted(terms, key=lambda key: (-len(terms[key].reviews), key)):
+        merged[topic_of[key]].add(terms[key].reviews, terms[key].quotes)
+        counts[topic_of[key]][usual_spelling(reviews.spellings[key])] = len(terms[key].reviews)
+    topics = []
+    for name, mentions in merged.items():
+        mentioning = set(mentions.reviews)
+        quotes = [_shortened(quote) for quote in mentions.quotes.values()]
+        rated, rating = _mean_rating(reviews, mentioning)
+        topics.append(Topic(name, len(mentioning), len(mentioning) / len(rows), rated, rating, counts[name], quotes))
+    topics.sort(key=lambda topic: (-topic.reviews, topic.name.casefold()))
+    return Ranking(len(rows), _mean_rating(reviews, rows)[1], topics)
+
+
+def _mean_rating(reviews: Reviews, rows: Collection[int]) -> tuple[int, float | None]:
+    ratings = [rating for row in rows if (rating := reviews.ratings[row]) is not None]
+    return len(ratings), fmean(ratings) if ratings else None
+
+
+def _shortened(quote: Quote) -> Quote:
+    """The term's own sentence, with an ellipsis where even that is cut."""
+    before = _SENTENCE_BREAK.split(quote.text[: quote.start])[-1].lstrip()
+    after = _SENTENCE_BREAK.split(quote.text[quote.end :], maxsplit=1)[0].rstrip()
+    if len(before) > QUOTE_REACH:
+        before = "…" + re.sub(r"^\S{1,20} ", "", before[-QUOTE_REACH:])
+    if len(after) > QUOTE_REACH:
+        after = re.sub(r" \S{1,20}$", "", after[:QUOTE_REACH]) + "…"
+    term = quote.text[quote.start : quote.end]
+    return Quote(before + term + after, len(before), len(before) + len(term))

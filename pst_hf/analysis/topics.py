@@ -1,0 +1,112 @@
+"""Which terms are the same, and which belong to one topic. It needs no dictionary: the other terms are the guide."""
+
+import logging
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import lru_cache
+
+import regex
+
+from pst_hf.data.columns import listed
+from pst_hf.spans import word_spans
+
+logger = logging.getLogger(__name__)
+
+# A stray "hard" must not swallow "hard drive".
+MIN_SHARE_TO_GATHER = 0.1
+
+# "C#" is not "C".
+_PUNCTUATION = regex.compile(r"[[\p{P}\p{Cf}]--#]", regex.V1)
+_PLURAL = (
+    (r"(?<=\w[^s])s$", ""),
+    (r"(?<=[sxzo]|[cs]h)es$", ""),
+    (r"ies$", "y"),
+    (r"ves$", "f"),
+    (r"ves$", "fe"),
+    (r"men$", "man"),
+    (r"mice$", "mouse"),
+    (r"feet$", "foot"),
+)
+_PLURAL_RULES = [(regex.compile(plural), singular) for plural, singular in _PLURAL]
+
+
+@lru_cache(maxsize=2**16)
+def term_key(term: str) -> str:
+    """What "Wi-Fi", "wi fi" and "wifi" share."""
+    return "".join(_words(term)) or term.strip()
+
+
+def gather(
+    spellings: Mapping[str, Counter[str]], groups: Mapping[str, Sequence[str]], exclude: Sequence[str] = ()
+) -> dict[str, list[str]]:
+    """The keys of each topic's terms, commonest first. `spellings` counts the reviews of each way to write a key."""
+    named = {term_key(topic): topic for topic in groups}
+    named |= {term_key(term): topic for topic, terms in groups.items() for term in terms}
+    singular = _singulars({*spellings, *named, *map(term_key, exclude)})
+    # Either number stands for both, unless the user has placed the two apart.
+    named = {singular[key]: topic for key, topic in named.items()} | named
+    excluded = {singular[term_key(term)] for term in exclude}
+    known = {singular[key] for key in spellings}
+    topic_keys = {singular[term_key(topic)] for topic in groups}
+    _warn_of_absent("--exclude", [term for term in exclude if singular[term_key(term)] not in known | topic_keys])
+    _warn_of_absent("--groups", [t for terms in groups.values() for t in terms if singular[term_key(t)] not in known])
+
+    keys = sorted(
+        (key for key in spellings if singular[key] not in excluded), key=lambda k: (-spellings[k].total(), k)
+    )
+    forms: dict[str, Counter[str]] = defaultdict(Counter)
+    for key in keys:
+        forms[singular[key]] += spellings[key]
+
+    def topic_of(key: str) -> str:
+        term = singular.get(key, key)
+        if topic := named.get(key) or named.get(term):
+            return topic
+        name, least = usual_spelling(forms[term]), MIN_SHARE_TO_GATHER * forms[term].total()
+        parts = [singular[part] for part in _parts(name) if part in singular]
+        wider = [part for part in parts if len(part) < len(term) and part in forms and forms[part].total() >= least]
+        return topic_of(max(wider, key=lambda part: forms[part].total())) if wider else name
+
+    topics = defaultdict(list)
+    for key in keys:
+        topics[topic_of(key)].append(key)
+    dropped = {topic for topic in groups if singular[term_key(topic)] in excluded}
+    return {topic: members for topic, members in topics.items() if topic not in dropped}
+
+
+def usual_spelling(spellings: Counter[str]) -> str:
+    """The commonest, and in a tie the one in lower case: a capital may only have begun a sentence."""
+    by_key: Counter[str] = Counter()
+    for spelling, reviews in spellings.items():
+        by_key[term_key(spelling)] += reviews
+    return min(spellings, key=lambda each: (-by_key[term_key(each)], -spellings[each], not each.islower(), each))
+
+
+def _words(term: str) -> list[str]:
+    plain = _PUNCTUATION.sub(" ", unicodedata.normalize("NFKC", term).casefold())
+    return [plain[start:end] for start, end in word_spans(plain)]
+
+
+def _singulars(keys: Collection[str]) -> dict[str, str]:
+    """An ending is a plural's only where the singular is there too, so "lens" and "graphics" stay whole."""
+
+    def singular(key: str) -> str:
+        candidates = (plural.sub(ending, key) for plural, ending in _PLURAL_RULES)
+        return next((singular(each) for each in candidates if each != key and each in keys), key)
+
+    return {key: singular(key) for key in keys}
+
+
+def _parts(term: str) -> Iterator[str]:
+    """The keys of every shorter run of its words, also in the singular: "usb ports" holds "port"."""
+    words = _words(term)[:20]
+    for length in range(len(words) - 1, 0, -1):
+        for start in range(len(words) - length + 1):
+            part = "".join(words[start : start + length])
+            yield from (part, f"{part}s", *(plural.sub(ending, part) for plural, ending in _PLURAL_RULES))
+
+
+def _warn_of_absent(flag: str, terms: list[str]) -> None:
+    if terms:
+        logger.warning(f"No review has these terms of {flag}: {listed(terms)}.")

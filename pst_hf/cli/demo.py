@@ -1,0 +1,36 @@
+"""`pst-hf demo`: serve a page on loopback to try a model."""
+
+import argparse
+import logging
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from pst_hf.errors import PSTError
+from pst_hf.inference.backends import BACKENDS
+from pst_hf.inference.extractor import Extractor
+from pst_hf.publish.demo import check_can_serve, serving
+
+logger = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", help="a finished model: a folder or a Hub name")
+    parser.add_argument("--port", type=int, help="the port on 127.0.0.1 (default: the first free one from 7860)")
+    parser.add_argument("--backend", choices=BACKENDS, default="auto", help="what runs the model (default: auto)")
+    parser.add_argument("--use_cpu", action="store_true", help="use the CPU even if there is an accelerator")
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.port is not None and not 0 < args.port < 2**16:
+        raise PSTError(f"port must be from 1 to 65535, not {args.port}.")
+    check_can_serve()
+    extractor = Extractor.from_pretrained(args.model, backend=args.backend, use_cpu=args.use_cpu)
+    # So that `kill` deletes the uploads too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with serving(extractor, Path(args.model).resolve().name, args.port) as address, suppress(KeyboardInterrupt):
+        print(address, flush=True)
+        logger.info("Open that address in a browser. Ctrl-C stops the demo.")
+        while True:
+            time.sleep(1)
