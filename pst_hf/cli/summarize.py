@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
     if args.top < 1:
         raise PSTError(f"top must be at least 1, not {args.top}.")
     files = args.output and output_pair(args.output, [Path(each) for each in (args.file, args.groups) if each])
-    groups = read_groups(args.groups) if args.groups else {}
+    groups = read_groups(args.groups, args.encoding) if args.groups else {}
     reviews = read_reviews(args.file, read_options(args), by=args.by, rating=args.rating, min_score=args.min_score)
     topics = gather(reviews.spellings, groups, [term for each in args.exclude for term in split_terms(each)])
     summary = summarize(reviews, topics)
