@@ -75,7 +75,7 @@ def run(args: argparse.Namespace) -> None:
         logger.info(f"The project's labelling interface:\n{label_studio_setup(labels)}")
     if folder.finished:
         validation = folder.path / "data" / "validation.jsonl"
-        logger.info(f"Add the corrected export to --train_file. For scores that compare, validate on {validation}.")
+        logger.info(f"Add the corrected export to --train_file. To compare scores, add --validation_file {validation}")
 
 
 def _unlabelled_sentences(args: argparse.Namespace, folder: RunFolder) -> list[str]:
