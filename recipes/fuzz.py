@@ -1,13 +1,14 @@
 """Damage the examples of docs/data.md at random. A reader may answer only with valid records or our own error.
 
-python recipes/fuzz.py --seconds 60                   # for each example
-python recipes/fuzz.py --only semeval.xml --seed 7
+python recipes/fuzz.py --output recipes/results/fuzz.json
+python recipes/fuzz.py --only xml --seed 7
 """
 
 import argparse
 import gzip
 import io
 import json
+import platform
 import random
 import re
 import sys
@@ -17,19 +18,30 @@ import traceback
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import pairwise
+from itertools import cycle, pairwise
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
+from pst_hf.data.formats import json_rows
 from pst_hf.data.labelled import read_labelled
 from pst_hf.data.options import ReadOptions
 from pst_hf.data.raw import read_rows
 from pst_hf.data.writers import InputColumns, write_records
 from pst_hf.errors import PSTError
+from pst_hf.files import write_json
 from pst_hf.spans import Record
 
 MANUAL = Path(__file__).resolve().parents[1] / "docs" / "data.md"
 
+PARSERS = {
+    "json": (".json", ".jsonl", ".gz"),
+    "csv": (".csv",),
+    "xml": (".xml",),
+    "conll": (".conll", ".atepc"),
+    "hash-lines": (".txt",),
+    "binary": (".parquet", ".xlsx"),
+}
 PIECES = [
     *(character.encode() for character in "\"'\\,;|\t\r\n =#-<>&[]{}():0\0\x1c\x85\xa0\u0301\u2028\ufeff²٣İß电😀"),
     *(b"\xff", b"\xff\xfe", b"\xe9", b"\\ud83d", b"\\n", b"&#0;", b"&e;", b"<![CDATA[", b"####", b"\n\n", b"[" * 200),
@@ -88,7 +100,8 @@ def damage_json(content: bytes, rng: random.Random) -> bytes:
         rows = [json.loads(content)]
     except ValueError:
         rows = [json.loads(line) for line in content.splitlines()]
-    places = list(_places(rows))
+    if not (places := list(_places(rows))):
+        return content
     parent, key = rng.choice(places)
     other_parent, other_key = rng.choice(places)
     value = json.loads(json.dumps(rng.choice([other_parent[other_key], *rng.choices(VALUES, k=3)])))
@@ -108,7 +121,7 @@ def _places(value: Any) -> Iterator[tuple[Any, Any]]:
 def damage(content: bytes, rng: random.Random) -> bytes:
     keeps_syntax = content[:1] in (b"[", b"{") and rng.random() < 0.6
     for _ in range(rng.choice([1, 1, 2, 4])):
-        content = damage_json(content, rng) if keeps_syntax and content else damage_bytes(content, rng)
+        content = damage_json(content, rng) if keeps_syntax else damage_bytes(content, rng)
     return content
 
 
@@ -125,7 +138,9 @@ def try_damaged(name: str, content: bytes, folder: Path, rng: random.Random) -> 
     path.write_bytes(damage(content, rng))
     options = rng.choice(OPTIONS)
     output = folder / f"output{rng.choice(['.jsonl', '.csv', '.parquet'])}"
-    with suppress(PSTError):
+    # Small limits take a small file down the paths of a large one.
+    block, limit = rng.choice([7, 50, 2**20]), rng.choice([250, 10**7])
+    with suppress(PSTError), patch.multiple(json_rows, BLOCK_SIZE=block, MAX_ROW_CHARACTERS=limit):
         rows, columns = list(read_rows(path, options)), InputColumns()
         for row in rows:
             columns.add(row.fields)
@@ -143,16 +158,19 @@ def try_damaged(name: str, content: bytes, folder: Path, rng: random.Random) -> 
 def main() -> int:
     originals = examples()
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--only", nargs="+", choices=originals, default=list(originals), metavar="EXAMPLE")
-    parser.add_argument("--seconds", type=float, default=60, help="CPU time for each example")
+    parser.add_argument("--only", nargs="+", choices=PARSERS, default=list(PARSERS))
+    parser.add_argument("--seconds", type=float, default=180, help="CPU time for each parser")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--output", type=Path)
     args = parser.parse_args()
     crash_sites = set()
+    results: dict[str, Counter[str]] = {kind: Counter() for kind in args.only}
     with tempfile.TemporaryDirectory() as folder:
-        for name in args.only:
-            outcomes: Counter[str] = Counter()
+        for kind, outcomes in results.items():
+            names = cycle(name for name in originals if name.endswith(PARSERS[kind]))
             deadline = time.process_time() + args.seconds
             while time.process_time() < deadline:
+                name = next(names)
                 case = f"{args.seed} {name} {outcomes.total()}"
                 try:
                     was_read = try_damaged(name, originals[name], Path(folder), random.Random(case))
@@ -163,7 +181,10 @@ def main() -> int:
                     if site not in crash_sites:
                         crash_sites.add(site)
                         print(f"With random.Random({case!r}):\n{traceback.format_exc()}", file=sys.stderr)
-            print(name, dict(outcomes), flush=True)
+            print(kind, dict(outcomes), flush=True)
+    if args.output:
+        machine = {"architecture": platform.machine(), "python": platform.python_version()}
+        write_json(args.output, {"machine": machine, "seed": args.seed, "seconds": args.seconds, "files": results})
     return int(bool(crash_sites))
 
 
