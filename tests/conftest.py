@@ -9,8 +9,8 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
-# Tiny models gain nothing from threads, and the tests run side by side.
-os.environ["OMP_NUM_THREADS"] = "1"
+# Tests run side by side, where threads that spin while they wait would starve each other.
+os.environ |= {"OMP_NUM_THREADS": "1", "OMP_WAIT_POLICY": "PASSIVE"}
 if SHARED.is_dir():
     os.environ["NLTK_DATA"] = str(SHARED / "data" / "nltk_data")
 

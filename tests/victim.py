@@ -26,6 +26,7 @@ def run_until(settings, folder, pattern=None, signal_name="SIGKILL", max_file_si
 
 def _train(folder, pattern, signal_name, max_file_size):
     sys.stderr = (folder / "log").open("w", buffering=1)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell has its background jobs ignore it
     armed = [pattern] if pattern else []
 
     def watch(event, arguments):
