@@ -10,7 +10,7 @@ import torch
 import yaml
 from datasets import Dataset
 
-from pst_hf import ProgressiveSelfTrainer, PSTConfig
+from pst_hf import Discriminator, ProgressiveSelfTrainer, PSTConfig
 from pst_hf.data import sample
 from pst_hf.distributed import usable_cores
 from pst_hf.files import read_json, read_json_lines
@@ -83,6 +83,21 @@ def test_the_discriminator_is_asked_about_every_term(finished_run):
     for row in rows:
         assert len(row["acceptance"]) == len(row["terms"])
         assert row["kept"] == (min(row["acceptance"], default=1) >= 0.5)
+
+
+def test_a_rejected_term_keeps_its_sentence_out_of_pretraining(tiny_encoder, tmp_path, trainings, monkeypatch):
+    """A tiny discriminator gives every term the same answer, so this one is told what to say."""
+
+    def rejects_late_terms(self, texts, terms):
+        return [[float(term["start"] < 10) for term in each] for each in terms]
+
+    monkeypatch.setattr(Discriminator, "__call__", rejects_late_terms)
+    results = quick_run(tiny_encoder, tmp_path, num_rounds=1)
+    rows = offered(tmp_path, 1)
+    early = [all(term["start"] < 10 for term in row["terms"]) for row in rows]
+    assert [row["kept"] for row in rows] == early
+    assert {row["kept"] for row in rows if row["terms"]} == {True, False}
+    assert trainings["pretrain-1"]["rows"] == results["rounds"][0]["kept"] == sum(early)
 
 
 @pytest.mark.parametrize(
