@@ -13,6 +13,6 @@ def run(args: argparse.Namespace) -> None:
 
     for check in export(args.model):
         print(
-            f"{args.model / check.file}: {check.megabytes:.0f} MB; logits within {check.largest_difference:.2g} of "
+            f"{args.model / check.file}: {check.megabytes:,.1f} MB; logits within {check.largest_difference:.2g} of "
             f"torch's, and the same tag on {check.same_tags:.2%} of tokens"
         )

@@ -108,7 +108,7 @@ def _trace(model: PreTrainedModel) -> Any:
     names = ["input_ids", "attention_mask", *["token_type_ids"] * reads_token_types(model.config)]
     inputs = {name: torch.ones((2, 7), dtype=torch.long) for name in names}
     model.set_attn_implementation("eager")
-    program = torch.onnx.export(
+    program: Any = torch.onnx.export(
         model.eval(),
         kwargs=inputs,
         input_names=names,

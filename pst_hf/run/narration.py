@@ -55,7 +55,7 @@ def announce(plan: Plan, data: RunData, encoder: Encoder, device: torch.device) 
     precision = ", in bf16" if uses_bf16(plan, device) else ""
     seconds = predicted_tokens(plan, data, tokenizer) * encoder.seconds_per_token / distributed.process_count()
     logger.info(
-        f"Plan: {plan.method}{rounds}, with {encoder.name} ({encoder.parameters / 1e6:.0f}M parameters) on "
+        f"Plan: {plan.method}{rounds}, with {encoder.name} ({encoder.parameters / 1e6:,.1f}M parameters) on "
         f"{describe_device(device)}{precision}. In all, about {duration(seconds)}."
     )
 

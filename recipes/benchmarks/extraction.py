@@ -82,8 +82,10 @@ def main() -> None:
         for size in BATCH_SIZES
     }
     best, limit = max(search, key=search.__getitem__), gigaflops(args.model)
-    options = {"plain": {}, "batched": {"batch_size": best}} | {backend: {} for backend in BACKENDS}
-    sides = {side: partial(extract, args.model, side, records, tokens, each) for side, each in options.items()}
+    sides = {
+        side: partial(extract, args.model, side, records, tokens, {"batch_size": best} if side == "batched" else {})
+        for side in ("plain", "batched", *BACKENDS)
+    }
     turns = take_turns(sides, args.turns)
     at_the_limit = 1e9 * max(limit.values()) / forward_flops_per_token(args.model)
     result = {

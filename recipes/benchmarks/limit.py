@@ -57,7 +57,7 @@ def _torch(x: np.ndarray, weight: np.ndarray) -> Callable[[], Any]:
 
 
 def _onednn(x: np.ndarray, weight: np.ndarray) -> Callable[[], Any]:
-    operands = (torch.from_numpy(each).to_mkldnn() for each in (x, weight.T.copy()))  # type: ignore[attr-defined]
+    operands = (torch.from_numpy(each).to_mkldnn() for each in (x, weight.T.copy()))
     return partial(torch.nn.functional.linear, *operands)
 
 
