@@ -8,7 +8,7 @@ from typing import Any, Self
 from pst_hf.config import PSTConfig
 from pst_hf.errors import PSTError
 
-DEFAULT_ENCODER = "intfloat/e5-small-v2"
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L12-v2"
 # The built-in sample is a demonstration, and should be over in minutes.
 SAMPLE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SAMPLE_ROUNDS = 2
@@ -19,7 +19,11 @@ TYPED_QUESTION = 'Is " {term} " a term of the type {label} in the sentence ?'
 
 # A stage on n rows trains for this number divided by the square root of n, in epochs: a small set needs many passes,
 # and a large one few. docs/method.md has the measurements behind these.
-EPOCH_SCALES = {"baseline": 280, "pretrain": 100, "finetune": 140, "discriminator": 180}
+EPOCH_SCALES = {"baseline": 280, "pretrain": 100, "finetune": 280, "discriminator": 180}
+# Fine-tuning for long, or fast, would undo the pretraining. So it gets the gold terms' share of those steps, down to
+# this floor, at this share of the default learning rate.
+LEAST_FINETUNE_SHARE = 0.25
+FINETUNE_RATE_SHARE = 0.5
 # The discriminator's later rounds, when they continue, get this share of the steps of its first.
 CONTINUED_SHARE = 0.25
 TRAINER_DEFAULTS = {"warmup_steps": 0.1, "lr_scheduler_type": "linear"}
@@ -68,6 +72,13 @@ class Plan:
     def uses_discriminator(self) -> bool:
         return self.method in ("st_dis", "pst_dis")
 
+    def finetune_steps(self, gold_terms: int, kept_terms: int, rows: int) -> int:
+        """The more terms the pretraining has seen, the fewer. A number that the user gave stands."""
+        stage = self.stages["finetune"]
+        if stage.num_train_epochs or stage.max_steps or not kept_terms:
+            return stage.steps(rows)
+        return math.ceil(max(LEAST_FINETUNE_SHARE, gold_terms / (gold_terms + kept_terms)) * stage.steps(rows))
+
     def discriminator_steps(self, number: int, gold_rows: int, rows: int) -> int:
         """For its training after round `number`, or 0 for its first. `rows` counts the gold ones too."""
         stage = self.stages["discriminator"]
@@ -103,7 +114,8 @@ def resolve_plan(config: PSTConfig, *, hidden_size: int, typed: bool, has_pool: 
     stages = {}
     for name, scale in EPOCH_SCALES.items():
         own = config.stages.get(name, {})
-        rate = own.get("learning_rate", config.learning_rate or default_learning_rate(hidden_size))
+        default_rate = default_learning_rate(hidden_size) * (FINETUNE_RATE_SHARE if name == "finetune" else 1)
+        rate = own.get("learning_rate", config.learning_rate or default_rate)
         settings = {
             "learning_rate": rate,
             "head_learning_rate": config.head_learning_rate or 10 * rate,

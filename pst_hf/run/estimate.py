@@ -51,7 +51,9 @@ def predicted_tokens(plan: Plan, data: RunData, encoder: TextEncoder) -> float:
     share = KEPT_SHARE if plan.uses_discriminator else 1
     kept = [share * size for size in (accumulate(offered) if plan.progressive else offered)]
     work += (sum(offered) + len(data.pool)) * pool_tokens
-    work += sum(training("pretrain", size, pool_tokens) + training("finetune", rows, row_tokens) for size in kept)
+    for size in kept:
+        steps = plan.finetune_steps(terms, round(terms * size / rows), rows)
+        work += training("pretrain", size, pool_tokens) + training("finetune", rows, row_tokens, steps)
     if plan.uses_discriminator:
         work += sum(discriminator(number, size) for number, size in enumerate([0, *kept[:-1]]))
         work += sum(offered) * terms / rows * (pool_tokens + QUESTION_TOKENS)

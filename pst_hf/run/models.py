@@ -48,11 +48,18 @@ class Models:
     def discriminator(self, stage: Stage) -> Discriminator:
         return Discriminator(load_trained(stage.folder).to(self.device), self.encoder.tokenizer)
 
-    def train_tagger(self, kind: str, name: str, records: Sequence[Record], start: Stage | None) -> Stage:
-        """From `start`, or else from the pretrained encoder under a new head."""
+    def train_tagger(
+        self,
+        kind: str,
+        name: str,
+        records: Sequence[Record],
+        start: Stage | None,
+        steps: Callable[[int], int] | None = None,
+    ) -> Stage:
+        """From `start`, or else from the pretrained encoder under a new head. `steps` takes the number of rows."""
         trainer = partial(TaggerTrainer, join_probability=self.plan.join_probability)
         dataset = Dataset.from_list(records, features=record_features())
-        steps = self.plan.stages[kind].steps
+        steps = steps or self.plan.stages[kind].steps
         return self._train(
             kind, name, trainer, dataset, [records, self.plan.join_probability], self.tags, start, steps
         )

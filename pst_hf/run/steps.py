@@ -98,7 +98,9 @@ class Run:
     def train_new_tagger(self, number: int, kept: Sequence[Record]) -> Stage:
         """From the pretrained encoder: first on the kept sentences, then on the gold ones."""
         pretrained = self.models.train_tagger("pretrain", f"pretrain-{number}", kept, start=None) if kept else None
-        return self.models.train_tagger("finetune", f"finetune-{number}", self.data.train, start=pretrained)
+        gold_terms, kept_terms = (sum(len(each["terms"]) for each in records) for records in (self.data.train, kept))
+        steps = partial(self.plan.finetune_steps, gold_terms, kept_terms)
+        return self.models.train_tagger("finetune", f"finetune-{number}", self.data.train, pretrained, steps)
 
     def end_round(self, tagger: Stage, offered: list[Row]) -> bool:
         """Score the round's tagger, and tell whether it beats all before it."""

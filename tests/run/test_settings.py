@@ -41,6 +41,17 @@ def test_a_stage_can_have_its_own_settings(tmp_path):
     assert (stages["finetune"].num_train_epochs, stages["pretrain"].num_train_epochs) == (3, None)
 
 
+def test_fine_tuning_is_gentler_the_more_terms_the_pretraining_saw():
+    plan, chosen = (
+        resolve_plan(parse(*flags), hidden_size=384, typed=False, has_pool=True, is_sample=False)
+        for flags in ([], ["--num_train_epochs", 2])
+    )
+    assert (plan.stages["baseline"].learning_rate, plan.stages["finetune"].learning_rate) == (2e-4, 1e-4)
+    assert plan.stages["baseline"].steps(400) == 350
+    assert [plan.finetune_steps(200, kept_terms, rows=400) for kept_terms in (0, 200, 5000)] == [350, 175, 88]
+    assert chosen.finetune_steps(200, 5000, rows=400) == 50
+
+
 @pytest.mark.parametrize(
     ("flags", "yaml", "cause"),
     [
