@@ -1,11 +1,13 @@
 """What computes the logits, and how sequences are batched for it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol
 
 import numpy as np
 
 BACKENDS = ("auto", "torch", "onnx", "onnx-int8")
+
+Inputs = dict[str, np.ndarray]
 
 
 class Backend(Protocol):
@@ -17,8 +19,8 @@ class Backend(Protocol):
     def fingerprint(self) -> str:
         """Changes when the logits would."""
 
-    def __call__(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
-        """Logits of shape (sequences, positions, outputs)."""
+    def __call__(self, batches: Iterable[Inputs]) -> Iterable[np.ndarray]:
+        """For each batch in order, logits of shape (sequences, positions, outputs)."""
 
 
 def sequence_logits(
@@ -28,9 +30,9 @@ def sequence_logits(
     type_ids: Sequence[Sequence[int]] | None = None,
 ) -> list[np.ndarray]:
     """The logits of each sequence, in the order given. Batches hold sequences of like length, so few are padded."""
-    logits: dict[int, np.ndarray] = {}
     lengths = [len(sequence) for sequence in sequences]
-    for batch in batches_by_length(lengths, backend.batch_tokens):
+
+    def padded(batch: list[int]) -> Inputs:
         batch_lengths = np.array([lengths[index] for index in batch])
         real = np.arange(batch_lengths.max()) < batch_lengths[:, None]
         inputs = {"input_ids": np.full(real.shape, pad_id, dtype=np.int64), "attention_mask": real.astype(np.int64)}
@@ -38,8 +40,14 @@ def sequence_logits(
         if type_ids is not None:
             inputs["token_type_ids"] = np.zeros(real.shape, dtype=np.int64)
             inputs["token_type_ids"][real] = [kind for index in batch for kind in type_ids[index]]
-        for index, row in zip(batch, backend(inputs), strict=True):
-            logits[index] = row[: lengths[index]]
+        return inputs
+
+    batches = list(batches_by_length(lengths, backend.batch_tokens))
+    logits = {
+        index: row[: lengths[index]]
+        for batch, rows in zip(batches, backend(map(padded, batches)), strict=True)
+        for index, row in zip(batch, rows, strict=True)
+    }
     return [logits[index] for index in range(len(sequences))]
 
 

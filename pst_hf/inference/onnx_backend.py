@@ -2,6 +2,8 @@
 
 import logging
 import shutil
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from tokenizers import Tokenizer
 from pst_hf import distributed
 from pst_hf.errors import PSTError
 from pst_hf.files import read_json
+from pst_hf.inference.backends import Inputs
 from pst_hf.inference.encoding import TextEncoder
 from pst_hf.inference.onnx_files import GRAPHS, WEIGHTS, has_mark, weights_mark
 
@@ -20,15 +23,23 @@ INSTALL_ADVICE = "Install pst-hf with its extra `onnx`"
 
 
 class OnnxBackend:
-    batch_tokens = 1024
+    """Each core takes small batches of its own, which is faster than dividing every operator among them."""
+
+    batch_tokens = 256
 
     def __init__(self, graph: Path) -> None:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = distributed.num_threads() or distributed.usable_cores()
+        options.intra_op_num_threads = 1
         options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(str(graph), options, providers=["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(
+            str(graph),
+            options,
+            providers=["CPUExecutionProvider"],
+            disabled_optimizers=["SkipLayerNormFusion"],  # on a CPU it is slower than the two operators it replaces
+        )
+        self._threads = distributed.num_threads() or distributed.usable_cores()
         self._input_names = [each.name for each in self._session.get_inputs()]
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
@@ -36,7 +47,11 @@ class OnnxBackend:
     def fingerprint(self) -> str:
         return f"{self.metadata['backend']}:{self.metadata['source']}"
 
-    def __call__(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
+    def __call__(self, batches: Iterable[Inputs]) -> Iterable[np.ndarray]:
+        with ThreadPoolExecutor(self._threads) as threads:
+            return list(threads.map(self._logits, batches))
+
+    def _logits(self, inputs: Inputs) -> np.ndarray:
         inputs = {"token_type_ids": np.zeros_like(inputs["input_ids"]), **inputs}
         return self._session.run(["logits"], {name: inputs[name] for name in self._input_names})[0]
 

@@ -1,9 +1,12 @@
 """Logits from a torch model."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from pst_hf.inference.backends import Inputs
 from pst_hf.inference.encoding import TextEncoder
 from pst_hf.models.loading import weights_digest
 
@@ -20,8 +23,11 @@ class TorchBackend:
     def fingerprint(self) -> str:
         return f"torch:{weights_digest(self.model)}"
 
+    def __call__(self, batches: Iterable[Inputs]) -> Iterable[np.ndarray]:
+        return map(self._logits, batches)
+
     @torch.inference_mode()
-    def __call__(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
+    def _logits(self, inputs: Inputs) -> np.ndarray:
         try:
             tensors = {name: torch.from_numpy(array).to(self.model.device) for name, array in inputs.items()}
             return self.model(**tensors).logits.float().cpu().numpy()
@@ -30,7 +36,7 @@ class TorchBackend:
                 raise
         self.batch_tokens = min(self.batch_tokens, inputs["input_ids"].size // 2)
         halves = (slice(0, len(inputs["input_ids"]) // 2), slice(len(inputs["input_ids"]) // 2, None))
-        return np.concatenate([self({name: array[half] for name, array in inputs.items()}) for half in halves])
+        return np.concatenate([self._logits({name: array[half] for name, array in inputs.items()}) for half in halves])
 
 
 def is_out_of_memory(error: RuntimeError) -> bool:
