@@ -10,8 +10,8 @@ from pst_hf.inference.extractor import Extractor
 from pst_hf.plan import Plan
 from pst_hf.stages import subset_sizes
 
-# Training on a token costs this many predictions of it: forward, backward, dropout and the optimiser.
-TRAINING_COST = 4.2
+# Training on a token costs this many of the probe's predictions of it. Fitted to whole runs on a CPU.
+TRAINING_COST = 3.0
 QUESTION_TOKENS = 14
 ROWS_FOR_A_TERM = {"sample": 2, "all": 6}
 KEPT_SHARE = 0.85
