@@ -58,13 +58,13 @@ def speed_up(ours: list[Turn], theirs: list[Turn]) -> dict[str, float]:
     return {"median": round(median(ratios), 2), "min": round(min(ratios), 2), "max": round(max(ratios), 2)}
 
 
-def measured_command(*arguments: Any) -> dict[str, float]:
-    """Run `pst-hf` in a process of its own, and return what it cost. Linux only."""
+def measured_command(*arguments: Any, module: str = "pst_hf") -> dict[str, float]:
+    """Run a command in a process of its own, and return what it cost. Linux only."""
     started = time.perf_counter()
-    child = os.posix_spawn(sys.executable, [sys.executable, "-m", "pst_hf", *map(str, arguments)], os.environ)
+    child = os.posix_spawn(sys.executable, [sys.executable, "-m", module, *map(str, arguments)], os.environ)
     _, status, usage = os.wait4(child, 0)
     if status:
-        sys.exit(f"pst-hf {arguments[0]} failed")
+        sys.exit(f"{module} {arguments[0]} failed")
     return {
         "seconds": round(time.perf_counter() - started, 2),
         "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 2),
