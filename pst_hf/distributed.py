@@ -1,5 +1,6 @@
 """Dividing work among the processes that `accelerate launch` starts. With one process, nothing here needs torch."""
 
+import gc
 import os
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -109,9 +110,12 @@ def sharded(function: Callable[[list[Item]], Sequence[Result]], items: Sequence[
 
 
 def stop() -> None:
+    """Leave the other processes. No trainer may still be in use."""
     if process_count() > 1:
         import torch.distributed
 
+        # A DDP model that outlives the group frees it while holding the GIL, and can deadlock with gloo's threads.
+        gc.collect()
         barrier()
         torch.distributed.destroy_process_group()
 

@@ -1,8 +1,11 @@
 """One optimiser step and some predictions, by however many processes run this."""
 
+import gc
 import sys
 from functools import partial
 from pathlib import Path
+
+from torch.nn.parallel import DistributedDataParallel
 
 from pst_hf import Extractor, TaggerTrainer, distributed, stages
 from pst_hf.data import sample
@@ -33,8 +36,9 @@ def work(tagger, folder):
         found["labels"].append([[row["text"], [term["text"] for term in row["terms"]]] for row in rows])
         found["kept"].append(passes(lambda row: bool(row["terms"]), rows))
     distributed.on_main(lambda: write_json(folder / "found.json", found))
-    distributed.stop()
 
 
 if __name__ == "__main__":
     work(sys.argv[1], Path(sys.argv[2]))
+    distributed.stop()
+    assert not any(type(each) is DistributedDataParallel for each in gc.get_objects()), "it could hang at exit"
