@@ -1,6 +1,6 @@
 """Tagger training at batch 48: ours against the `Trainer` of transformers' example, with and without length grouping.
 
-    python recipes/benchmarks/training.py MODEL TRAIN_FILE --steps 30 --output recipes/results/training_minilm.json
+    python recipes/benchmarks/training.py MODEL TRAIN_FILE --steps 20 --output recipes/results/training_minilm.json
 
 Each side draws one epoch's batches from all the sentences with its own sampler, and trains on `--steps` of them,
 spread evenly over their lengths. Speed counts tokens, not padding. F1 is on 400 sentences that no side trains on.
@@ -66,6 +66,7 @@ def train(side: str, name: str, records: list[Record], steps: int, seed: int) ->
             per_device_train_batch_size=BATCH,
             max_steps=steps,
             learning_rate=2 * default_learning_rate(model.config.hidden_size),
+            warmup_steps=0.2,
             train_sampling_strategy="sequential",
             seed=seed,
             use_cpu=True,
@@ -94,7 +95,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model")
     parser.add_argument("train_file")
-    parser.add_argument("--steps", type=int, default=30)
+    parser.add_argument("--steps", type=int, default=20)
     parser.add_argument("--turns", type=int, default=3)
     parser.add_argument("--output", type=Path, required=True)
     args = parser.parse_args()
