@@ -94,7 +94,7 @@ class PSTConfig:
     head_learning_rate: float | None = _setting(None, "training", "By default ten times learning_rate.")
     total_batch_size: int = _setting(16, "training", "Sentences per optimiser step, whatever the devices.")
     seed: int = _setting(42, "training", "The same seed gives the same result.")
-    bf16: bool | None = _setting(None, "training", "Mixed precision. By default on where the GPU supports it.")
+    bf16: bool | None = _setting(None, "training", "Mixed precision. By default on where the GPU or CPU has it.")
     stages: dict[str, dict[str, Any]] = _setting({}, "training", "A stage's own settings, by the stage's name.")
     trainer_settings: dict[str, Any] = _setting({}, "training", "Other fields of TrainingArguments, for every stage.")
 

@@ -76,6 +76,7 @@ def quick_settings(encoder, output_dir, **changes):
         "select": "last",
         "num_threads": 1,
         "use_cpu": True,
+        "bf16": False,
     } | changes
 
 

@@ -8,6 +8,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from pst_hf.inference.backends import Inputs
 from pst_hf.inference.encoding import TextEncoder
+from pst_hf.models.cpu import fastest_linear
 from pst_hf.models.loading import weights_digest
 
 
@@ -30,7 +31,8 @@ class TorchBackend:
     def _logits(self, inputs: Inputs) -> np.ndarray:
         try:
             tensors = {name: torch.from_numpy(array).to(self.model.device) for name, array in inputs.items()}
-            return self.model(**tensors).logits.float().cpu().numpy()
+            with fastest_linear(self.model.device):
+                return self.model(**tensors).logits.float().cpu().numpy()
         except RuntimeError as error:
             if not is_out_of_memory(error) or len(inputs["input_ids"]) == 1:
                 raise

@@ -11,6 +11,7 @@ from transformers import TrainingArguments
 from pst_hf import distributed
 from pst_hf.config import PSTConfig, unknown_name
 from pst_hf.errors import PSTError
+from pst_hf.models.cpu import has_bf16
 from pst_hf.plan import Plan
 
 CHECKPOINT_STEPS = 200
@@ -43,8 +44,8 @@ def check_trainer_settings(settings: dict[str, Any]) -> None:
 def uses_bf16(plan: Plan, device: torch.device) -> bool:
     if plan.bf16 is not None:
         return plan.bf16
-    native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return native and not plan.trainer_settings.get("fp16")
+    on_gpu = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return (on_gpu or (device.type == "cpu" and has_bf16())) and not plan.trainer_settings.get("fp16")
 
 
 def training_arguments(

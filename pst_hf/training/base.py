@@ -16,6 +16,7 @@ from transformers import Trainer
 from pst_hf import distributed
 from pst_hf.errors import PSTError
 from pst_hf.inference.torch_backend import is_out_of_memory, text_encoder
+from pst_hf.models.cpu import fastest_linear, keeping_freed_memory
 from pst_hf.models.fast_paths import FastDropout, only_used_embeddings
 from pst_hf.training.collator import Example, PackingCollator
 
@@ -79,6 +80,7 @@ class PackedTrainer(Trainer):
             if self.args.weight_decay == 0:
                 stack.enter_context(only_used_embeddings(self.model, self.used_token_ids()))
             if self.args.device.type == "cpu":
+                stack.enter_context(keeping_freed_memory())
                 # SDPA has no fused CPU kernel with dropout, and would hide its dropout from FastDropout.
                 stack.callback(self.model.set_attn_implementation, self.model.config._attn_implementation)
                 self.model.set_attn_implementation("eager")
@@ -171,7 +173,7 @@ class PackedTrainer(Trainer):
             is_last = examples is micro_batches[-1]
             with nullcontext() if is_last else self.accelerator.no_sync(model):
                 batch = self._prepare_inputs(self.data_collator(examples))
-                with dropout:
+                with dropout, nullcontext() if self.args.bf16 else fastest_linear(self.args.device):
                     loss = self.compute_loss(model, batch) * scale
                 # Once gradients are on their way to the other processes, the step cannot be tried again.
                 self._synchronising = is_last and distributed.process_count() > 1

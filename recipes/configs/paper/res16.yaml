@@ -18,3 +18,4 @@ select: last
 discriminator_retraining: restart
 discriminator_negatives: all
 join_probability: 0
+bf16: false
