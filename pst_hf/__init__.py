@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from pst_hf.inference.extractor import Extractor
     from pst_hf.metrics.metric import SpanF1
     from pst_hf.trainer import ProgressiveSelfTrainer
-    from pst_hf.training import DiscriminatorTrainer, TaggerTrainer
+    from pst_hf.training import DiscriminatorTrainer, MaskedLMTrainer, ReadingComprehensionTrainer, TaggerTrainer
 
 __version__ = "0.1.0"
 __all__ = [
@@ -18,9 +18,11 @@ __all__ = [
     "Discriminator",
     "DiscriminatorTrainer",
     "Extractor",
+    "MaskedLMTrainer",
     "PSTConfig",
     "PSTError",
     "ProgressiveSelfTrainer",
+    "ReadingComprehensionTrainer",
     "SpanF1",
     "TaggerTrainer",
 ]
@@ -31,9 +33,11 @@ _MODULES = {
     "Discriminator": "inference.discriminator",
     "DiscriminatorTrainer": "training",
     "Extractor": "inference.extractor",
+    "MaskedLMTrainer": "training",
     "PSTConfig": "config",
     "PSTError": "errors",
     "ProgressiveSelfTrainer": "trainer",
+    "ReadingComprehensionTrainer": "training",
     "SpanF1": "metrics.metric",
     "TaggerTrainer": "training",
 }

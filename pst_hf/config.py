@@ -10,7 +10,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 from pst_hf.errors import PSTError
 
-STAGE_NAMES = ("baseline", "pretrain", "finetune", "discriminator")
+STAGE_NAMES = ("post_training", "baseline", "pretrain", "finetune", "discriminator")
 STAGE_SETTINGS: dict[str, Any] = {
     "learning_rate": float,
     "head_learning_rate": float,
@@ -18,8 +18,9 @@ STAGE_SETTINGS: dict[str, Any] = {
     "num_train_epochs": float,
     "max_steps": int,
 }
+READING_QUESTION = "Which aspect terms does the sentence have ?"
 # The only numbers that may be zero. None may be negative.
-_MAY_BE_ZERO = ("seed", "data_seed", "join_probability")
+_MAY_BE_ZERO = ("seed", "data_seed", "join_probability", "subset_increment")
 
 
 def _setting(default: Any, group: str, help: str, *, changes_result: bool = True) -> Any:
@@ -46,6 +47,9 @@ class PSTConfig:
     validation_file: str | None = _data(None, "By default 150 training sentences or 15%, whichever is fewer.")
     test_file: str | None = _data(None, "Labelled data that is scored at the end and chooses nothing.")
     unlabeled_file: list[str] = _data([], "Files of raw reviews.")
+    labelled_pool_file: str | None = _data(
+        None, "Labelled sentences as the pool. Their labels are hidden, and only score the pseudo-labels."
+    )
     dataset_name: str | None = _data(None, "Labelled data from the Hub or a save_to_disk folder.")
     dataset_config_name: str | None = _data(None, "The configuration of dataset_name.")
     dataset_train_split: str = _data("train", "Its training split.")
@@ -64,6 +68,7 @@ class PSTConfig:
     language: str | None = _setting(None, "data", "ISO 639-1 code. By default `en` if the text looks English.")
     restore_apostrophes: bool = _setting(False, "data", "Turn `cant` into `can't` in the pool, as the paper does.")
     max_train_samples: int | None = _setting(None, "data", "Train on a random sample of this many sentences.")
+    train_fraction: float = _setting(1.0, "data", "Train on a random sample of this share of the sentences.")
     max_unlabeled_samples: int = _setting(10_000, "data", "The size of the pool, in sentences.")
     data_seed: int | None = _setting(None, "data", "Fixes the split and the samples. By default, seed.")
 
@@ -72,6 +77,20 @@ class PSTConfig:
     )
     num_rounds: int | None = _setting(None, "method", "Rounds of self-training, the paper's T. By default 4.")
     select: Literal["best", "last"] = _setting("best", "method", "Deliver the best model on validation, or the last.")
+    curriculum_order: Literal["easy_first", "random", "hard_first"] = _setting(
+        "easy_first", "method", "The order in which the pool is offered."
+    )
+    subset_sizes: Literal["growing", "equal", "shrinking"] = _setting(
+        "growing", "method", "How the size of a round's subset compares with the last one's."
+    )
+    subset_increment: int | None = _setting(
+        None, "method", "The difference between two subsets, in sentences. By default, the size of the smallest."
+    )
+    tagger_retraining: Literal["pretrain_finetune", "joint", "pretrain_only"] = _setting(
+        "pretrain_finetune",
+        "method",
+        "On the kept sentences, then the gold ones; on both at once; or on the kept.",
+    )
     negative_rules: list[Literal["E1", "E2", "E3", "E4"]] = _setting(
         ["E1", "E2", "E3", "E4"], "method", "Wrong left boundary, wrong right boundary, not an aspect, wrong type."
     )
@@ -87,6 +106,14 @@ class PSTConfig:
     )
 
     model_name_or_path: str | None = _setting(None, "training", "The encoder: a Hub name or a folder.")
+    architecture: Literal["tagger", "reading_comprehension", "bilstm"] = _setting(
+        "tagger", "training", "B/I/O tags on the encoder, starts and ends in answer to a question, or a BiLSTM tagger."
+    )
+    reading_question: str = _setting(READING_QUESTION, "training", "What reading_comprehension asks of a sentence.")
+    word_vectors_file: str | None = _setting(
+        None, "training", "For bilstm, in GloVe's text format. Without it, they are learnt from scratch."
+    )
+    post_train: bool = _setting(False, "training", "First train the encoder to fill in masked words of the pool.")
     num_train_epochs: float | None = _setting(
         None, "training", "Epochs on the labelled data. By default, by its size."
     )
@@ -122,8 +149,15 @@ class PSTConfig:
         for setting in fields(self):
             setattr(self, setting.name, _coerce(setting.name, getattr(self, setting.name), setting.type))
         self.stages = {name: _check_stage(name, settings) for name, settings in self.stages.items()}
-        if self.join_probability > 1:
-            raise PSTError(f"join_probability must be from 0 to 1, not {self.join_probability}.")
+        for name in ("join_probability", "train_fraction"):
+            if getattr(self, name) > 1:
+                raise PSTError(f"{name} must be at most 1, not {getattr(self, name)}.")
+        if self.subset_increment and self.subset_sizes == "equal":
+            raise PSTError("equal subsets have no subset_increment. Leave one of the two settings out.")
+        if self.architecture != "bilstm" and self.word_vectors_file:
+            raise PSTError("word_vectors_file is for --architecture bilstm. Other encoders have their own vectors.")
+        if self.architecture == "bilstm" and (self.model_name_or_path or self.post_train):
+            raise PSTError("a BiLSTM has no pretrained encoder, so it takes no model_name_or_path or post_train.")
         if not self.negative_rules:
             raise PSTError("negative_rules needs at least one rule.")
         if self.discriminator_question is not None and "{term}" not in self.discriminator_question:
@@ -132,7 +166,7 @@ class PSTConfig:
     @property
     def names_data(self) -> bool:
         files = [*self.train_file, self.validation_file, self.test_file, *self.unlabeled_file]
-        return any([*files, self.dataset_name, self.unlabeled_dataset_name])
+        return any([*files, self.dataset_name, self.unlabeled_dataset_name, self.labelled_pool_file])
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

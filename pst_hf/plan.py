@@ -3,6 +3,7 @@
 import hashlib
 import math
 from dataclasses import asdict, dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 from pst_hf.config import PSTConfig
@@ -13,19 +14,24 @@ DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L12-v2"
 SAMPLE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SAMPLE_ROUNDS = 2
 SAMPLE_EFFORT = 0.3
+BILSTM = "a BiLSTM"
+# It starts from nothing, so it needs larger steps than a pretrained encoder. Its head needs no larger ones.
+BILSTM_LEARNING_RATE = 2e-3
 
 UNTYPED_QUESTION = 'Is " {term} " an aspect term in the sentence ?'
 TYPED_QUESTION = 'Is " {term} " a term of the type {label} in the sentence ?'
 
 # A stage on n rows trains for this number divided by the square root of n, in epochs: a small set needs many passes,
 # and a large one few. docs/method.md has the measurements behind these.
-EPOCH_SCALES = {"baseline": 280, "pretrain": 100, "finetune": 280, "discriminator": 180}
+EPOCH_SCALES = {"post_training": 200, "baseline": 280, "pretrain": 100, "finetune": 280, "discriminator": 180}
 # Fine-tuning for long, or fast, would undo the pretraining. So it gets the gold terms' share of those steps, down to
 # this floor, at this share of the default learning rate.
 LEAST_FINETUNE_SHARE = 0.25
 FINETUNE_RATE_SHARE = 0.5
 # The discriminator's later rounds, when they continue, get this share of the steps of its first.
 CONTINUED_SHARE = 0.25
+# Before post-training, a new language-model head is fitted alone, for this share of its steps.
+NEW_HEAD_SHARE = 0.3
 TRAINER_DEFAULTS = {"warmup_steps": 0.1, "lr_scheduler_type": "linear"}
 # Trainer settings that leave the weights as they are.
 _BOOKKEEPING = ("save_", "logging_", "log_", "disable_tqdm", "run_name", "ddp_timeout", "project")
@@ -50,9 +56,16 @@ class StagePlan:
 @dataclass(frozen=True)
 class Plan:
     encoder: str
+    architecture: str
+    reading_question: str | None
+    post_train: bool
     method: str
     num_rounds: int
     select: str
+    curriculum_order: str
+    subset_sizes: str
+    subset_increment: int | None
+    tagger_retraining: str
     negative_rules: list[str]
     discriminator_question: str
     discriminator_retraining: str
@@ -71,6 +84,16 @@ class Plan:
     @property
     def uses_discriminator(self) -> bool:
         return self.method in ("st_dis", "pst_dis")
+
+    def round_sizes(self, pool_size: int) -> list[int]:
+        """How many sentences each round is offered."""
+        if not self.progressive:
+            return [pool_size] * self.num_rounds
+        increment = 0 if self.subset_sizes == "equal" else self.subset_increment
+        return subset_sizes(pool_size, self.num_rounds, increment)[:: -1 if self.subset_sizes == "shrinking" else 1]
+
+    def new_head_steps(self, rows: int) -> int:
+        return math.ceil(NEW_HEAD_SHARE * self.stages["post_training"].steps(rows))
 
     def finetune_steps(self, gold_terms: int, kept_terms: int, rows: int) -> int:
         """The more terms the pretraining has seen, the fewer. A number that the user gave stands."""
@@ -100,8 +123,22 @@ class Plan:
         return cls(**{**stored, "stages": {name: StagePlan(**stage) for name, stage in stored["stages"].items()}})
 
 
+def subset_sizes(pool_size: int, num_rounds: int, increment: float | None = None) -> list[int]:
+    """Sizes that add up to the pool's and grow by `increment`. By default they are in the ratio 1 : 2 : ... : T."""
+    if increment is None:
+        increment = 2 * pool_size / (num_rounds * (num_rounds + 1))
+    ends = (n * pool_size / num_rounds - increment * n * (num_rounds - n) / 2 for n in range(num_rounds + 1))
+    return [end - start for start, end in pairwise(map(round, ends))]
+
+
 def choose_encoder(config: PSTConfig, is_sample: bool) -> str:
+    if config.architecture == "bilstm":
+        return BILSTM
     return config.model_name_or_path or (SAMPLE_ENCODER if is_sample else DEFAULT_ENCODER)
+
+
+def choose_question(config: PSTConfig, typed: bool) -> str:
+    return config.discriminator_question or (TYPED_QUESTION if typed else UNTYPED_QUESTION)
 
 
 def resolve_plan(config: PSTConfig, *, hidden_size: int, typed: bool, has_pool: bool, is_sample: bool) -> Plan:
@@ -110,15 +147,19 @@ def resolve_plan(config: PSTConfig, *, hidden_size: int, typed: bool, has_pool: 
         method = "pst_dis" if has_pool else "supervised"
     elif method != "supervised" and not has_pool:
         raise PSTError(f"the method {method} needs raw reviews. Give --unlabeled_file, or use --method supervised.")
+    if config.post_train and not has_pool:
+        raise PSTError("post_train needs raw reviews. Give --unlabeled_file.")
     rounds = config.num_rounds or (SAMPLE_ROUNDS if is_sample else 4)
+    is_bilstm = config.architecture == "bilstm"
+    usual_rate = BILSTM_LEARNING_RATE if is_bilstm else default_learning_rate(hidden_size)
     stages = {}
     for name, scale in EPOCH_SCALES.items():
         own = config.stages.get(name, {})
-        default_rate = default_learning_rate(hidden_size) * (FINETUNE_RATE_SHARE if name == "finetune" else 1)
+        default_rate = usual_rate * (FINETUNE_RATE_SHARE if name == "finetune" else 1)
         rate = own.get("learning_rate", config.learning_rate or default_rate)
         settings = {
             "learning_rate": rate,
-            "head_learning_rate": config.head_learning_rate or 10 * rate,
+            "head_learning_rate": config.head_learning_rate or (1 if is_bilstm else 10) * rate,
             "total_batch_size": config.total_batch_size,
             "epoch_scale": scale * (SAMPLE_EFFORT if is_sample else 1),
             "num_train_epochs": config.num_train_epochs if name in ("baseline", "finetune") else None,
@@ -126,11 +167,18 @@ def resolve_plan(config: PSTConfig, *, hidden_size: int, typed: bool, has_pool: 
         stages[name] = StagePlan(**{**settings, **own})
     return Plan(
         encoder=choose_encoder(config, is_sample),
+        architecture=config.architecture,
+        reading_question=config.reading_question if config.architecture == "reading_comprehension" else None,
+        post_train=config.post_train,
         method=method,
         num_rounds=0 if method == "supervised" else rounds,
         select=config.select,
+        curriculum_order=config.curriculum_order,
+        subset_sizes=config.subset_sizes,
+        subset_increment=config.subset_increment,
+        tagger_retraining=config.tagger_retraining,
         negative_rules=sorted(set(config.negative_rules)),
-        discriminator_question=config.discriminator_question or (TYPED_QUESTION if typed else UNTYPED_QUESTION),
+        discriminator_question=choose_question(config, typed),
         discriminator_retraining=config.discriminator_retraining,
         discriminator_negatives=config.discriminator_negatives,
         join_probability=config.join_probability,

@@ -19,11 +19,17 @@ CARD = "README.md"
 REPORT = "report.html"
 # It lands last, so a folder that has it is finished, and no library loads one that has not.
 MODEL_CONFIG = "config.json"
+WEIGHTS_AND_TOKENIZER = ("model.safetensors", "tokenizer.json", "tokenizer_config.json")
 STAGES = "stages"
 DISCRIMINATOR = "discriminator"
 TENSORBOARD = "tensorboard"
 # Folders that are ours with all that they hold.
 _WHOLE_FOLDERS = (STAGES, DISCRIMINATOR, TENSORBOARD)
+
+
+def model_files(architecture: str) -> list[str]:
+    """All that loading the model takes."""
+    return [MODEL_CONFIG, *WEIGHTS_AND_TOKENIZER, *["bilstm.py"] * (architecture == "bilstm")]
 
 
 class RunFolder:

@@ -6,6 +6,8 @@ from pst_hf.spans import Record
 
 def self_train(run: Run) -> None:
     plan = run.plan
+    if plan.post_train:
+        run.post_train()
     tagger = run.train_baseline()
     run.end_round(tagger, offered=[])
 

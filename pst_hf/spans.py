@@ -65,6 +65,11 @@ def tag_names(labels: Iterable[str]) -> list[str]:
     return [OUTSIDE, *(f"{prefix}-{label}" for label in sorted(set(labels)) for prefix in "BI")]
 
 
+def boundary_names(labels: Iterable[str]) -> list[str]:
+    """The outputs of a reading-comprehension model for these labels, in their order."""
+    return [f"{edge}-{label}" for label in sorted(set(labels)) for edge in ("START", "END")]
+
+
 def terms_to_tags(terms: Sequence[Term], tokens: Sequence[Span]) -> list[str]:
     """Tag the first token that overlaps a term `B-`, and its other tokens `I-`.
 

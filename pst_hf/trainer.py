@@ -14,11 +14,11 @@ from pst_hf.config import PSTConfig
 from pst_hf.data.language import load_pos_tagger
 from pst_hf.data.run_data import RunData, check_pool_size, load_run_data
 from pst_hf.errors import PSTError
-from pst_hf.plan import choose_encoder, resolve_plan
+from pst_hf.plan import resolve_plan
 from pst_hf.publish.hub import check_can_push, finished_run, push
 from pst_hf.run import narration
 from pst_hf.run.delivery import collect_evidence, deliver, refresh_documents
-from pst_hf.run.encoder import Encoder
+from pst_hf.run.encoder import Encoder, encoder_source
 from pst_hf.run.failures import explained
 from pst_hf.run.models import Models
 from pst_hf.run.opening import identify, open_folder
@@ -29,7 +29,6 @@ from pst_hf.run.steps import Run
 from pst_hf.run.tracking import open_board, wants_board
 from pst_hf.run_folder import STAGES, TENSORBOARD, RunFolder
 from pst_hf.self_training import self_train
-from pst_hf.spans import ASPECT, tag_names
 from pst_hf.stages.curriculum import Difficulty
 from pst_hf.stages.negatives import NegativeRule
 from pst_hf.stages.pseudo_labels import Filter
@@ -86,7 +85,8 @@ class ProgressiveSelfTrainer:
             distributed.on_main(lambda: check_can_push(self._repo_id))
         with ExitStack() as stack, explained(self.output_dir):
             distributed.on_main(lambda: stack.enter_context(folder.locked()))
-            self._train(distributed.on_main(lambda: load_run_data(config, self._datasets)))
+            data = distributed.on_main(lambda: load_run_data(config, self._datasets))
+            self._train(data, stack.enter_context(encoder_source(config, data)))
             distributed.on_main(folder.remove_stages)
             if config.push_to_hub:
                 self.push_to_hub()
@@ -118,13 +118,16 @@ class ProgressiveSelfTrainer:
     def _repo_id(self) -> str:
         return self.config.hub_model_id or self.output_dir.resolve().name
 
-    def _train(self, data: RunData) -> None:
+    def _train(self, data: RunData, source: str) -> None:
         config, folder = self.config, self._folder
         device = distributed.device(config.use_cpu)
-        encoder = Encoder.load(choose_encoder(config, data.is_sample), device, [row["text"] for row in data.train])
-        typed = data.labels != [ASPECT]
+        encoder = Encoder.load(source, device, data)
         plan = resolve_plan(
-            config, hidden_size=encoder.hidden_size, typed=typed, has_pool=bool(data.pool), is_sample=data.is_sample
+            config,
+            hidden_size=encoder.hidden_size,
+            typed=data.is_typed,
+            has_pool=bool(data.pool),
+            is_sample=data.is_sample,
         )
         check_pool_size(data, plan)
         training_arguments(config, plan, "check", self.output_dir, learning_rate=1)  # refused now, if at all
@@ -144,7 +147,7 @@ class ProgressiveSelfTrainer:
             distributed.on_main(lambda: folder.claim(TENSORBOARD))
         store = StageStore(Path(config.stage_cache_dir or self.output_dir / STAGES), bool(config.stage_cache_dir))
         with open_board(config, self.output_dir / TENSORBOARD) as board:
-            models = Models(config, plan, encoder, tag_names(data.labels), store, board)
+            models = Models(config, plan, encoder, data.labels, store, board)
             run = Run(data, models, self._pieces, pos_tagger)
             self_train(run)
         results, evidence = collect_results(run), collect_evidence(run)

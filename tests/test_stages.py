@@ -43,12 +43,12 @@ def test_subsets_have_the_papers_sizes():
 
 
 def test_the_easiest_sentences_come_first():
-    assert stages.cut_curriculum([0.1, 5.0, 3.0, -2.0, 4.0, 9.0], 3) == [[5], [1, 4], [2, 0, 3]]
+    assert stages.cut_curriculum([0.1, 5.0, 3.0, -2.0, 4.0, 9.0], [1, 2, 3]) == [[5], [1, 4], [2, 0, 3]]
 
 
 @given(st.lists(st.floats(-9, 9), max_size=60), st.integers(1, 7))
 def test_every_sentence_is_in_one_subset(ease, rounds):
-    subsets = stages.cut_curriculum(ease, rounds)
+    subsets = stages.cut_curriculum(ease, stages.subset_sizes(len(ease), rounds))
     assert len(subsets) == rounds
     assert sorted(index for subset in subsets for index in subset) == list(range(len(ease)))
 

@@ -65,7 +65,7 @@ def train_tagger(encoder, folder):
 
 def quick_settings(encoder, output_dir, **changes):
     """A whole run on the built-in sample in a few seconds, with a checkpoint inside each training."""
-    steps = {"baseline": 60, "pretrain": 12, "finetune": 36, "discriminator": 24}
+    steps = {"post_training": 10, "baseline": 60, "pretrain": 12, "finetune": 36, "discriminator": 24}
     return {
         "model_name_or_path": str(encoder),
         "output_dir": str(output_dir),
@@ -96,3 +96,7 @@ def outcome(folder):
         results.get("discriminator"),
         sha256(b"".join(weights)).digest(),
     )
+
+
+def offered(folder, number):
+    return read_json_lines(folder / "rounds" / f"{number}.jsonl")

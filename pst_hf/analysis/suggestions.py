@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -36,7 +37,7 @@ def assess(sentences: Sequence[str], extractor: Extractor, discriminator: Discri
         predictions = extractor.predict(texts)
         terms = [prediction.terms for prediction in predictions]
         acceptance = discriminator(texts, terms) if discriminator else [[1.0] * len(each) for each in terms]
-        candidates += map(_candidate, texts, predictions, acceptance)
+        candidates += map(partial(_candidate, extractor), texts, predictions, acceptance)
     return candidates
 
 
@@ -58,10 +59,9 @@ def choose(candidates: Sequence[Candidate], number: int) -> list[Candidate]:
     return chosen
 
 
-def _candidate(text: str, prediction: Prediction, acceptance: Sequence[float]) -> Candidate:
+def _candidate(extractor: Extractor, text: str, prediction: Prediction, acceptance: Sequence[float]) -> Candidate:
     words, first_tokens = whole_words(text, prediction.offsets)
-    logits = prediction.logits[first_tokens].astype(np.float64)
-    unsure = 1 - 1 / np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1)
+    unsure = 1 - extractor.task.confidence(prediction.logits[first_tokens].astype(np.float64))
     doubts: dict[str, float] = {}
 
     def add(word: str, doubt: float) -> None:

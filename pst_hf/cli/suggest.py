@@ -19,7 +19,7 @@ from pst_hf.files import write_text
 from pst_hf.inference.discriminator import Discriminator
 from pst_hf.inference.extractor import Extractor
 from pst_hf.run_folder import DISCRIMINATOR, RunFolder
-from pst_hf.spans import OUTSIDE, without_surrogates
+from pst_hf.spans import without_surrogates
 
 logger = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ def run(args: argparse.Namespace) -> None:
     dispute = f"The discriminator disputes a term in {disputed:,}" if discriminator else "There is no discriminator"
     logger.info(f"Chose {len(chosen):,} of {counted(len(sentences), 'sentence')}. {dispute}.")
     if args.format == "label-studio":
-        labels = sorted({tag[2:] for tag in extractor.tag_names if tag != OUTSIDE})
+        labels = extractor.task.labels
         logger.info(f"The project's labelling interface:\n{label_studio_setup(labels)}")
     if folder.finished:
         validation = folder.path / "data" / "validation.jsonl"

@@ -18,7 +18,7 @@ from pst_hf.data.source import check_exists
 from pst_hf.data.table import counted
 from pst_hf.errors import PSTError
 from pst_hf.plan import Plan
-from pst_hf.spans import Record, make_term, without_surrogates
+from pst_hf.spans import ASPECT, Record, Term, make_term, without_surrogates
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -38,6 +38,12 @@ class RunData:
     pool: list[str]
     language: str | None
     is_sample: bool
+    # The terms of each pool sentence, where the pool is labelled. No training reads them.
+    hidden_terms: dict[str, list[Term]] | None = None
+
+    @property
+    def is_typed(self) -> bool:
+        return self.labels != [ASPECT]
 
     @property
     def labels(self) -> list[str]:
@@ -50,7 +56,8 @@ class RunData:
 
 def load_run_data(config: PSTConfig, datasets: "dict[str, Dataset]") -> RunData:
     """`datasets` are those that were passed from Python: `train`, `validation`, `test` and `unlabeled`."""
-    for file in filter(None, [*config.train_file, config.validation_file, config.test_file, *config.unlabeled_file]):
+    labelled_files = [*config.train_file, config.validation_file, config.test_file, config.labelled_pool_file]
+    for file in filter(None, [*labelled_files, *config.unlabeled_file, config.word_vectors_file]):
         check_exists(file)
     is_sample = not datasets and not config.names_data
     if is_sample:
@@ -61,29 +68,43 @@ def load_run_data(config: PSTConfig, datasets: "dict[str, Dataset]") -> RunData:
     labelled, validation, test = (_read(config, datasets, split) for split in ("train", "validation", "test"))
     if not labelled:
         raise PSTError("there is no labelled data to train on. Give --train_file or --dataset_name.")
-    train, validation = _split(labelled, validation, config.max_train_samples, seed)
+    train, validation = _split(labelled, validation, config, seed)
     _check_labelled(train, validation, test)
     language = config.language or ("en" if looks_english([record["text"] for record in labelled]) else None)
+    has_raw = "unlabeled" in datasets or bool(config.unlabeled_file or config.unlabeled_dataset_name)
+    without_pool = RunData(train, validation, test, [], language, is_sample)
+    if has_raw and config.labelled_pool_file:
+        raise PSTError("the pool is either raw reviews or labelled_pool_file, not both.")
+    if not has_raw and not config.labelled_pool_file:
+        if config.method == "auto":
+            logger.info("Without raw reviews (--unlabeled_file) there is no self-training, only the baseline.")
+        return without_pool
+    if config.method == "supervised" and not config.post_train:
+        logger.info("The method is supervised, so the raw reviews are not read.")
+        return without_pool
+    if config.labelled_pool_file:
+        hidden = _read_labelled_pool(config, config.labelled_pool_file, [*train, *validation, *test], seed)
+        return replace(without_pool, pool=list(hidden), hidden_terms=hidden)
     pool = _read_pool(config, datasets.get("unlabeled"), [*validation, *test], language, seed)
-    return RunData(train, validation, test, pool, language, is_sample)
+    return replace(without_pool, pool=pool)
 
 
 def check_pool_size(data: RunData, plan: Plan) -> None:
     if not plan.num_rounds:
         return
-    shares = plan.num_rounds * (plan.num_rounds + 1) // 2 if plan.progressive else 1
+    smallest = min(plan.round_sizes(len(data.pool)))
     too_small = (
         f"the pool of {counted(len(data.pool), 'sentence')} is too small for {counted(plan.num_rounds, 'round')}"
     )
-    advice = "Give more raw reviews, or lower --num_rounds."
-    if len(data.pool) < shares:
-        raise PSTError(f"{too_small}: the first would be empty. {advice}")
-    if len(data.pool) < MIN_ROUND_SENTENCES * shares:
+    advice = f"Give more raw reviews, or lower --num_rounds{' or --subset_increment' * bool(plan.subset_increment)}."
+    if smallest < 1:
+        raise PSTError(f"{too_small}: one would be empty. {advice}")
+    if smallest < MIN_ROUND_SENTENCES:
         logger.warning(f"Expect little from self-training: {too_small}. {advice}")
 
 
-def _read(config: PSTConfig, datasets: "dict[str, Dataset]", split: str) -> list[Record]:
-    options = ReadOptions(
+def _labelled_options(config: PSTConfig) -> ReadOptions:
+    return ReadOptions(
         text_column=config.text_column,
         terms_column=config.terms_column,
         encoding=config.encoding,
@@ -91,6 +112,10 @@ def _read(config: PSTConfig, datasets: "dict[str, Dataset]", split: str) -> list
         labels=tuple(config.labels) or None,
         untyped=config.untyped,
     )
+
+
+def _read(config: PSTConfig, datasets: "dict[str, Dataset]", split: str) -> list[Record]:
+    options = _labelled_options(config)
     files = config.train_file if split == "train" else filter(None, [getattr(config, f"{split}_file")])
     parts = [read_labelled(file, options) for file in files]
     if split in datasets:
@@ -111,7 +136,7 @@ def _plain(record: Record) -> Record:
 
 
 def _split(
-    labelled: list[Record], validation: list[Record], max_samples: int | None, seed: int
+    labelled: list[Record], validation: list[Record], config: PSTConfig, seed: int
 ) -> tuple[list[Record], list[Record]]:
     train = random.Random(seed).sample(labelled, len(labelled))
     if not validation:
@@ -123,7 +148,7 @@ def _split(
         logger.info(f"Left out of training, for repeating a validation sentence: {counted(repeats, 'sentence')}.")
     if not unseen:
         raise PSTError("no sentence is left to train on once the validation sentences are held out.")
-    train = unseen[:max_samples]
+    train = unseen[: max(1, round(config.train_fraction * len(unseen)))][: config.max_train_samples]
     of_all = f" (a sample of {len(unseen):,})" if len(train) < len(unseen) else ""
     logger.info(f"Training on {counted(len(train), 'sentence')}{of_all}, validating on {len(validation):,}.")
     return train, validation
@@ -159,16 +184,22 @@ def _keys(records: list[Record]) -> set[str]:
     return {sentence_key(record["text"]) for record in records} - {""}
 
 
+def _read_labelled_pool(config: PSTConfig, file: str, used: list[Record], seed: int) -> dict[str, list[Term]]:
+    """Its texts stay as they are, so that their offsets hold. It may be the training file: the rest of it is taken."""
+    labelled, excluded = read_labelled(file, _labelled_options(config)), _keys(used) | {""}
+    logger.info(f"Read {labelled.describe()}")
+    distinct = {sentence_key(record["text"]): _plain(record) for record in labelled.records}
+    unused = [record for key, record in distinct.items() if key not in excluded]
+    if not unused:
+        raise PSTError(f"every sentence of {file} is in use already, so no pool is left. Set --max_train_samples.")
+    pool = random.Random(seed).sample(unused, len(unused))[: config.max_unlabeled_samples]
+    logger.info(f"The pool is {len(pool):,} of its {len(unused):,} distinct unused sentences, with labels hidden.")
+    return {record["text"]: record["terms"] for record in pool}
+
+
 def _read_pool(
     config: PSTConfig, dataset: "Dataset | None", held_out: list[Record], language: str | None, seed: int
 ) -> list[str]:
-    if dataset is None and not config.unlabeled_file and not config.unlabeled_dataset_name:
-        if config.method == "auto":
-            logger.info("Without raw reviews (--unlabeled_file) there is no self-training, only the baseline.")
-        return []
-    if config.method == "supervised":
-        logger.info("The method is supervised, so the raw reviews are not read.")
-        return []
     pool = build_pool(
         map(without_surrogates, _raw_texts(config, dataset)),
         size=config.max_unlabeled_samples,

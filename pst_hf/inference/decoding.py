@@ -7,6 +7,8 @@ import numpy as np
 
 from pst_hf.spans import OUTSIDE, Span, Term, make_term, tag_runs, word_spans
 
+MAX_ANSWER_WORDS = 40
+
 
 def decode_terms(text: str, offsets: Sequence[Span], logits: np.ndarray, tag_names: Sequence[str]) -> list[Term]:
     """Each word takes the tag of its first token. A term's score is the mean probability of its words' tags."""
@@ -22,6 +24,43 @@ def decode_terms(text: str, offsets: Sequence[Span], logits: np.ndarray, tag_nam
         term["score"] = round(sum(confidence[first:after]) / (after - first), 4)
         terms.append(term)
     return terms
+
+
+def decode_starts_and_ends(
+    text: str, offsets: Sequence[Span], logits: np.ndarray, labels: Sequence[str]
+) -> list[Term]:
+    """Pairs a start with an end where their logits add up to more than 0, and no other start or end lies between.
+
+    A word has the highest logits of its tokens. Of terms that overlap, the one with the higher sum is kept.
+    """
+    if not (logits > 0).any():
+        return []
+    words, first_tokens = whole_words(text, offsets)
+    if not words:
+        return []
+    word_logits = np.maximum.reduceat(logits, first_tokens)
+    pairs = []
+    for index, label in enumerate(labels):
+        starts, ends = word_logits[:, 2 * index : 2 * index + 2].T.tolist()
+        for first, start in enumerate(starts):
+            for last in range(first, min(first + MAX_ANSWER_WORDS, len(words))):
+                if last > first and (starts[last] > 0 or ends[last - 1] > 0):
+                    break
+                if start + ends[last] > 0:
+                    pairs.append((start + ends[last], first, last, label))
+    terms: list[Term] = []
+    taken: set[int] = set()
+    for total, first, last, label in sorted(pairs, reverse=True):
+        if taken.isdisjoint(range(first, last + 1)):
+            taken.update(range(first, last + 1))
+            term = make_term(text, words[first][0], words[last][1], label)
+            term["score"] = round(float(sigmoid(np.array(total / 2))), 4)
+            terms.append(term)
+    return sorted(terms, key=lambda term: term["start"])
+
+
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(logits / 2)  # this form cannot overflow
 
 
 def whole_words(text: str, offsets: Sequence[Span]) -> tuple[list[Span], list[int]]:

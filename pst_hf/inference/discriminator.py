@@ -10,7 +10,8 @@ from tokenizers import Encoding
 
 from pst_hf import distributed
 from pst_hf.inference.backends import sequence_logits
-from pst_hf.inference.encoding import TextEncoder
+from pst_hf.inference.decoding import sigmoid
+from pst_hf.inference.encoding import TextEncoder, reads_token_types
 from pst_hf.plan import UNTYPED_QUESTION
 from pst_hf.spans import Term
 
@@ -46,7 +47,7 @@ class Discriminator:
         pairs = encode_questions(self._encoder, self._config, asked)
         type_ids = [pair.type_ids for pair in pairs] if reads_token_types(self._config) else None
         logits = sequence_logits(self._backend, [pair.ids for pair in pairs], self._encoder.pad_id, type_ids)
-        probabilities = iter((0.5 + 0.5 * np.tanh(np.array([each[0, 0] for each in logits]) / 2)).tolist())
+        probabilities = iter(sigmoid(np.array([each[0, 0] for each in logits])).tolist())
         return [[next(probabilities) for _ in text_terms] for text_terms in terms]
 
 
@@ -60,10 +61,6 @@ def encode_questions(
         for (text, term), each in zip(asked, tokens, strict=True)
     ]
     return encoder.tokenize_pairs(pairs)
-
-
-def reads_token_types(config: "PretrainedConfig") -> bool:
-    return getattr(config, "type_vocab_size", 0) > 1
 
 
 def _question(template: str, term: Term) -> str:

@@ -4,10 +4,11 @@ import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tokenizers import Encoding, Tokenizer
 
+from pst_hf.errors import PSTError
 from pst_hf.spans import Span, without_surrogates
 
 # A text up to this many tokens is read whole. A longer one is read by sentences, as the model was trained.
@@ -30,20 +31,27 @@ class Window(NamedTuple):
 
 
 class TextEncoder:
-    """A tokenizer that never truncates or pads, and knows where its special tokens go."""
+    """A tokenizer that never truncates or pads, and knows where its special tokens go.
 
-    def __init__(self, tokenizer: Tokenizer, max_length: int, pad_id: int) -> None:
+    If the model's `config` has a `reading_question`, that counts among the special tokens before each text.
+    """
+
+    def __init__(self, tokenizer: Tokenizer, max_length: int, pad_id: int, config: Any = None) -> None:
         self.tokenizer = Tokenizer.from_str(tokenizer.to_str())
         self.tokenizer.no_truncation()
         self.tokenizer.no_padding()
         self.tokenizer.encode_special_tokens = True  # "[SEP]" in a review is text
         self.max_length = max_length
         self.pad_id = pad_id
-        probe = self.tokenizer.encode("a")
-        content = [index for index, sequence in enumerate(probe.sequence_ids) if sequence is not None]
+        question = getattr(config, "reading_question", None)
+        probe = self.tokenizer.encode(without_surrogates(question), "a") if question else self.tokenizer.encode("a")
+        content = [index for index, sequence in enumerate(probe.sequence_ids) if sequence == bool(question)]
+        self.has_token_types = bool(question) and reads_token_types(config)
         self.prefix: list[int] = probe.ids[: content[0]]
         self.suffix: list[int] = probe.ids[content[-1] + 1 :]
         self.max_content_length = max_length - len(self.prefix) - len(self.suffix)
+        if question and self.max_content_length < max_length // 2:
+            raise PSTError("reading_question takes up more than half of what the encoder can read. Shorten it.")
 
     def tokenize(self, texts: Sequence[str]) -> list[Encoding]:
         """Tokens with character offsets, and without the special tokens."""
@@ -62,6 +70,10 @@ class TextEncoder:
     def with_special_tokens(self, ids: Sequence[int]) -> list[int]:
         return [*self.prefix, *ids, *self.suffix]
 
+    def token_types(self, sequence: Sequence[int]) -> list[int]:
+        """For what `with_special_tokens` gave: the question is the first segment, and the text the second."""
+        return [int(index >= len(self.prefix)) for index in range(len(sequence))]
+
     def windows(self, text: str, offsets: Sequence[Span]) -> list[Window]:
         """Windows whose kept parts cover every token exactly once, in order."""
         size = min(WINDOW_TOKENS, self.max_content_length)
@@ -73,6 +85,10 @@ class TextEncoder:
                 if cut - cuts[-1] >= MIN_SENTENCE_TOKENS:
                     cuts.append(cut)
         return [window for start, end in pairwise([*cuts, len(offsets)]) for window in _slide(start, end, size)]
+
+
+def reads_token_types(config: Any) -> bool:
+    return getattr(config, "type_vocab_size", 0) > 1
 
 
 def _slide(start: int, end: int, size: int) -> list[Window]:

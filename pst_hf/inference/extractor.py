@@ -11,10 +11,10 @@ import numpy as np
 from pst_hf import distributed
 from pst_hf.errors import PSTError
 from pst_hf.inference.backends import BACKENDS, Backend, sequence_logits
-from pst_hf.inference.decoding import decode_terms
 from pst_hf.inference.encoding import TextEncoder
 from pst_hf.inference.onnx_backend import find_graph, load_graph
-from pst_hf.spans import OUTSIDE, Span, Term
+from pst_hf.inference.tasks import task_for
+from pst_hf.spans import Span, Term
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel, PreTrainedTokenizerBase
@@ -40,8 +40,7 @@ class Extractor:
     """
 
     def __init__(self, encoder: TextEncoder, backend: Backend, tag_names: Sequence[str]) -> None:
-        if OUTSIDE not in tag_names or any(tag != OUTSIDE and tag[:2] not in ("B-", "I-") for tag in tag_names):
-            raise PSTError(f"this model is not a B/I/O tagger: its labels are {', '.join(tag_names[:6])}.")
+        self.task = task_for(tag_names)
         self._encoder = encoder
         self._backend = backend
         self.tag_names = list(tag_names)
@@ -67,7 +66,7 @@ class Extractor:
         from pst_hf.inference.torch_backend import TorchBackend, text_encoder
 
         tags = [model.config.id2label[index] for index in range(model.config.num_labels)]
-        return cls(text_encoder(tokenizer), TorchBackend(model), tags)
+        return cls(text_encoder(tokenizer, model.config), TorchBackend(model), tags)
 
     @property
     def fingerprint(self) -> str:
@@ -94,14 +93,15 @@ class Extractor:
             for (ids, _), text_windows in zip(tokens, windows, strict=True)
             for window in text_windows
         ]
-        window_logits = iter(sequence_logits(self._backend, sequences, encoder.pad_id))
+        type_ids = list(map(encoder.token_types, sequences)) if encoder.has_token_types else None
+        window_logits = iter(sequence_logits(self._backend, sequences, encoder.pad_id, type_ids))
         predictions = []
         for text, (_, offsets), text_windows in zip(texts, tokens, windows, strict=True):
             logits = np.empty((len(offsets), len(self.tag_names)), dtype=np.float32)
             for start, _, keep_start, keep_end in text_windows:
                 shift = len(encoder.prefix) - start
                 logits[keep_start:keep_end] = next(window_logits)[keep_start + shift : keep_end + shift]
-            predictions.append(Prediction(decode_terms(text, offsets, logits, self.tag_names), offsets, logits))
+            predictions.append(Prediction(self.task.decode(text, offsets, logits), offsets, logits))
         return predictions
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -58,10 +59,10 @@ class OnnxBackend:
 
 def load_graph(graph: Path, config_file: Path, tokenizer_file: Path) -> tuple[TextEncoder, OnnxBackend, list[str]]:
     """What an `Extractor` is made of."""
-    backend, tags = OnnxBackend(graph), read_json(config_file)["id2label"]
+    backend, config = OnnxBackend(graph), SimpleNamespace(**read_json(config_file))
     max_length, pad_id = (int(backend.metadata[name]) for name in ("max_length", "pad_id"))
-    encoder = TextEncoder(Tokenizer.from_file(str(tokenizer_file)), max_length, pad_id)
-    return encoder, backend, [tags[str(index)] for index in range(len(tags))]
+    encoder = TextEncoder(Tokenizer.from_file(str(tokenizer_file)), max_length, pad_id, config)
+    return encoder, backend, [config.id2label[str(index)] for index in range(len(config.id2label))]
 
 
 def find_graph(model: str | Path, backend: str, use_cpu: bool) -> list[Path] | None:

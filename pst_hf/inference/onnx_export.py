@@ -16,11 +16,12 @@ from transformers import PreTrainedModel
 from pst_hf.data import sample
 from pst_hf.errors import PSTError
 from pst_hf.files import read_json_lines, replacing
-from pst_hf.inference.discriminator import reads_token_types
+from pst_hf.inference.encoding import reads_token_types
 from pst_hf.inference.extractor import Extractor, Prediction
 from pst_hf.inference.onnx_backend import INSTALL_ADVICE, load_graph
 from pst_hf.inference.onnx_files import GRAPHS, WEIGHTS, weights_mark
 from pst_hf.inference.torch_backend import text_encoder
+from pst_hf.models.bilstm import BiLSTMForTokenClassification
 from pst_hf.models.loading import load_tokenizer, load_trained
 from pst_hf.run_folder import RunFolder
 
@@ -46,6 +47,8 @@ def export(folder: Path) -> list[Check]:
     if not folder.is_dir():
         raise PSTError(f"there is no model folder {folder}. Fetch a Hub model first, with `hf download --local-dir`.")
     tokenizer, model = load_tokenizer(str(folder)), load_trained(folder)
+    if isinstance(model, BiLSTMForTokenClassification):
+        raise PSTError(f"{folder} is a BiLSTM, which cannot be exported. It runs on torch.")
     if lacking := [name for name in (WEIGHTS, "tokenizer.json") if not (folder / name).is_file()]:
         raise PSTError(f"{folder} has no {lacking[0]}. Save the model again with transformers' save_pretrained.")
     if 4 * model.num_parameters() > MAX_GRAPH_BYTES:
@@ -80,11 +83,12 @@ def _check_texts(run: RunFolder) -> list[str]:
 
 
 def _check(folder: Path, backend: str, graph: Path, texts: list[str], expected: Sequence[Prediction]) -> Check:
-    found = Extractor(*load_graph(graph, folder / "config.json", folder / "tokenizer.json")).predict(texts)
+    extractor = Extractor(*load_graph(graph, folder / "config.json", folder / "tokenizer.json"))
+    found = extractor.predict(texts)
     if [each.offsets for each in found] != [each.offsets for each in expected]:
         raise PSTError(f"{folder}: tokenizer.json alone does not tokenize as transformers does. Save it again.")
     ours, theirs = (np.concatenate([each.logits for each in side]) for side in (found, expected))
-    same_tags = float((ours.argmax(axis=1) == theirs.argmax(axis=1)).mean())
+    same_tags = float((extractor.task.choices(ours) == extractor.task.choices(theirs)).all(axis=1).mean())
     return Check(GRAPHS[backend], graph.stat().st_size / 1e6, float(np.abs(ours - theirs).max()), same_tags)
 
 

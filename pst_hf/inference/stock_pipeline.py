@@ -14,7 +14,7 @@ PIPELINE_STRIDE = 32
 
 def pipeline_terms(model: Path, texts: Sequence[str], device: torch.device) -> list[list[Term]]:
     with quiet_transformers():
-        extract = pipeline("token-classification", model=str(model), device=device)
+        extract = pipeline("token-classification", model=str(model), device=device, trust_remote_code=False)
         stride = min(PIPELINE_STRIDE, extract.tokenizer.model_max_length // 4)
         found = [extract(text, aggregation_strategy="simple", stride=stride) for text in texts]
     return [

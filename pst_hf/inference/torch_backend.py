@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 import torch
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
+from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from pst_hf.inference.backends import Inputs
 from pst_hf.inference.encoding import TextEncoder
@@ -48,5 +48,6 @@ def is_out_of_memory(error: RuntimeError) -> bool:
     )
 
 
-def text_encoder(tokenizer: PreTrainedTokenizerBase) -> TextEncoder:
-    return TextEncoder(tokenizer.backend_tokenizer, min(tokenizer.model_max_length, 512), tokenizer.pad_token_id or 0)
+def text_encoder(tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig | None = None) -> TextEncoder:
+    max_length = min(tokenizer.model_max_length, 512)
+    return TextEncoder(tokenizer.backend_tokenizer, max_length, tokenizer.pad_token_id or 0, config)

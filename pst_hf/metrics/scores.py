@@ -17,8 +17,8 @@ def span_scores(predictions: Sequence[Terms], references: Sequence[Terms]) -> di
     labels = sorted({term["label"] for terms in (*predictions, *references) for term in terms})
     errors = Counter(kind for pair in zip(predictions, references, strict=True) for kind, _ in find_errors(*pair))
     return {
-        **_scores(_counts(predictions, references)),
-        "by_label": {label: _scores(_counts(predictions, references, label)) for label in labels},
+        **_scores(sentence_counts(predictions, references)),
+        "by_label": {label: _scores(sentence_counts(predictions, references, label)) for label in labels},
         "errors": {kind: errors[kind] for kind in ERROR_KINDS},
     }
 
@@ -40,7 +40,7 @@ def gain_interval(
     before: Sequence[Terms], after: Sequence[Terms], references: Sequence[Terms], resamples: int = 2000
 ) -> tuple[float, float]:
     """A 95% interval for the gain in F1, by a bootstrap that draws the same sentences for both models."""
-    counts = np.stack([_counts(before, references), _counts(after, references)])
+    counts = np.stack([sentence_counts(before, references), sentence_counts(after, references)])
     rng = np.random.default_rng(0)
     totals = np.stack(
         [counts[:, rng.integers(len(references), size=len(references))].sum(1) for _ in range(resamples)]
@@ -50,7 +50,7 @@ def gain_interval(
     return float(low), float(high)
 
 
-def _counts(predictions: Sequence[Terms], references: Sequence[Terms], label: str | None = None) -> np.ndarray:
+def sentence_counts(predictions: Sequence[Terms], references: Sequence[Terms], label: str | None = None) -> np.ndarray:
     """Right, predicted and gold terms, for each sentence."""
     counts = []
     for pair in zip(predictions, references, strict=True):

@@ -3,6 +3,11 @@
 from typing import Any
 
 
+def scored_split(results: dict[str, Any]) -> str:
+    """The one that the headline scores are on."""
+    return "test" if "test" in results["final"] else "validation"
+
+
 def verdict(results: dict[str, Any]) -> str:
     gain = results.get("gain")
     if gain is None:

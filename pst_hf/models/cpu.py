@@ -51,7 +51,7 @@ class _Linear(torch.autograd.Function):
         return _linear(x, weight, bias)
 
     @staticmethod
-    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:  # type: ignore[override]
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         (x, weight), (for_x, for_weight, for_bias) = context.saved_tensors, context.needs_input_grad
         rows = gradient.flatten(0, -2)
         return (

@@ -11,6 +11,7 @@ from huggingface_hub.utils import are_progress_bars_disabled, enable_progress_ba
 from safetensors import SafetensorError
 from transformers import (
     AutoConfig,
+    AutoModelForMaskedLM,
     AutoModelForTokenClassification,
     AutoTokenizer,
     PreTrainedModel,
@@ -19,6 +20,13 @@ from transformers import (
 from transformers.utils import logging as transformers_logging
 
 from pst_hf.errors import PSTError
+from pst_hf.models.bilstm import BiLSTMConfig, BiLSTMForTokenClassification
+
+# We load a BiLSTM with our own code. For those without this package, saving it copies the code beside the weights.
+AutoConfig.register(BiLSTMConfig.model_type, BiLSTMConfig)
+AutoModelForTokenClassification.register(BiLSTMConfig, BiLSTMForTokenClassification)
+BiLSTMConfig.register_for_auto_class()
+BiLSTMForTokenClassification.register_for_auto_class("AutoModelForTokenClassification")
 
 
 @contextmanager
@@ -89,10 +97,22 @@ def load_with_new_head(name: str, outputs: Sequence[str], seed: int, cached: boo
             local_files_only=cached,
             trust_remote_code=False,
         )
+    vars(model.config).pop("reading_question", None)  # it belonged to the old head
+    vars(model.config).pop("question", None)
     torch.manual_seed(seed)
     torch.nn.init.normal_(model.classifier.weight, std=getattr(model.config, "initializer_range", 0.02))
     torch.nn.init.zeros_(model.classifier.bias)
     return model
+
+
+def load_language_model(name: str | Path, seed: int) -> tuple[PreTrainedModel, bool]:
+    """The encoder under its masked-language-model head, and whether the checkpoint had one. Most embedders do not."""
+    torch.manual_seed(seed)
+    with _loading(name):
+        model, report = AutoModelForMaskedLM.from_pretrained(
+            name, dtype=torch.float32, output_loading_info=True, local_files_only=True, trust_remote_code=False
+        )
+    return model, not report["missing_keys"]
 
 
 def is_tagger(name: str) -> bool:

@@ -12,7 +12,8 @@ from pst_hf.config import PSTConfig
 from pst_hf.data.sample import NEW_SENTENCES
 from pst_hf.files import read_json, write_text
 from pst_hf.inference.stock_pipeline import PIPELINE_STRIDE
-from pst_hf.metrics.verdict import verdict
+from pst_hf.metrics.verdict import scored_split, verdict
+from pst_hf.plan import BILSTM
 from pst_hf.publish.card_changes import LOCAL_MODEL_ARGUMENT, read_card, update_card, widget
 from pst_hf.publish.reproduction import hub_name, reproduction
 from pst_hf.publish.wording import METHODS, count, points
@@ -32,17 +33,18 @@ _OWN_FUNCTIONS = {"difficulty": "the difficulty score", "negative_rules": "the n
 def write_card(folder: RunFolder, config: PSTConfig) -> None:
     """From the folder's `results.json`. `config` gives only what a run cannot find out: the licence and the like."""
     results = folder.results()
-    data, plan = results["data"], results["plan"]
+    data, plan, split = results["data"], results["plan"], scored_split(results)
     title = (config.hub_model_id or "aspect-term-extractor").rpartition("/")[2]
     recipe = reproduction(results)
-    encoder = hub_name(plan["encoder"])
     longest = read_json(folder.path / "tokenizer_config.json")["model_max_length"]
     card = ModelCard.from_template(
         _metadata(results, config, title),
         template_path=str(TEMPLATE),
         results=results,
         title=_plain(title),
-        encoder=f"[{_plain(encoder)}](https://huggingface.co/{encoder})" if encoder else "an encoder from a folder",
+        encoder=_encoder(plan["encoder"]),
+        split=split,
+        label_scores={_plain(name): each for name, each in results["final"][split]["by_label"].items()},
         method=METHODS[plan["method"]],
         labels=None if data["labels"] == [ASPECT] else ", ".join(map(_plain, data["labels"])),
         model_argument=LOCAL_MODEL_ARGUMENT,
@@ -79,8 +81,8 @@ def refresh_card(folder: RunFolder, config: PSTConfig) -> None:
 def _metadata(results: dict[str, Any], config: PSTConfig, title: str) -> ModelCardData:
     data, used = results["data"], results["config"]
     dataset = hub_name(used["dataset_name"])
-    pool = hub_name(used["unlabeled_dataset_name"]) if results["rounds"] else None
-    split = results["pipeline"]["split"]
+    pool = hub_name(used["unlabeled_dataset_name"]) if data["pool"]["sentences"] else None
+    split = scored_split(results)
     # A data set that only supplied the training sentences must not be credited with the score.
     scored = dataset if not used[f"{split}_file"] else None
     unnamed = "pst-hf's sample (model-written and model-labelled)" if data["is_sample"] else "the author's own data"
@@ -99,6 +101,7 @@ def _metadata(results: dict[str, Any], config: PSTConfig, title: str) -> ModelCa
         for metric, name in _METRICS.items()
     ]
     examples = config.widget_examples or (NEW_SENTENCES if data["language"] == "en" else [])
+    runs_on_the_hub = results["plan"]["architecture"] == "tagger"
     return ModelCardData(
         pipeline_tag="token-classification",
         library_name="transformers",
@@ -111,7 +114,14 @@ def _metadata(results: dict[str, Any], config: PSTConfig, title: str) -> ModelCa
         model_name=title,
         eval_results=scores,
         widget=widget(examples) or None,
+        inference=None if runs_on_the_hub else False,
     )
+
+
+def _encoder(name: str) -> str:
+    if hub_name(name):
+        return f"[{_plain(name)}](https://huggingface.co/{name})"
+    return name if name == BILSTM else "an encoder from a folder"
 
 
 def _score_rows(results: dict[str, Any]) -> Iterator[tuple[str, str, dict[str, float]]]:
@@ -121,7 +131,7 @@ def _score_rows(results: dict[str, Any]) -> Iterator[tuple[str, str, dict[str, f
         if results["final"]["round"]:
             yield split, "baseline, without self-training", results["baseline"][split]
         yield split, "**this model**", results["final"][split]
-        if split == results["pipeline"]["split"]:
+        if split == results.get("pipeline", {}).get("split"):
             yield split, "this model in the stock pipeline", results["pipeline"]
 
 
@@ -133,7 +143,9 @@ def _labelled_by(config: PSTConfig, is_sample: bool) -> str:
 
 def _stages_run(results: dict[str, Any]) -> dict[str, Any]:
     plan = results["plan"]
-    names = ["baseline", *["pretrain", "finetune"] * bool(results["rounds"])]
+    retraining = {"pretrain_finetune": ["pretrain", "finetune"], "pretrain_only": ["pretrain"], "joint": []}
+    names = ["post_training"] * plan["post_train"] + ["baseline"]
+    names += retraining[plan["tagger_retraining"]] * bool(results["rounds"])
     return {name: plan["stages"][name] for name in names + ["discriminator"] * plan["method"].endswith("_dis")}
 
 

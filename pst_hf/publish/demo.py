@@ -15,7 +15,7 @@ from pst_hf.errors import PSTError
 from pst_hf.inference.extractor import Extractor
 from pst_hf.inference.file_extraction import extract_file
 from pst_hf.publish.pages import Highlight, pieces
-from pst_hf.spans import OUTSIDE, without_surrogates
+from pst_hf.spans import without_surrogates
 
 LOOPBACK = "127.0.0.1"
 
@@ -64,7 +64,7 @@ def serving(extractor: Extractor, name: str, port: int | None = None) -> Iterato
 def _build_page(extractor: Extractor, name: str, scratch: Path) -> Any:
     import gradio as gr
 
-    labels = sorted({tag[2:] for tag in extractor.tag_names if tag != OUTSIDE})
+    labels = extractor.task.labels
 
     def highlight(review: str | None) -> list[tuple[str, str | None]]:
         text = without_surrogates(review or "")

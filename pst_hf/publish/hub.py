@@ -17,12 +17,9 @@ from huggingface_hub.utils import validate_repo_id
 from pst_hf.errors import PSTError
 from pst_hf.inference.onnx_files import GRAPHS, current_exports
 from pst_hf.publish.card_changes import for_repository, read_card
-from pst_hf.run_folder import CARD, MODEL_CONFIG, RunFolder
+from pst_hf.run_folder import CARD, RunFolder, model_files
 
 logger = logging.getLogger(__name__)
-
-# Exact names, because the rest of the folder holds the user's sentences and paths.
-REQUIRED_FILES = (MODEL_CONFIG, "model.safetensors", "tokenizer.json", "tokenizer_config.json")
 
 _ADVICE = {
     401: "the Hub does not accept the token (401). Log in again with `hf auth login`",
@@ -50,9 +47,11 @@ def finished_run(path: str | Path) -> RunFolder:
 def push(folder: RunFolder, repo_id: str, *, private: bool = True, token: str | None = None) -> str:
     """Upload the model, its tokenizer, its card and its ONNX files, and give the repository's address."""
     _check_name(repo_id)
-    if missing := [name for name in REQUIRED_FILES if not (folder.path / name).is_file()]:
+    # Exact names, because the rest of the folder holds the user's sentences and paths.
+    required = model_files(folder.manifest()["plan"]["architecture"])
+    if missing := [name for name in required if not (folder.path / name).is_file()]:
         raise PSTError(f"the model in {folder.path} has lost its {', '.join(missing)}.")
-    names = [*REQUIRED_FILES, *_exports(folder.path)]
+    names = [*required, *_exports(folder.path)]
     card = read_card(folder)
     api = HfApi(token=token, library_name="pst-hf")
     with _explained(folder.path, repo_id, private, token or get_token()):

@@ -12,7 +12,7 @@ import numpy as np
 from pst_hf.files import write_text
 from pst_hf.inference.discriminator import ACCEPT_AT
 from pst_hf.metrics.scores import find_errors
-from pst_hf.metrics.verdict import verdict
+from pst_hf.metrics.verdict import scored_split, verdict
 from pst_hf.publish.pages import Highlight, render
 from pst_hf.publish.wording import METHODS
 from pst_hf.run_folder import REPORT, RunFolder
@@ -53,7 +53,7 @@ def write_report(folder: RunFolder) -> None:
     rounds = [folder.read_rows(f"rounds/{each['round']}.jsonl") for each in results["rounds"]]
     f1 = [100 * each["validation"]["f1"] for each in (results["baseline"], *results["rounds"])]
     gain = results.get("gain")
-    split = results["pipeline"]["split"]
+    split = scored_split(results)
     page = render(
         "report.html",
         results=results,

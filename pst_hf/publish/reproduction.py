@@ -48,6 +48,8 @@ def _settings(results: dict[str, Any]) -> dict[str, Any]:
         each.name for each in fields(PSTConfig) if each.metadata["changes_result"] or each.metadata["group"] == "data"
     ]
     chosen = {"model_name_or_path": plan["encoder"], "method": plan["method"], "seed": plan["seed"]}
+    if plan["architecture"] == "bilstm":
+        del chosen["model_name_or_path"]
     if plan["num_rounds"]:
         chosen["num_rounds"] = plan["num_rounds"]
     return {name: used[name] for name in names if used[name] != defaults[name]} | chosen
@@ -64,7 +66,10 @@ def _placeholders(settings: dict[str, Any], data: dict[str, Any]) -> dict[str, A
     sources = {
         "train_file": ("dataset_name", True),
         "test_file": ("dataset_name", "test" in data),
-        "unlabeled_file": ("unlabeled_dataset_name", data["pool"]["sentences"]),
+        "unlabeled_file": (
+            "unlabeled_dataset_name",
+            data["pool"]["sentences"] and "labelled_pool_file" not in settings,
+        ),
     }
     for file, (dataset, was_used) in sources.items():
         if was_used and not data["is_sample"] and settings.keys().isdisjoint([file, dataset]):

@@ -10,14 +10,12 @@ from pst_hf.publish.card import refresh_card, write_card
 from pst_hf.publish.report import write_report
 from pst_hf.run.stage_store import RECEIPT
 from pst_hf.run.steps import Run
-from pst_hf.run_folder import CARD, DISCRIMINATOR, MODEL_CONFIG, REPORT, RESULTS, STAGES, RunFolder
-
-_MODEL_FILES = (MODEL_CONFIG, "model.safetensors", "tokenizer.json", "tokenizer_config.json")
+from pst_hf.run_folder import CARD, DISCRIMINATOR, MODEL_CONFIG, REPORT, RESULTS, STAGES, RunFolder, model_files
 
 
 def planned_files(data: RunData, plan: Plan) -> list[str]:
     """Claimed at the start, so that someone else's file in the way stops the run then rather than at its end."""
-    names = [*_MODEL_FILES, RESULTS, CARD, REPORT, STAGES, "data/train.jsonl"]
+    names = [*model_files(plan.architecture), RESULTS, CARD, REPORT, STAGES, "data/train.jsonl"]
     for split in data.held_out:
         names += [f"data/{split}.jsonl", f"predictions/{split}.jsonl"]
     if plan.num_rounds:

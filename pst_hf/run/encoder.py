@@ -1,17 +1,24 @@
-"""The pretrained encoder of a run: loaded once at the start, so that a bad one stops the run at once."""
+"""The encoder that a run starts from: loaded once at the start, so that a bad one stops the run at once."""
 
 import logging
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import torch
 from transformers import PreTrainedTokenizerBase
 
+from pst_hf.config import PSTConfig
+from pst_hf.data.run_data import RunData
 from pst_hf.files import digest
 from pst_hf.inference.extractor import Extractor
 from pst_hf.models.loading import is_tagger, load_tokenizer, load_with_new_head, weights_digest
+from pst_hf.plan import choose_encoder, choose_question
 from pst_hf.run.estimate import seconds_per_token
+from pst_hf.run.new_bilstm import save_new_bilstm
 from pst_hf.spans import ASPECT, tag_names
 
 logger = logging.getLogger(__name__)
@@ -19,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Encoder:
-    name: str
+    source: str
     tokenizer: PreTrainedTokenizerBase
     hidden_size: int
     parameters: int
@@ -27,12 +34,26 @@ class Encoder:
     seconds_per_token: float
 
     @classmethod
-    def load(cls, name: str, device: torch.device, texts: Sequence[str]) -> Self:
-        """`texts` are for timing it."""
-        tokenizer = load_tokenizer(name)
+    def load(cls, source: str, device: torch.device, data: RunData) -> Self:
+        tokenizer = load_tokenizer(source)
+        model = load_with_new_head(source, tag_names([ASPECT]), seed=0)
+        identity = digest([weights_digest(model.base_model), tokenizer.get_vocab()])
+        extractor = Extractor.from_model(model.to(device), tokenizer)
+        speed = seconds_per_token(extractor, [record["text"] for record in data.train])
+        return cls(source, tokenizer, model.config.hidden_size, model.num_parameters(), identity, speed)
+
+
+@contextmanager
+def encoder_source(config: PSTConfig, data: RunData) -> Iterator[str]:
+    """A Hub name or a folder. Each process builds the same new BiLSTM for itself."""
+    if config.architecture != "bilstm":
+        name = choose_encoder(config, data.is_sample)
         if is_tagger(name):
             logger.info(f"{name} is already a tagger. Its head is replaced by a new one, and its encoder is kept.")
-        model = load_with_new_head(name, tag_names([ASPECT]), seed=0)
-        identity = digest([weights_digest(model.base_model), tokenizer.get_vocab()])
-        speed = seconds_per_token(Extractor.from_model(model.to(device), tokenizer), texts)
-        return cls(name, tokenizer, model.config.hidden_size, model.num_parameters(), identity, speed)
+        yield name
+        return
+    questions = [choose_question(config, data.is_typed), *data.labels] * 2  # twice, so that their words are known
+    texts = [*(record["text"] for record in data.train), *data.pool, *questions]
+    with tempfile.TemporaryDirectory(prefix="pst-hf-") as folder:
+        save_new_bilstm(Path(folder), texts, config.word_vectors_file, config.seed)
+        yield folder

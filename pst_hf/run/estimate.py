@@ -8,10 +8,11 @@ from pst_hf.data.run_data import RunData
 from pst_hf.inference.encoding import TextEncoder
 from pst_hf.inference.extractor import Extractor
 from pst_hf.plan import Plan
-from pst_hf.stages import subset_sizes
 
 # Training on a token costs this many of the probe's predictions of it. Fitted to whole runs on a CPU.
 TRAINING_COST = 3.0
+# The language-model head, and the whole table of embeddings, are trained too.
+POST_TRAINING_COST = 2.0
 QUESTION_TOKENS = 14
 ROWS_FOR_A_TERM = {"sample": 2, "all": 6}
 KEPT_SHARE = 0.85
@@ -45,15 +46,22 @@ def predicted_tokens(plan: Plan, data: RunData, encoder: TextEncoder) -> float:
         return training("discriminator", count, 1.2 * row_tokens + QUESTION_TOKENS, steps) if steps else 0
 
     work = training("baseline", rows, row_tokens) + len(data.test) * row_tokens * 8
+    if plan.post_train:
+        work += POST_TRAINING_COST * training("post_training", len(data.pool), pool_tokens)
     if not plan.num_rounds:
         return work
-    offered = subset_sizes(len(data.pool), plan.num_rounds) if plan.progressive else [len(data.pool)] * plan.num_rounds
+    offered = plan.round_sizes(len(data.pool))
     share = KEPT_SHARE if plan.uses_discriminator else 1
     kept = [share * size for size in (accumulate(offered) if plan.progressive else offered)]
     work += (sum(offered) + len(data.pool)) * pool_tokens
     for size in kept:
         steps = plan.finetune_steps(terms, round(terms * size / rows), rows)
-        work += training("pretrain", size, pool_tokens) + training("finetune", rows, row_tokens, steps)
+        work += {
+            "pretrain_finetune": training("pretrain", size, pool_tokens)
+            + training("finetune", rows, row_tokens, steps),
+            "joint": training("baseline", rows + size, pool_tokens),
+            "pretrain_only": training("pretrain", size, pool_tokens),
+        }[plan.tagger_retraining]
     if plan.uses_discriminator:
         work += sum(discriminator(number, size) for number, size in enumerate([0, *kept[:-1]]))
         work += sum(offered) * terms / rows * (pool_tokens + QUESTION_TOKENS)

@@ -15,7 +15,7 @@ from pst_hf.inference.decoding import whole_words
 from pst_hf.inference.encoding import TextEncoder
 from pst_hf.inference.stock_pipeline import PIPELINE_STRIDE
 from pst_hf.inference.torch_backend import text_encoder
-from pst_hf.metrics.verdict import verdict
+from pst_hf.metrics.verdict import scored_split, verdict
 from pst_hf.plan import Plan
 from pst_hf.run.encoder import Encoder
 from pst_hf.run.estimate import predicted_tokens
@@ -55,7 +55,7 @@ def announce(plan: Plan, data: RunData, encoder: Encoder, device: torch.device) 
     precision = ", in bf16" if uses_bf16(plan, device) else ""
     seconds = predicted_tokens(plan, data, tokenizer) * encoder.seconds_per_token / distributed.process_count()
     logger.info(
-        f"Plan: {plan.method}{rounds}, with {encoder.name} ({encoder.parameters / 1e6:,.1f}M parameters) on "
+        f"Plan: {plan.method}{rounds}, with {plan.encoder} ({encoder.parameters / 1e6:,.1f}M parameters) on "
         f"{describe_device(device)}{precision}. In all, about {duration(seconds)}."
     )
 
@@ -83,31 +83,49 @@ def duration(seconds: float) -> str:
 
 def summary(results: dict[str, Any], folder: Path) -> str:
     """The table by round, the verdict, and the lines that load the model."""
-    final, pipeline = results["final"], results["pipeline"]
+    final, split = results["final"], scored_split(results)
     lines = [f"{'round':<9}{'offered':>9}{'kept':>9}{'validation F1':>15}"]
     for each in [{"round": 0, **results["baseline"]}, *results["rounds"]]:
         counts = f"{each['offered']:>9,}{each['kept']:>9,}" if each["round"] else " " * 18
         mark = "  <- delivered" if each["round"] == final["round"] else ""
         lines.append(f"{each['round'] or 'baseline':<9}{counts}{100 * each['validation']['f1']:>15.1f}{mark}")
-    scores = final[pipeline["split"]]
+    stock = f"; with the stock pipeline {100 * results['pipeline']['f1']:.1f}" if "pipeline" in results else ""
     lines += [
+        *_pseudo_label_table(results["rounds"]),
         "",
-        f"{pipeline['split'].capitalize()} F1 {100 * scores['f1']:.1f} over exact spans (seqeval's over tags "
-        f"{100 * scores['tag_f1']:.1f}; with the stock pipeline {100 * pipeline['f1']:.1f}).",
+        f"{split.capitalize()} F1 {100 * final[split]['f1']:.1f} over exact spans (seqeval's over tags "
+        f"{100 * final[split]['tag_f1']:.1f}{stock}).",
     ]
+    if len(by_label := final[split]["by_label"]) > 1:
+        lines.append("By label: " + ", ".join(f"{name} {100 * each['f1']:.1f}" for name, each in by_label.items()))
     if results["rounds"]:
         lines.append(verdict(results))
     if accuracy := results.get("discriminator"):
         lines.append(
             f"The discriminator is {accuracy['accuracy']:.0%} accurate on {accuracy['split']} terms and negatives."
         )
-    return "\n".join([*lines, "", *_snippet(folder)])
+    return "\n".join([*lines, "", *_snippet(folder, results["plan"]["architecture"])])
 
 
-def _snippet(folder: Path) -> list[str]:
+def _pseudo_label_table(rounds: list[dict[str, Any]]) -> Iterator[str]:
+    if not rounds or "pseudo_labels" not in rounds[0]:
+        return
+    columns = [(rows, score) for rows in ("offered", "kept") for score in ("precision", "recall")]
+    yield "\nPseudo-labels against the pool's hidden labels:"
+    yield f"{'round':<9}" + "".join(f"{rows + ': ' + score:>20}" for rows, score in columns)
+    for each in rounds:
+        scores = each["pseudo_labels"]
+        yield f"{each['round']:<9}" + "".join(f"{100 * scores[rows][score]:>20.1f}" for rows, score in columns)
+
+
+def _snippet(folder: Path, architecture: str) -> list[str]:
+    path, text = repr(folder.as_posix()), '"The battery life is short."'
+    if architecture == "reading_comprehension":
+        return ["from pst_hf import Extractor", f"Extractor.from_pretrained({path})([{text}])"]
+    trust = ", trust_remote_code=True" * (architecture == "bilstm")
     return [
         "from transformers import pipeline",
-        f'extract = pipeline("token-classification", model={folder.as_posix()!r}, aggregation_strategy="simple", '
-        f"stride={PIPELINE_STRIDE})",
-        'extract("The battery life is short.")',
+        f'extract = pipeline("token-classification", model={path}, aggregation_strategy="simple", '
+        f"stride={PIPELINE_STRIDE}{trust})",
+        f"extract({text})",
     ]

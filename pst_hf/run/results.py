@@ -6,8 +6,6 @@ from importlib.metadata import version
 from statistics import fmean
 from typing import Any
 
-import torch
-
 from pst_hf import __version__, distributed
 from pst_hf.inference.discriminator import ACCEPT_AT
 from pst_hf.inference.stock_pipeline import pipeline_terms
@@ -18,7 +16,9 @@ from pst_hf.run.narration import describe_device
 from pst_hf.run.stage_store import Stage
 from pst_hf.run.steps import Round, Run, kept_records
 from pst_hf.run_folder import FORMAT_VERSION
+from pst_hf.spans import Term
 from pst_hf.stages import NEGATIVE_RULES
+from pst_hf.training.arguments import uses_bf16
 
 
 def collect_results(run: Run) -> dict[str, Any]:
@@ -31,10 +31,11 @@ def collect_results(run: Run) -> dict[str, Any]:
         "plan": run.plan.to_dict(),
         "data": _describe_data(run),
         "baseline": _scores(run, baseline),
-        "rounds": [_describe_round(each) for each in run.rounds[1:]],
+        "rounds": [_describe_round(each, data.hidden_terms) for each in run.rounds[1:]],
         "final": {"round": final.number, "pseudo_labelled": _pseudo_labelled(run, final), **_scores(run, final)},
-        "pipeline": {"split": split, **_pipeline_scores(run, final.tagger, split)},
     }
+    if not run.plan.reading_question:
+        results["pipeline"] = {"split": split, **_pipeline_scores(run, final.tagger, split)}
     if final.number:
         before, after = (run.predict(each.number, each.tagger, split) for each in (baseline, final))
         low, high = gain_interval(before, after, [record["terms"] for record in data.held_out[split]])
@@ -42,7 +43,8 @@ def collect_results(run: Run) -> dict[str, Any]:
         results["gain"] = {"split": split, "f1": gain, "low": low, "high": high}
     if run.discriminator and (accuracy := _discriminator_accuracy(run, run.discriminator, split)):
         results["discriminator"] = {"split": split, **accuracy}
-    return results | {"seconds": run.store.seconds, "environment": _environment(run.models.device)}
+    cost = {"seconds": run.store.seconds, "cpu_seconds": sum(stage.cpu_seconds for stage in run.store.visited)}
+    return results | cost | {"environment": _environment(run)}
 
 
 def _describe_data(run: Run) -> dict[str, Any]:
@@ -62,9 +64,9 @@ def _scores(run: Run, of: Round) -> dict[str, Any]:
     }
 
 
-def _describe_round(each: Round) -> dict[str, Any]:
+def _describe_round(each: Round, hidden_terms: dict[str, list[Term]] | None) -> dict[str, Any]:
     kept = kept_records(each.offered)
-    return {
+    described = {
         "round": each.number,
         "offered": len(each.offered),
         "kept": len(kept),
@@ -72,6 +74,12 @@ def _describe_round(each: Round) -> dict[str, Any]:
         "validation": each.validation,
         "seconds": each.seconds,
     }
+    if hidden_terms:
+        described["pseudo_labels"] = {
+            name: _headline(span_scores([row["terms"] for row in rows], [hidden_terms[row["text"]] for row in rows]))
+            for name, rows in (("offered", each.offered), ("kept", kept))
+        }
+    return described
 
 
 def _pseudo_labelled(run: Run, final: Round) -> int:
@@ -87,7 +95,11 @@ def _pipeline_scores(run: Run, tagger: Stage, split: str) -> dict[str, float]:
     def predict() -> list[Any]:
         return distributed.sharded(lambda share: pipeline_terms(tagger.folder, share, run.models.device), texts)
 
-    scores = span_scores(run.store.rows("pipeline", [tagger.key, texts], predict), [r["terms"] for r in records])
+    found = run.store.rows("pipeline", [tagger.key, texts], predict)
+    return _headline(span_scores(found, [record["terms"] for record in records]))
+
+
+def _headline(scores: dict[str, Any]) -> dict[str, float]:
     return {name: scores[name] for name in ("precision", "recall", "f1")}
 
 
@@ -122,6 +134,12 @@ def _discriminator_accuracy(run: Run, discriminator: Stage, split: str) -> dict[
     }
 
 
-def _environment(device: torch.device) -> dict[str, Any]:
+def _environment(run: Run) -> dict[str, Any]:
+    device = run.models.device
     versions = {"pst-hf": __version__} | {name: version(name) for name in ("torch", "transformers")}
-    return {"device": describe_device(device), "python": platform.python_version(), "versions": versions}
+    return {
+        "device": describe_device(device),
+        "bf16": uses_bf16(run.plan, device),
+        "python": platform.python_version(),
+        "versions": versions,
+    }

@@ -24,6 +24,7 @@ class Stage:
     folder: Path
     key: str
     seconds: float
+    cpu_seconds: float
 
 
 class StageStore:
@@ -54,10 +55,11 @@ class StageStore:
                 return folder.exists()
 
             if not distributed.on_main(begin):
-                started = time.perf_counter()
+                clock, cpu = time.perf_counter(), time.process_time()
                 build(partial)
-                distributed.on_main(lambda: _commit(partial, folder, time.perf_counter() - started))
-        stage = Stage(folder, key, distributed.on_main(lambda: read_json(folder / RECEIPT)["seconds"]))
+                receipt = {"seconds": time.perf_counter() - clock, "cpu_seconds": time.process_time() - cpu}
+                distributed.on_main(lambda: _commit(partial, folder, receipt))
+        stage = Stage(folder, key, **distributed.on_main(lambda: read_json(folder / RECEIPT)))
         if stage not in self.visited:
             self.visited.append(stage)
         return stage
@@ -84,8 +86,8 @@ class StageStore:
         distributed.on_main(delete)
 
 
-def _commit(partial: Path, folder: Path, seconds: float) -> None:
+def _commit(partial: Path, folder: Path, receipt: dict[str, float]) -> None:
     remove_checkpoints(partial)
-    write_json(partial / RECEIPT, {"seconds": seconds})
+    write_json(partial / RECEIPT, receipt)
     sync_tree(partial)
     partial.rename(folder)

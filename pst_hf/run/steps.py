@@ -1,6 +1,7 @@
 """The steps that the algorithm is written in. Each is done once, and read back from its stage after that."""
 
 import logging
+import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -8,6 +9,7 @@ from typing import Any
 
 from pst_hf import stages
 from pst_hf.data.run_data import RunData
+from pst_hf.errors import PSTError
 from pst_hf.metrics.metric import score_records
 from pst_hf.run.mapping import Row, map_rows, passes
 from pst_hf.run.models import Models
@@ -57,21 +59,32 @@ class Run:
     def negative_rules(self) -> Mapping[str, NegativeRule]:
         return self.pieces.negative_rules or {name: stages.NEGATIVE_RULES[name] for name in self.plan.negative_rules}
 
+    def post_train(self) -> None:
+        """Every model after this starts from its result."""
+        self.models.post_train(self.data.pool)
+
     def train_baseline(self) -> Stage:
         return self.models.train_tagger("baseline", "baseline", self.data.train, start=None)
 
     def curriculum(self, baseline: Stage) -> list[list[str]]:
-        """The pool in growing subsets, easiest first."""
+        """The pool in subsets: by default growing ones, easiest first."""
 
         def score() -> list[float]:
-            difficulty = self.pieces.difficulty or stages.mean_top_logit
+            papers = stages.mean_absolute_logit if self.plan.reading_question else stages.mean_top_logit
+            difficulty = self.pieces.difficulty or papers
             function = partial(
                 stages.score_difficulty, extractor=self.models.extractor(baseline), difficulty=difficulty
             )
             return [row["ease"] for row in map_rows(function, _rows(self.data.pool), "ease", "difficulty")]
 
         self.ease = self.store.rows("difficulty", [baseline.key, self.data.pool, self._digests["difficulty"]], score)
-        subsets = stages.cut_curriculum(self.ease, self.plan.num_rounds)
+        rng = random.Random(self.plan.seed_for("order"))
+        priority = {
+            "easy_first": self.ease,
+            "hard_first": [-ease for ease in self.ease],
+            "random": [rng.random() for _ in self.ease],
+        }[self.plan.curriculum_order]
+        subsets = stages.cut_curriculum(priority, self.plan.round_sizes(len(self.data.pool)))
         return [[self.data.pool[index] for index in subset] for subset in subsets]
 
     def train_discriminator(self, after_round: int, kept: Sequence[Record]) -> None:
@@ -96,8 +109,14 @@ class Run:
         return self.store.rows(f"filter-{number}", inputs, judge)
 
     def train_new_tagger(self, number: int, kept: Sequence[Record]) -> Stage:
-        """From the pretrained encoder: first on the kept sentences, then on the gold ones."""
+        """From the pretrained encoder. By default first on the kept sentences, then on the gold ones."""
+        if self.plan.tagger_retraining == "joint":
+            return self.models.train_tagger("baseline", f"joint-{number}", [*self.data.train, *kept], start=None)
         pretrained = self.models.train_tagger("pretrain", f"pretrain-{number}", kept, start=None) if kept else None
+        if self.plan.tagger_retraining == "pretrain_only":
+            if not pretrained:
+                raise PSTError(f"round {number} has kept no sentence, so pretrain_only has nothing to train on.")
+            return pretrained
         gold_terms, kept_terms = (sum(len(each["terms"]) for each in records) for records in (self.data.train, kept))
         steps = partial(self.plan.finetune_steps, gold_terms, kept_terms)
         return self.models.train_tagger("finetune", f"finetune-{number}", self.data.train, pretrained, steps)
@@ -109,7 +128,8 @@ class Run:
         improved = not self.rounds or scores["f1"] > self.best.validation["f1"]
         seconds = self.store.seconds - sum(each.seconds for each in self.rounds)
         self.rounds.append(Round(number, tagger, offered, scores, seconds))
-        self.store.prune(keep=[self.rounds[0].tagger, self.delivered.tagger, tagger, self.discriminator])
+        taggers = [self.rounds[0].tagger, self.delivered.tagger, tagger]
+        self.store.prune(keep=[*taggers, self.discriminator, self.models.post_trained])
         kept = sum(row["kept"] for row in offered)
         what = f"Round {number}: kept {kept:,} of {len(offered):,} sentences;" if number else "Baseline:"
         logger.info(f"{what} validation F1 {100 * scores['f1']:.1f}")

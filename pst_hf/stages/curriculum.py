@@ -16,6 +16,11 @@ def mean_top_logit(logits: np.ndarray) -> float:
     return float(logits.max(axis=1).mean())
 
 
+def mean_absolute_logit(logits: np.ndarray) -> float:
+    """The same for reading comprehension, where the logit of a predicted "no" is the negative of the output."""
+    return float(np.abs(logits).mean())
+
+
 def score_difficulty(
     batch: Mapping[str, Any], extractor: Extractor, difficulty: Difficulty = mean_top_logit
 ) -> dict[str, list[float]]:
@@ -24,13 +29,7 @@ def score_difficulty(
     return {"ease": [float(difficulty(each.logits)) if len(each.logits) else 0.0 for each in predictions]}
 
 
-def subset_sizes(pool_size: int, num_rounds: int) -> list[int]:
-    """Sizes in the ratio 1 : 2 : ... : T that add up to the pool's."""
-    shares = list(accumulate(range(num_rounds + 1)))
-    return [end - start for start, end in pairwise(round(pool_size * share / shares[-1]) for share in shares)]
-
-
-def cut_curriculum(ease: Sequence[float], num_rounds: int) -> list[list[int]]:
-    """The indices of each round's sentences, easiest first."""
+def cut_curriculum(ease: Sequence[float], sizes: Sequence[int]) -> list[list[int]]:
+    """The indices of each round's sentences, easiest first. `subset_sizes` gives the paper's sizes."""
     order = sorted(range(len(ease)), key=lambda index: -ease[index])
-    return [order[start:end] for start, end in pairwise(accumulate(subset_sizes(len(ease), num_rounds), initial=0))]
+    return [order[start:end] for start, end in pairwise(accumulate(sizes, initial=0))]

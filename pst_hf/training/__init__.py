@@ -1,6 +1,8 @@
-"""`Trainer` subclasses for the tagger and the discriminator."""
+"""A `Trainer` subclass for each kind of model that a run trains."""
 
 from pst_hf.training.discriminator import DiscriminatorTrainer
+from pst_hf.training.masked_lm import MaskedLMTrainer
+from pst_hf.training.reading_comprehension import ReadingComprehensionTrainer
 from pst_hf.training.tagger import TaggerTrainer
 
-__all__ = ["DiscriminatorTrainer", "TaggerTrainer"]
+__all__ = ["DiscriminatorTrainer", "MaskedLMTrainer", "ReadingComprehensionTrainer", "TaggerTrainer"]

@@ -1,4 +1,4 @@
-"""What the tagger's and the discriminator's trainers share: whole batches, divided as the hardware needs."""
+"""What our trainers share: whole batches, divided as the hardware needs."""
 
 import logging
 import math
@@ -57,7 +57,7 @@ class PackedTrainer(Trainer):
             raise PSTError("eval_strategy is not supported: score the trained model with Extractor.from_model.")
         self.args._n_gpu = min(self.args.n_gpu, 1)  # DataParallel would scatter the rows from their masks
         self.model_accepts_loss_kwargs = False
-        self.encoder = text_encoder(self.processing_class)
+        self.encoder = text_encoder(self.processing_class, self.model.config)
         self.data_collator = PackingCollator(self.model.config, self.encoder.pad_id)
         self.total_batch_size = total_batch_size or self.args.per_device_train_batch_size * self.args.world_size
         self.head_learning_rate = self.args.learning_rate if head_learning_rate is None else head_learning_rate
@@ -71,14 +71,14 @@ class PackedTrainer(Trainer):
     def token_losses(self, logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         raise NotImplementedError
 
-    def used_token_ids(self) -> set[int]:
-        """Every id that `make_examples` can give."""
-        raise NotImplementedError
+    def used_token_ids(self) -> set[int] | None:
+        """Every id whose embedding can get a gradient, or None for all."""
+        return None
 
     def train(self, *args: Any, **kwargs: Any) -> Any:
         with ExitStack() as stack:
-            if self.args.weight_decay == 0:
-                stack.enter_context(only_used_embeddings(self.model, self.used_token_ids()))
+            if self.args.weight_decay == 0 and (used := self.used_token_ids()):
+                stack.enter_context(only_used_embeddings(self.model, used))
             if self.args.device.type == "cpu":
                 stack.enter_context(keeping_freed_memory())
                 # SDPA has no fused CPU kernel with dropout, and would hide its dropout from FastDropout.

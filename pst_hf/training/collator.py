@@ -12,11 +12,11 @@ from pst_hf.models.packing import PACKABLE, pack, packed_inputs
 
 
 class Example(TypedDict):
-    """One sequence as the encoder reads it, with a label and a weight in the loss for each token."""
+    """One sequence as the encoder reads it, with a label (or a list) and a weight in the loss for each token."""
 
     input_ids: list[int]
     token_type_ids: NotRequired[list[int]]
-    labels: list[int]
+    labels: list[Any]
     weights: list[float]
 
 
@@ -56,10 +56,8 @@ class PackingCollator:
         batch: dict[str, Any] = (
             packed_inputs(self.config, row_lengths) if self.packs else {"attention_mask": real.long()}
         )
-        padding = {"input_ids": self.pad_id, "token_type_ids": 0, "labels": 0, "weights": 0.0}
         for name in examples[0]:
-            batch[name] = torch.full(real.shape, padding[name])
-            batch[name][real] = torch.tensor(
-                [value for row in rows for index in row for value in examples[index][name]]
-            )
+            values = torch.tensor([value for row in rows for index in row for value in examples[index][name]])
+            batch[name] = values.new_full((*real.shape, *values.shape[1:]), self.pad_id if name == "input_ids" else 0)
+            batch[name][real] = values
         return batch

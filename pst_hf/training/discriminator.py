@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from pst_hf.inference.discriminator import encode_questions, reads_token_types
+from pst_hf.inference.discriminator import encode_questions
+from pst_hf.inference.encoding import reads_token_types
 from pst_hf.training.base import PackedTrainer, Row
 from pst_hf.training.collator import Example
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from pst_hf.spans import terms_to_tags
+from pst_hf.spans import Span, Term, terms_to_tags
 from pst_hf.training.base import PackedTrainer, Row
 from pst_hf.training.collator import Example
 
@@ -32,14 +32,16 @@ class TaggerTrainer(PackedTrainer):
         self.train_dataset = self._tokenize(list(self.train_dataset))
 
     def _tokenize(self, records: list[Row]) -> list[Row]:
-        label2id = self.model.config.label2id
         rows = []
         for record, tokens in zip(records, self.encoder.tokenize([row["text"] for row in records]), strict=True):
             ids, offsets = tokens.ids, tokens.offsets
-            labels = [label2id[tag] for tag in terms_to_tags(record["terms"], offsets)]
+            labels = self.token_labels(record["terms"], offsets)
             for start, end, *_ in self.encoder.windows(record["text"], offsets):
                 rows.append({"input_ids": ids[start:end], "labels": labels[start:end]})
         return rows
+
+    def token_labels(self, terms: list[Term], offsets: list[Span]) -> list[Any]:
+        return [self.model.config.label2id[tag] for tag in terms_to_tags(terms, offsets)]
 
     def make_examples(self, rows: list[Row], rng: random.Random) -> list[Example]:
         groups: list[list[Row]] = []
@@ -56,13 +58,15 @@ class TaggerTrainer(PackedTrainer):
         before, after = len(self.encoder.prefix), len(self.encoder.suffix)
         labels = [label for sentence in sentences for label in sentence["labels"]]
         weights = [1 / len(sentence["labels"]) for sentence in sentences for _ in sentence["labels"]]
-        return {
-            "input_ids": self.encoder.with_special_tokens(
-                [i for sentence in sentences for i in sentence["input_ids"]]
-            ),
-            "labels": [0] * before + labels + [0] * after,
+        ids = self.encoder.with_special_tokens([i for sentence in sentences for i in sentence["input_ids"]])
+        example: Example = {
+            "input_ids": ids,
+            "labels": labels[:1] * before + labels + labels[:1] * after,  # any will do where the weight is 0
             "weights": [0.0] * before + weights + [0.0] * after,
         }
+        if self.encoder.has_token_types:
+            example["token_type_ids"] = self.encoder.token_types(ids)
+        return example
 
     def token_losses(self, logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         return functional.cross_entropy(logits.flatten(0, 1), labels.flatten(), reduction="none").view(labels.shape)

@@ -17,36 +17,9 @@ from pst_hf.files import read_json, read_json_lines
 from pst_hf.models.loading import load_with_new_head, weights_digest
 from pst_hf.plan import StagePlan
 from pst_hf.spans import make_term
-from pst_hf.training.base import PackedTrainer
-from tests.tiny import TAGS, dataset, outcome, quick_run, quick_settings
+from tests.tiny import TAGS, dataset, offered, outcome, quick_run, quick_settings
 
 RECIPE = Path(__file__).parents[2] / "recipes" / "pst.py"
-
-
-@pytest.fixture(scope="module")
-def cache(tmp_path_factory):
-    """The methods share their baseline."""
-    return str(tmp_path_factory.mktemp("cache"))
-
-
-@pytest.fixture
-def trainings(monkeypatch):
-    """For each training, by name: its number of rows, and its encoder's weights before and after."""
-    seen, train = {}, PackedTrainer.train
-
-    def watched(self, *args, **kwargs):
-        before = weights_digest(self.model.base_model)
-        output = train(self, *args, **kwargs)
-        after = weights_digest(self.model.base_model)
-        seen[self.args.run_name] = {"rows": len(self.train_dataset), "before": before, "after": after}
-        return output
-
-    monkeypatch.setattr(PackedTrainer, "train", watched)
-    return seen
-
-
-def offered(folder, number):
-    return read_json_lines(folder / "rounds" / f"{number}.jsonl")
 
 
 def test_each_round_pretrains_a_new_tagger_on_all_that_was_kept_then_fine_tunes_it(

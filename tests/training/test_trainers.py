@@ -79,8 +79,8 @@ def test_joined_sentences_keep_their_tags_and_their_weight(make_trainer):
     joined = trainer.make_examples(trainer.train_dataset, random.Random(0))
     assert len(joined) < len(RECORDS)
     assert sum(sum(example["weights"]) for example in joined) == pytest.approx(len(RECORDS))
-    pairs = [pair for example in joined for pair in zip(example["input_ids"], example["labels"], strict=True)]
-    tagged = trainer.processing_class.decode([token for token, label in pairs if label])
+    tokens = [each for example in joined for each in zip(*example.values(), strict=True)]
+    tagged = trainer.processing_class.decode([token for token, label, weight in tokens if label and weight])
     assert tagged == "battery life screen keyboard trackpad"
 
 

@@ -1,0 +1,51 @@
+"""What a model's outputs mean: B/I/O tags, or the starts and ends of the answers to a question."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pst_hf.errors import PSTError
+from pst_hf.inference.decoding import decode_starts_and_ends, decode_terms, sigmoid
+from pst_hf.spans import OUTSIDE, Span, Term, boundary_names
+
+
+class Tagging:
+    def __init__(self, outputs: Sequence[str]) -> None:
+        self.outputs = list(outputs)
+        self.labels = sorted({tag[2:] for tag in outputs if tag != OUTSIDE})
+
+    def decode(self, text: str, offsets: Sequence[Span], logits: np.ndarray) -> list[Term]:
+        return decode_terms(text, offsets, logits, self.outputs)
+
+    def choices(self, logits: np.ndarray) -> np.ndarray:
+        """A row for each token, with what is predicted for it."""
+        return logits.argmax(axis=1, keepdims=True)
+
+    def confidence(self, logits: np.ndarray) -> np.ndarray:
+        """For each token, the probability of what is predicted for it."""
+        return 1 / np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1)
+
+
+class ReadingComprehension:
+    """Each output is a yes or no of its own, so a sentence may have any number of answers."""
+
+    def __init__(self, labels: Sequence[str]) -> None:
+        self.labels = list(labels)
+
+    def decode(self, text: str, offsets: Sequence[Span], logits: np.ndarray) -> list[Term]:
+        return decode_starts_and_ends(text, offsets, logits, self.labels)
+
+    def choices(self, logits: np.ndarray) -> np.ndarray:
+        return logits > 0
+
+    def confidence(self, logits: np.ndarray) -> np.ndarray:
+        return sigmoid(np.abs(logits)).prod(axis=1)
+
+
+def task_for(outputs: Sequence[str]) -> Tagging | ReadingComprehension:
+    if OUTSIDE in outputs and all(tag == OUTSIDE or tag[:2] in ("B-", "I-") for tag in outputs):
+        return Tagging(outputs)
+    labels = [name.partition("-")[2] for name in outputs[::2]]
+    if list(outputs) == boundary_names(labels):
+        return ReadingComprehension(labels)
+    raise PSTError(f"this model is not a B/I/O tagger: its labels are {', '.join(outputs[:6])}.")
