@@ -26,7 +26,14 @@ def machine(*packages: str) -> dict[str, Any]:
     lines = info.read_text().splitlines() if info.exists() else []
     cpu = next((line.partition(": ")[2] for line in lines if line.startswith("model name")), platform.processor())
     versions = {name: version(name) for name in ("torch", "transformers", *packages)}
-    return {"cpu": cpu, "cores": usable_cores(), "python": platform.python_version(), "versions": versions}
+    flags = next((line.split() for line in lines if line.startswith("flags")), [])
+    return {
+        "cpu": cpu,
+        "instructions": [name for name in ("avx2", "avx512f", "avx512_vnni", "avx512_bf16") if name in flags],
+        "cores": usable_cores(),
+        "python": platform.python_version(),
+        "versions": versions,
+    }
 
 
 def take_turns(sides: Mapping[str, Callable[[int], Turn]], turns: int) -> dict[str, list[Turn]]:

@@ -1,0 +1,73 @@
+"""Run tables of the paper's experiments, or write the results into docs/results.md.
+
+    python recipes/experiments.py run methods --size cpu --data DATA_FOLDER
+    python recipes/experiments.py report
+
+The same command resumes. Runs share the stages that they have in common. Flags that are not listed here go to
+`pst-hf train`.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from study import running
+from study.grid import GRID, experiments
+
+ROOT = Path(__file__).parents[1]
+
+
+def _slice(text: str) -> slice:
+    part, parts = map(int, text.split("/"))
+    if not 1 <= part <= parts:
+        raise ValueError(text)
+    return slice(part - 1, None, parts)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    commands = parser.add_subparsers(dest="command", required=True)
+    run, report = (commands.add_parser(name, allow_abbrev=False) for name in ("run", "report"))
+    run.add_argument("tables", nargs="+", choices=GRID["tables"])
+    run.add_argument("--size", choices=GRID["sizes"], default="cpu")
+    run.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    run.add_argument("--data_sets", nargs="+", help="only these")
+    run.add_argument("--variants", nargs="+", help="only these")
+    run.add_argument("--slice", type=_slice, default=slice(None), help="2/3 takes the second of every three runs")
+    run.add_argument("--data", type=Path, default=Path("data"), help="what the configs call data/")
+    run.add_argument("--work_dir", type=Path, default=Path("out/experiments"), help="for models and stages")
+    run.add_argument("--dry_run", action="store_true", help="list the runs that are left")
+    report.add_argument("--page", type=Path, default=ROOT / "docs" / "results.md")
+    for command in (run, report):
+        command.add_argument("--results_dir", type=Path, default=ROOT / "recipes" / "results")
+    return parser
+
+
+def main() -> None:
+    parser = _parser()
+    args, train_flags = parser.parse_known_args()
+    if args.command == "report":
+        from study.page import write_page
+
+        write_page(parser.parse_args().page, args.results_dir)
+        return
+    chosen = list(dict.fromkeys(each for table in args.tables for each in experiments(table, args.size, args.seeds)))
+    for field, wanted in {"data_set": args.data_sets, "variant": args.variants}.items():
+        known = {getattr(each, field) for each in chosen}
+        if unknown := set(wanted or []) - known:
+            parser.error(f"these tables have no {', '.join(sorted(unknown))}, only {', '.join(sorted(known))}")
+        chosen = [each for each in chosen if getattr(each, field) in (wanted or known)]
+    failed = []
+    for experiment in chosen[args.slice]:
+        result = args.results_dir / f"{experiment.name}.json"
+        if result.exists():
+            continue
+        print(experiment.name, flush=True)
+        if not args.dry_run and not running.run(experiment, args.data, args.work_dir, result, train_flags):
+            failed.append(experiment.name)
+    if failed:
+        sys.exit(f"These runs failed: {', '.join(failed)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,107 @@
+"""Writing the generated part of docs/results.md."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from statistics import fmean, stdev
+
+from pst_hf.files import write_text
+from study.grid import GRID
+from study.plots import plot_gains, plot_rounds
+from study.tables import Row, measured_tables
+
+MARK = "<!-- All that follows is written by `python recipes/experiments.py report`. -->"
+
+
+def write_page(page: Path, results: Path) -> None:
+    prose = page.read_text(encoding="utf-8").partition(MARK)[0] if page.exists() else ""
+    (page.parent / "images").mkdir(parents=True, exist_ok=True)
+    parts = [part for size in GRID["sizes"] for part in _size(size, measured_tables(results, size), page.parent)]
+    write_text(page, prose + "\n\n".join([MARK, *parts]) + "\n")
+
+
+def _size(size: str, tables: dict[str, list[Row]], folder: Path) -> Iterator[str]:
+    yield f"## At the `{size}` size"
+    if not (runs := [run for rows in tables.values() for row in rows for run in row.runs]):
+        yield "Nothing has been run."
+        return
+    machines = {(each["cpu"], each["device"], each["bf16"]) for each in (run["machine"] for run in runs)}
+    named = (f"{cpu} ({device}, {'bf16' if bf16 else 'float32'})" for cpu, device, bf16 in sorted(machines))
+    differs = GRID["sizes"][size].get("differs")
+    yield f"Measured on {' and '.join(named)}." + (f" † {differs}" if differs else "")
+    plot_gains([row for rows in tables.values() for row in rows], folder / "images" / f"gains-{size}.svg")
+    yield f"![Each gain with its interval, beside the paper's](images/gains-{size}.svg)"
+    for name, rows in tables.items():
+        if rows:
+            yield f"### {GRID['tables'][name]['title']}"
+            yield _table(map(_accuracy if "measure" in GRID["tables"][name] else _f1, rows), "†" * bool(differs))
+            yield from _details(rows)
+        if rows and name == "methods":
+            plot_rounds(rows, folder / "images" / f"rounds-{size}.svg")
+            yield f"![Validation F1 by round, for each method and seed](images/rounds-{size}.svg)"
+    if missing := [f"`{name}`" for name, rows in tables.items() if not rows]:
+        yield f"Not run: {', '.join(missing)}."
+
+
+def _f1(row: Row) -> dict[str, str]:
+    cells = _names(row)
+    if not row.against:
+        cells["Baseline"] = _spread([run["baseline"]["f1"] for run in row.runs])
+    published = [None if row.against else row.published("baseline"), row.published("f1")]
+    return cells | {
+        "F1": _spread([run["final"]["f1"] for run in row.runs]),
+        f"Gain over `{row.against}`" if row.against else "Gain": (
+            "{:+.1f} ({:+.1f} to {:+.1f})".format(*row.gain) if row.gain else ""
+        ),
+        "CPU minutes": _spread([run["cpu_seconds"] / 60 for run in row.runs], scale=1),
+        "Paper": " → ".join(f"{figure:.1f}" for figure in published if figure),
+    }
+
+
+def _accuracy(row: Row) -> dict[str, str]:
+    found, published = [run["discriminator"] for run in row.runs], row.published("accuracy")
+    by_rule = {rule: [each["rejected_by_rule"][rule] for each in found] for rule in found[0]["rejected_by_rule"]}
+    return _names(row) | {
+        "Terms accepted": _spread([each["terms_accepted"] for each in found]),
+        **{f"{rule} rejected": _spread(shares) for rule, shares in by_rule.items()},
+        "Accuracy": _spread([each["accuracy"] for each in found]),
+        "Paper": f"{published:.1f}" if published else "",
+    }
+
+
+def _details(rows: list[Row]) -> Iterator[str]:
+    """What only typed terms and a labelled pool have."""
+    for row in rows:
+        if len(labels := row.runs[0]["final"]["f1_by_label"]) > 1:
+            yield _table(
+                {f"F1 by type, `{row.variant}`": model}
+                | {label: _spread([run[model]["f1_by_label"].get(label, 0) for run in row.runs]) for label in labels}
+                for model in ("baseline", "final")
+            )
+        rounds = list(zip(*(run["rounds"] for run in row.runs), strict=False))
+        if rounds and "pseudo_labels" in rounds[0][0]:
+            yield _table(
+                {f"Pseudo-labels, `{row.variant}`": f"round {seeds[0]['round']}"}
+                | {"Share kept": _spread([each["kept"] / each["offered"] for each in seeds])}
+                | {
+                    f"{score.capitalize()}, {which}": _spread([each["pseudo_labels"][which][score] for each in seeds])
+                    for score in ("precision", "recall")
+                    for which in ("offered", "kept")
+                }
+                for seeds in rounds
+            )
+
+
+def _names(row: Row) -> dict[str, str]:
+    return {"Data": row.data_set, "Variant": f"`{row.variant}`", "Seeds": str(len(row.runs))}
+
+
+def _spread(values: Sequence[float], scale: int = 100) -> str:
+    return f"{scale * fmean(values):.1f}" + (f" ± {scale * stdev(values):.1f}" if len(values) > 1 else "")
+
+
+def _table(rows: Iterable[dict[str, str]], paper_mark: str = "") -> str:
+    rows = list(rows)
+    header = [name + paper_mark * (name == "Paper") for name in rows[0]]
+    return "\n".join(
+        f"| {' | '.join(cells)} |" for cells in [header, ["---"] * len(header), *(row.values() for row in rows)]
+    )

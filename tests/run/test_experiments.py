@@ -1,0 +1,117 @@
+"""The recipes of the paper's experiments, their runner, and the page that is made of their results."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from pst_hf import ProgressiveSelfTrainer, PSTConfig
+from pst_hf.data import sample
+from pst_hf.files import read_json
+from pst_hf.plan import resolve_plan
+from study.gains import paired_gain
+from study.grid import GRID, Experiment, experiments
+from study.page import write_page
+from study.running import local_settings
+
+ROOT = Path(__file__).parents[2]
+EVERY_RUN = {each for table in GRID["tables"] for size in GRID["sizes"] for each in experiments(table, size, [0])}
+# Each variant, each data set, and whatever has settings of its own for a size.
+DISTINCT_RUNS = [
+    each
+    for each in sorted(EVERY_RUN, key=str)
+    if each.variant == "pst_dis"
+    or (each.data_set == "lap14" and (each.size == "cpu" or "paper" in GRID["variants"][each.variant]))
+]
+
+
+def test_every_recipe_parses_into_a_plan_whose_rounds_have_sentences():
+    assert {each.variant for each in EVERY_RUN} == set(GRID["variants"])
+    for experiment in EVERY_RUN:
+        config = PSTConfig(**experiment.settings())
+        plan = resolve_plan(config, hidden_size=384, typed=False, has_pool=True, is_sample=False)
+        assert min(plan.round_sizes(config.max_unlabeled_samples), default=1) > 0, experiment.name
+
+
+def test_the_variants_of_a_table_differ():
+    for table in GRID["tables"]:
+        for size in GRID["sizes"]:
+            configs = [str(PSTConfig(**each.settings())) for each in experiments(table, size, [0])]
+            assert len(set(configs)) == len(configs), table
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    """Every file that a recipe names, filled from the built-in sample. A format is known by its content."""
+    folder = tmp_path_factory.mktemp("data")
+    sentences = sample.UNLABELED_FILE.read_text("utf-8").splitlines()
+    contents = {
+        "train_file": sample.TRAIN_FILE.read_text("utf-8"),
+        "test_file": sample.TEST_FILE.read_text("utf-8"),
+        "unlabeled_file": "".join(json.dumps({"text": text}) + "\n" for text in sentences),
+        "word_vectors_file": "the 1 2 3\n",
+    }
+    for experiment in EVERY_RUN:
+        for name, path in local_settings(experiment, folder).items():
+            if name in contents:
+                Path(path).parent.mkdir(parents=True, exist_ok=True)
+                Path(path).write_text(contents[name], "utf-8")
+    return folder
+
+
+class Started(Exception):
+    pass
+
+
+@pytest.mark.parametrize("experiment", DISTINCT_RUNS, ids=lambda each: each.name)
+def test_a_recipe_starts(experiment, data, tiny_encoder, tmp_path, monkeypatch):
+    def stop(*_, **__):
+        raise Started
+
+    monkeypatch.setattr("transformers.Trainer.train", stop)
+    settings = local_settings(experiment, data)
+    # The sample is too small for their sizes.
+    smaller = {"max_train_samples": 100, "subset_increment": settings.get("subset_increment") and 10}
+    encoder = {"model_name_or_path": settings["model_name_or_path"] and tiny_encoder}
+    with pytest.raises(Started):
+        ProgressiveSelfTrainer(PSTConfig(**settings | smaller | encoder, output_dir=tmp_path, use_cpu=True)).train()
+
+
+def test_slices_share_stages_resume_and_make_a_page(data, tiny_encoder, tmp_path):
+    def run(*flags):
+        table = ["run", "methods", "--data_sets", "lap14", "--variants", "supervised", "pst", "--seeds", "5"]
+        places = ["--data", data, "--work_dir", tmp_path, "--results_dir", tmp_path / "results"]
+        quick = ["--model_name_or_path", tiny_encoder, "--num_rounds", "1", "--num_train_epochs", "1", "--use_cpu"]
+        command = [sys.executable, ROOT / "recipes" / "experiments.py", *table, *places, *quick, *flags]
+        done = subprocess.run([*command, "--max_unlabeled_samples", "20"], capture_output=True, encoding="utf-8")
+        assert done.returncode == 0, done.stderr
+        return [line for line in done.stdout.splitlines() if line.startswith("cpu/")]
+
+    assert run("--slice", "2/2") == ["cpu/lap14/pst-5"]
+    assert run() == ["cpu/lap14/supervised-5"]
+    assert run() == []
+    assert len([each for each in (tmp_path / "stages").glob("baseline-*") if each.is_dir()]) == 1
+    result = read_json(tmp_path / "results" / f"{Experiment('cpu', 'lap14', 'pst', 5).name}.json")
+    right, predicted, gold = (sum(map(int, row.split())) for row in result["final"]["counts"])
+    assert (result["final"]["f1"], gold > 0) == (2 * right / (predicted + gold), True)
+    write_page(tmp_path / "page.md", tmp_path / "results")
+    assert f"| lap14 | `pst` | 1 | {100 * result['final']['f1']:.1f} |" in (tmp_path / "page.md").read_text("utf-8")
+
+
+def test_a_gain_is_paired_and_seeds_that_disagree_widen_its_interval():
+    def model(right):
+        return {"counts": [" ".join(str(int(index < right)) for index in range(100)), *["1 " * 100] * 2]}
+
+    assert paired_gain([model(50)], [model(50)]) == (0, 0, 0)
+    agreeing, disagreeing = (paired_gain([model(50)] * 2, [model(a), model(b)]) for a, b in [(60, 60), (40, 80)])
+    assert agreeing.mean == disagreeing.mean == 10
+    assert disagreeing.low < 0 < agreeing.low < 10 < agreeing.high < disagreeing.high
+
+
+def test_the_committed_page_shows_the_committed_results(tmp_path):
+    committed = (ROOT / "docs" / "results.md").read_text("utf-8")
+    (tmp_path / "results.md").write_text(committed, "utf-8")
+    write_page(tmp_path / "results.md", ROOT / "recipes" / "results")
+    assert (tmp_path / "results.md").read_text("utf-8") == committed, "run `python recipes/experiments.py report`"
