@@ -39,7 +39,7 @@ GRID = [
 def measure(
     train: list[Record], unused: list[Record], encoder: str, rate: float, steps: int, seed: int
 ) -> dict[str, Any]:
-    config = PSTConfig(seed=seed, use_cpu=True)
+    config = PSTConfig(seed=seed, use_cpu=True, bf16=False)
     plan = resolve_plan(config, hidden_size=0, typed=False, has_pool=False, is_sample=False)
     model, tokenizer = load_with_new_head(encoder, tag_names([ASPECT]), seed), load_tokenizer(encoder)
     started = time.process_time()

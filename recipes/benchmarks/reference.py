@@ -18,6 +18,7 @@ from pst_hf.metrics.scores import span_scores
 from pst_hf.spans import Record, make_term
 
 FLAGS = f"--model_name_or_path {MINILM} --method pst_dis --max_train_samples 300 --max_unlabeled_samples 4000"
+FLAGS += " --bf16 false"
 CREDIT = ("--data_name", "SemEval-2014 Task 4, laptops", "--labelled_by", "Pontiki et al. (2014)")
 JOINED = 5
 
