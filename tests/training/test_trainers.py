@@ -1,8 +1,10 @@
 import math
 import random
+import shutil
 
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 from torch.nn import functional
 
 from pst_hf import Discriminator, DiscriminatorTrainer, PSTError, TaggerTrainer
@@ -157,3 +159,19 @@ def test_the_discriminators_classes_weigh_the_same_and_so_do_the_rules(all_negat
     assert [span["text"] for row in rows if not row["label"] for rule in row["choices"] for span in rule] == list(
         spans
     )
+
+
+def test_an_encoder_with_berts_old_names_resumes_to_the_unbroken_weights(encoder, tmp_path):
+    old = shutil.copytree(encoder, tmp_path / "old")
+    weights = load_file(old / "model.safetensors")
+    renamed = {name.replace("LayerNorm.weight", "LayerNorm.gamma"): each for name, each in weights.items()}
+    save_file(renamed, old / "model.safetensors", metadata={"format": "pt"})
+
+    def train(checkpoint):
+        model = load_with_new_head(str(old), TAGS, seed=0)
+        args = arguments(tmp_path, max_steps=4, save_strategy="steps", save_steps=2, disable_tqdm=True)
+        data = {"train_dataset": dataset(RECORDS), "processing_class": load_tokenizer(encoder)}
+        TaggerTrainer(model=model, args=args, **data).train(resume_from_checkpoint=checkpoint)
+        return model.state_dict()
+
+    torch.testing.assert_close(train(None), train(str(tmp_path / "checkpoint-2")), atol=0, rtol=0)
