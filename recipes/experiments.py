@@ -4,7 +4,7 @@
     python recipes/experiments.py report
 
 The same command resumes. Runs share the stages that they have in common. Flags that are not listed here go to
-`pst-hf train`.
+`pst-hf train`. Those that could change a result need a --results_dir of their own.
 """
 
 import argparse
@@ -15,6 +15,8 @@ from study import running
 from study.grid import GRID, experiments
 
 ROOT = Path(__file__).parents[1]
+RESULTS = ROOT / "recipes" / "results"
+MACHINE_FLAGS = {"use_cpu", "num_threads", "micro_batch_tokens", "report_to"}
 
 
 def _slice(text: str) -> slice:
@@ -39,7 +41,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--dry_run", action="store_true", help="list the runs that are left")
     report.add_argument("--page", type=Path, default=ROOT / "docs" / "results.md")
     for command in (run, report):
-        command.add_argument("--results_dir", type=Path, default=ROOT / "recipes" / "results")
+        command.add_argument("--results_dir", type=Path, default=RESULTS)
     return parser
 
 
@@ -51,6 +53,11 @@ def main() -> None:
 
         write_page(parser.parse_args().page, args.results_dir)
         return
+    changed = {flag[2:].partition("=")[0] for flag in train_flags if flag.startswith("--")} - MACHINE_FLAGS
+    if taken := changed & {"seed", "config", "output_dir", "stage_cache_dir"}:
+        parser.error(f"--{min(taken)} is set for each run. See --seeds and --work_dir.")
+    if changed and args.results_dir.resolve() == RESULTS.resolve():
+        parser.error(f"with --{min(changed)} these would not be the published runs. Give another --results_dir.")
     chosen = list(dict.fromkeys(each for table in args.tables for each in experiments(table, args.size, args.seeds)))
     for field, wanted in {"data_set": args.data_sets, "variant": args.variants}.items():
         known = {getattr(each, field) for each in chosen}

@@ -115,10 +115,10 @@ def load_language_model(name: str | Path, seed: int) -> tuple[PreTrainedModel, b
     return model, not report["missing_keys"]
 
 
-def is_tagger(name: str) -> bool:
+def saved_class(name: str) -> str:
+    """The name of the class that the checkpoint was saved from, if it says."""
     with _loading(name):
-        architectures = AutoConfig.from_pretrained(name, trust_remote_code=False).architectures or []
-    return any(architecture.endswith("ForTokenClassification") for architecture in architectures)
+        return (AutoConfig.from_pretrained(name, trust_remote_code=False).architectures or [""])[0]
 
 
 def load_trained(name: str | Path) -> PreTrainedModel:

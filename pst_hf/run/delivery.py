@@ -18,7 +18,7 @@ def planned_files(data: RunData, plan: Plan) -> list[str]:
     names = [*model_files(plan.architecture), RESULTS, CARD, REPORT, STAGES, "data/train.jsonl"]
     for split in data.held_out:
         names += [f"data/{split}.jsonl", f"predictions/{split}.jsonl"]
-    if plan.num_rounds:
+    if data.pool:
         names += ["data/pool.jsonl", *(f"rounds/{number + 1}.jsonl" for number in range(plan.num_rounds))]
     return names + [DISCRIMINATOR] * plan.uses_discriminator
 
@@ -26,7 +26,7 @@ def planned_files(data: RunData, plan: Plan) -> list[str]:
 def collect_evidence(run: Run) -> dict[str, list[Any]]:
     """The rows that stay in the finished folder, by file name."""
     files = {f"rounds/{each.number}.jsonl": each.offered for each in run.rounds[1:]}
-    if run.plan.num_rounds:
+    if run.data.pool:
         ease: list[Any] = run.ease or [None] * len(run.data.pool)
         files["data/pool.jsonl"] = [{"text": t, "ease": e} for t, e in zip(run.data.pool, ease, strict=True)]
     for split, records in run.data.held_out.items():

@@ -13,9 +13,11 @@ from transformers import PreTrainedTokenizerBase
 
 from pst_hf.config import PSTConfig
 from pst_hf.data.run_data import RunData
+from pst_hf.errors import PSTError
 from pst_hf.files import digest
 from pst_hf.inference.extractor import Extractor
-from pst_hf.models.loading import is_tagger, load_tokenizer, load_with_new_head, weights_digest
+from pst_hf.models.bilstm import BiLSTMForTokenClassification
+from pst_hf.models.loading import load_tokenizer, load_with_new_head, saved_class, weights_digest
 from pst_hf.plan import choose_encoder, choose_question
 from pst_hf.run.estimate import seconds_per_token
 from pst_hf.run.new_bilstm import save_new_bilstm
@@ -48,7 +50,9 @@ def encoder_source(config: PSTConfig, data: RunData) -> Iterator[str]:
     """A Hub name or a folder. Each process builds the same new BiLSTM for itself."""
     if config.architecture != "bilstm":
         name = choose_encoder(config, data.is_sample)
-        if is_tagger(name):
+        if (kind := saved_class(name)) == BiLSTMForTokenClassification.__name__:
+            raise PSTError(f"{name} is a BiLSTM, not a pretrained encoder. --architecture bilstm trains one.")
+        if kind.endswith("ForTokenClassification"):
             logger.info(f"{name} is already a tagger. Its head is replaced by a new one, and its encoder is kept.")
         yield name
         return

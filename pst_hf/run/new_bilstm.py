@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors.torch import save_file
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 from transformers import PreTrainedTokenizerFast
 
 from pst_hf.data.word_vectors import read_word_vectors
 from pst_hf.models.bilstm import BiLSTMConfig, BiLSTMForTokenClassification
-from pst_hf.models.loading import save_model
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +43,10 @@ def save_new_bilstm(folder: Path, texts: Iterable[str], vectors_file: str | None
     drawn = np.random.default_rng(seed).normal(0, RANDOM_SPREAD, (len(words), config.embedding_size))
     table = np.array([vectors.get(word, row) for word, row in zip(words, drawn, strict=True)], dtype=np.float32)
     model.bilstm.embeddings.weight.data = torch.from_numpy(table)
-    save_model(model, _tokenizer(words), folder)
+    # Not save_pretrained, which writes a model in the first process only.
+    save_file(model.state_dict(), folder / "model.safetensors", metadata={"format": "pt"})
+    config.save_pretrained(folder)
+    _tokenizer(words).save_pretrained(folder)
 
 
 def _tokenizer(words: list[str]) -> PreTrainedTokenizerFast:

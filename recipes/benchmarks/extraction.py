@@ -1,7 +1,7 @@
 """Extraction: each of our backends against the stock pipeline, called plainly and at its best `batch_size`.
 
     pst-hf export MODEL
-    python recipes/benchmarks/extraction.py MODEL TEST_FILE --output recipes/results/extraction_minilm.json
+    python recipes/benchmarks/extraction.py MODEL TEST_FILE --output RESULT_FILE
 
 A side's time runs from a list of texts to their terms. Loading the model is left out.
 """

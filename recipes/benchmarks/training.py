@@ -1,9 +1,10 @@
 """Tagger training at batch 48: ours against the `Trainer` of transformers' example, with and without length grouping.
 
-    python recipes/benchmarks/training.py MODEL TRAIN_FILE --steps 20 --output recipes/results/training_minilm.json
+    python recipes/benchmarks/training.py MODEL TRAIN_FILE --steps 20 --output RESULT_FILE
 
 Each side draws one epoch's batches from all the sentences with its own sampler, and trains on `--steps` of them,
 spread evenly over their lengths. Speed counts tokens, not padding. F1 is on 400 sentences that no side trains on.
+All is float32, but for one more side of ours where the CPU has bf16.
 """
 
 import argparse
@@ -25,6 +26,7 @@ from pst_hf import Extractor, TaggerTrainer, distributed
 from pst_hf.data.labelled import read_labelled
 from pst_hf.files import write_json
 from pst_hf.metrics.scores import span_scores
+from pst_hf.models.cpu import has_bf16
 from pst_hf.models.loading import load_tokenizer, load_with_new_head
 from pst_hf.plan import default_learning_rate
 from pst_hf.spans import ASPECT, Record, tag_names, terms_to_tags
@@ -70,11 +72,12 @@ def train(side: str, name: str, records: list[Record], steps: int, seed: int) ->
             train_sampling_strategy="sequential",
             seed=seed,
             use_cpu=True,
+            bf16=side == "bf16",
             save_strategy="no",
             disable_tqdm=True,
         )
         shared = {"model": model, "args": args, "processing_class": tokenizer}
-        if side == "ours":
+        if side in ("ours", "bf16"):
             trainer = TaggerTrainer(**shared, train_dataset=[records[index] for index in chosen])
         else:
             collator = DataCollatorForTokenClassification(tokenizer)
@@ -102,7 +105,8 @@ def main() -> None:
     records = read_labelled(args.train_file).records
     random.Random(0).shuffle(records)
     limit = gigaflops(args.model)
-    sides = {side: partial(train, side, args.model, records, args.steps) for side in ("example", "grouped", "ours")}
+    names = ["example", "grouped", "ours", *["bf16"] * has_bf16()]
+    sides = {side: partial(train, side, args.model, records, args.steps) for side in names}
     turns = take_turns(sides, args.turns)
     flops = 3 * forward_flops_per_token(args.model) * median(turn["tokens_per_second"] for turn in turns["ours"])
     result = {
@@ -114,6 +118,8 @@ def main() -> None:
         "share_of_limit": round(flops / 1e9 / max(limit.values()), 3),
         "turns": turns,
     }
+    if "bf16" in turns:
+        result["bf16_speed_up_over_ours"] = speed_up(turns["bf16"], turns["ours"])
     write_json(args.output, result)
 
 

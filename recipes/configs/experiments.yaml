@@ -3,6 +3,7 @@
 
 sizes:
   paper:
+    differs: The paper's BERT-PT read far more text, and SQuAD too. Its pools are named in the configs.
     settings: {}
     data_sets: {}
   cpu:
@@ -29,11 +30,12 @@ variants:
   supervised:
     settings: {method: supervised}
     f1: {lap14: 80.32, res14: 84.45, res15: 69.24, res16: 74.04}
+  # Plain self-training ends on a round that did not help, so its result is the one before.
   st:
-    settings: {method: st}
+    settings: {method: st, select: best}
     f1: {lap14: 81.65, res14: 85.72, res15: 70.01, res16: 75.65, cluener: 69.64}
   st_dis:
-    settings: {method: st_dis}
+    settings: {method: st_dis, select: best}
     f1: {lap14: 83.13, res14: 87.11, res15: 71.93, res16: 76.08}
   pst:
     settings: {method: pst}
@@ -100,12 +102,14 @@ variants:
   rounds_7: {settings: {num_rounds: 7}}
   joint: {settings: {tagger_retraining: joint}, f1: {lap14: 83.41, res14: 86.92}}
   pretrain_only: {settings: {tagger_retraining: pretrain_only}, f1: {lap14: 75.37, res14: 83.59}}
-  st_joint: {settings: {method: st, tagger_retraining: joint}, f1: {lap14: 81.44, res14: 86.20}}
-  st_pretrain_only: {settings: {method: st, tagger_retraining: pretrain_only}, f1: {lap14: 73.49, res14: 82.91}}
+  st_joint: {settings: {method: st, select: best, tagger_retraining: joint}, f1: {lap14: 81.44, res14: 86.20}}
+  st_pretrain_only: {settings: {method: st, select: best, tagger_retraining: pretrain_only}, f1: {lap14: 73.49, res14: 82.91}}
 
   labels_5_percent: {settings: {train_fraction: 0.05, max_train_samples: null}}
+  st_labels_5_percent: {settings: {method: st, select: best, train_fraction: 0.05, max_train_samples: null}}
   labels_20_percent: {settings: {train_fraction: 0.2, max_train_samples: null}}
   labels_50_percent: {settings: {train_fraction: 0.5, max_train_samples: null}}
+  all_labels: {settings: {method: supervised, max_train_samples: null}, f1: {cluener: 76.27}}
   quarter_pool: {paper: {max_unlabeled_samples: 2500}, cpu: {max_unlabeled_samples: 500}}
   half_pool: {paper: {max_unlabeled_samples: 5000}, cpu: {max_unlabeled_samples: 1000}}
   double_pool: {paper: {max_unlabeled_samples: 20000}, cpu: {max_unlabeled_samples: 4000}}
@@ -128,7 +132,7 @@ tables:
   cluener:
     title: Typed spans in Chinese
     data_sets: [cluener]
-    variants: [st, pst_dis]
+    variants: [st, pst_dis, all_labels]
   encoders:
     title: The size of the encoder
     data_sets: &semeval_2014 [lap14, res14]
@@ -156,12 +160,17 @@ tables:
   retraining:
     title: How a new tagger is trained
     data_sets: *semeval_2014
-    variants: [pst_dis, joint, pretrain_only, st, st_joint, st_pretrain_only]
+    variants: [pst_dis, joint, pretrain_only]
     against: pst_dis
+  st_retraining:
+    title: The same in plain self-training
+    data_sets: *semeval_2014
+    variants: [st, st_joint, st_pretrain_only]
+    against: st
   labels:
     title: The share of the labels
     data_sets: *semeval_2014
-    variants: [labels_5_percent, labels_20_percent, labels_50_percent]
+    variants: [st_labels_5_percent, labels_5_percent, labels_20_percent, labels_50_percent]
   pool:
     title: The size of the pool
     data_sets: *semeval_2014

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean, stdev
+from textwrap import fill
 
 from pst_hf.files import write_text
 from study.grid import GRID
@@ -38,8 +39,9 @@ def _size(size: str, tables: dict[str, list[Row]], folder: Path) -> Iterator[str
         if rows and name == "methods":
             plot_rounds(rows, folder / "images" / f"rounds-{size}.svg")
             yield f"![Validation F1 by round, for each method and seed](images/rounds-{size}.svg)"
-    if missing := [f"`{name}`" for name, rows in tables.items() if not rows]:
-        yield f"Not run: {', '.join(missing)}."
+    measured = {row.variant for rows in tables.values() for row in rows}
+    if missing := [f"`{name}`" for name in GRID["variants"] if name not in measured]:
+        yield fill(f"Not run on any data set: {', '.join(missing)}.", width=119)
 
 
 def _f1(row: Row) -> dict[str, str]:

@@ -51,7 +51,7 @@ def _rows(table: dict[str, Any], folder: Path) -> Iterator[Row]:
         runs = {seed: run for seed, run in _by_seed(folder, variant).items() if not against or seed in others}
         if runs:
             before = [others[seed]["final"] if against else run["baseline"] for seed, run in runs.items()]
-            has_gain = variant != against and "measure" not in table
+            has_gain = variant != against and "measure" not in table and all(run["rounds"] for run in runs.values())
             gain = paired_gain(before, [run["final"] for run in runs.values()]) if has_gain else None
             yield Row(folder.name, variant, list(runs.values()), against, gain)
 

@@ -15,7 +15,7 @@ from pst_hf.cli.main import main
 from pst_hf.inference.onnx_files import weights_mark
 from pst_hf.inference.stock_pipeline import pipeline_terms
 from tests.publish.loopback_hub import DROP, TOKEN
-from tests.tiny import quick_settings
+from tests.tiny import quick_run, quick_settings
 
 PUSHED = {"README.md", "config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"}
 
@@ -43,6 +43,12 @@ def test_the_pushed_cards_snippet_loads_the_model_by_name(hub, model, tmp_path, 
     assert expected
     assert done.stdout == f"{[term['text'] for term in expected]}\n", done.stderr
     assert any(path.endswith("/model.safetensors") for path in hub.requests)
+
+
+def test_a_bilstm_is_pushed_with_its_code(hub, tmp_path):
+    settings = {"architecture": "bilstm", "method": "supervised", "stages": {"baseline": {"max_steps": 1}}}
+    quick_run("", tmp_path, **settings, model_name_or_path=None, push_to_hub=True, hub_model_id="me/bilstm")
+    assert set(hub.repositories["me/bilstm"].files) == PUSHED | {"bilstm.py"}
 
 
 def test_no_sentence_path_or_token_leaves_or_is_stored(hub, own_run, tiny_encoder, tmp_path, monkeypatch, caplog):

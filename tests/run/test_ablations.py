@@ -1,5 +1,7 @@
 """The settings that change one piece of the method."""
 
+from itertools import pairwise
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -29,9 +31,11 @@ def test_the_sizes_of_the_rounds(settings, sizes):
     assert plan.round_sizes(10_000) == sizes
 
 
-@given(st.integers(0, 10**6), st.integers(1, 12), st.none() | st.integers(0, 2000))
-def test_subsets_add_up_to_the_pool(pool, rounds, increment):
-    assert sum(subset_sizes(pool, rounds, increment)) == pool
+@given(st.integers(0, 10**6), st.integers(1, 12), st.integers(0, 2000))
+def test_subsets_add_up_to_the_pool_and_grow_by_the_increment(pool, rounds, increment):
+    sizes = subset_sizes(pool, rounds, increment)
+    assert sum(sizes) == pool
+    assert all(abs(after - before - increment) <= 2 for before, after in pairwise(sizes))
 
 
 @pytest.mark.parametrize("order", ["hard_first", "random"])
@@ -43,6 +47,8 @@ def test_other_orders_and_sizes(tiny_encoder, tmp_path, cache, order):
     assert (len(first), len(second), sorted(first + second)) == (80, 40, sorted(ease.values()))
     assert (max(first) <= min(second)) == (order == "hard_first")
     assert min(first) < max(second)
+    assert "easiest first" not in (tmp_path / "report.html").read_text("utf-8")
+    assert "It learnt only from" in (tmp_path / "README.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

@@ -67,9 +67,11 @@ def test_padding_does_not_reach_a_bilstm(bilstm):
         assert together.logits == pytest.approx(extractor.predict([text])[0].logits, abs=1e-4)
 
 
-def test_a_bilstm_is_not_exported(bilstm):
+def test_a_bilstm_is_neither_exported_nor_taken_for_an_encoder(bilstm, tmp_path):
     with pytest.raises(PSTError, match="is a BiLSTM"):
         export(bilstm)
+    with pytest.raises(PSTError, match="is a BiLSTM"):
+        quick_run(bilstm, tmp_path)
 
 
 def test_a_bilstm_needs_no_vectors(tmp_path):
@@ -118,7 +120,8 @@ def test_post_training_is_done_once_and_every_model_starts_from_it(tiny_encoder,
         model, tokenizer = AutoModelForMaskedLM.from_pretrained(tiny_encoder), load_tokenizer(str(tiny_encoder))
         save_model(model, tokenizer, tiny_encoder := tmp_path / "with-head")
     stages = {name: {"max_steps": 2} for name in STAGE_NAMES}
-    quick_run(tiny_encoder, tmp_path / "out", post_train=True, stages=stages)
+    quick_run(tiny_encoder, tmp_path / "out", post_train=True, stages=stages, bf16=has_head)
+    assert "| post-training | 120 |" in (tmp_path / "out" / "README.md").read_text("utf-8")
     if not has_head:
         head = trainings.pop("language-head")
         assert head["before"] == head["after"] == trainings["post-training"]["before"]

@@ -49,8 +49,8 @@ def kill(launcher):
     launcher.wait()
 
 
-def recipe(encoder, folder):
-    (folder / "run.yaml").write_text(yaml.safe_dump(quick_settings(encoder, folder / "model")))
+def recipe(encoder, folder, **changes):
+    (folder / "run.yaml").write_text(yaml.safe_dump(quick_settings(encoder, folder / "model", **changes)))
     return ROOT / "recipes" / "pst.py", "--config", folder / "run.yaml"
 
 
@@ -87,6 +87,21 @@ def test_the_recipe_runs_on_two_processes_and_one_of_them_speaks(two_process_run
     offered = [row["text"] for number in (1, 2) for row in read_json_lines(model / "rounds" / f"{number}.jsonl")]
     pool = sorted(read_json_lines(model / "data" / "pool.jsonl"), key=lambda row: -row["ease"])
     assert offered == [row["text"] for row in pool]
+
+
+@pytest.mark.parametrize(
+    "variant",
+    [
+        {"architecture": "bilstm", "model_name_or_path": None},
+        {"architecture": "reading_comprehension", "post_train": True},
+    ],
+    ids=["bilstm", "post-trained reader"],
+)
+def test_the_other_models_train_on_two_processes(launch, tiny_encoder, tmp_path, variant):
+    short = {"method": "supervised", "stages": {name: {"max_steps": 3} for name in ("post_training", "baseline")}}
+    launcher = launch(tmp_path / "log", "--main_process_port", 0, *recipe(tiny_encoder, tmp_path, **short, **variant))
+    assert launcher.wait(PATIENCE_SECONDS) == 0, (tmp_path / "log").read_text()
+    assert read_json(tmp_path / "model" / "results.json")["environment"]["device"].startswith("2 processes")
 
 
 def test_when_one_of_two_machines_dies_the_other_ends_and_the_run_resumes(

@@ -115,3 +115,10 @@ def test_the_committed_page_shows_the_committed_results(tmp_path):
     (tmp_path / "results.md").write_text(committed, "utf-8")
     write_page(tmp_path / "results.md", ROOT / "recipes" / "results")
     assert (tmp_path / "results.md").read_text("utf-8") == committed, "run `python recipes/experiments.py report`"
+
+
+@pytest.mark.parametrize(("flag", "cause"), [("--seed=1", "See --seeds"), ("--num_rounds=1", "another --results_dir")])
+def test_a_flag_that_would_mislabel_a_result_is_refused(flag, cause):
+    command = [sys.executable, ROOT / "recipes" / "experiments.py", "run", "methods", "--dry_run", flag]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, cause in done.stderr) == (2, True)
