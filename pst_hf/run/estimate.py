@@ -11,6 +11,7 @@ from pst_hf.plan import Plan
 
 # Training on a token costs this many of the probe's predictions of it. Fitted to whole runs on a CPU.
 TRAINING_COST = 3.0
+BF16_TRAINING_COST = 1.7
 # The language-model head, and the whole table of embeddings, are trained too.
 POST_TRAINING_COST = 2.0
 QUESTION_TOKENS = 14
@@ -28,8 +29,9 @@ def seconds_per_token(extractor: Extractor, texts: Sequence[str]) -> float:
     return (time.perf_counter() - started) / tokens
 
 
-def predicted_tokens(plan: Plan, data: RunData, encoder: TextEncoder) -> float:
+def predicted_tokens(plan: Plan, data: RunData, encoder: TextEncoder, bf16: bool) -> float:
     """The whole run's work, in tokens predicted."""
+    cost = BF16_TRAINING_COST if bf16 else TRAINING_COST
     texts = [record["text"] for record in data.train]
     rows, row_tokens = _windows(encoder, texts)
     pool_tokens = _windows(encoder, data.pool[:500])[1] if data.pool else 0
@@ -37,7 +39,7 @@ def predicted_tokens(plan: Plan, data: RunData, encoder: TextEncoder) -> float:
 
     def training(stage: str, rows: float, tokens: float, steps: int | None = None) -> float:
         settings, count = plan.stages[stage], max(1, round(rows))
-        return (steps or settings.steps(count)) * min(count, settings.total_batch_size) * tokens * TRAINING_COST
+        return (steps or settings.steps(count)) * min(count, settings.total_batch_size) * tokens * cost
 
     def discriminator(number: int, kept: float) -> float:
         gold_rows = ROWS_FOR_A_TERM[plan.discriminator_negatives] * terms

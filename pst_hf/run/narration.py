@@ -52,11 +52,11 @@ def announce(plan: Plan, data: RunData, encoder: Encoder, device: torch.device) 
     total = sum(len(record["terms"]) for record in records)
     logger.info(f"The tokenizer cannot represent {len(lost):,} of the {total:,} gold terms{examples}.")
     rounds = f", {'' if plan.progressive else 'up to '}{counted(plan.num_rounds, 'round')}" if plan.num_rounds else ""
-    precision = ", in bf16" if uses_bf16(plan, device) else ""
-    seconds = predicted_tokens(plan, data, tokenizer) * encoder.seconds_per_token / distributed.process_count()
+    bf16 = uses_bf16(plan, device)
+    seconds = predicted_tokens(plan, data, tokenizer, bf16) * encoder.seconds_per_token / distributed.process_count()
     logger.info(
         f"Plan: {plan.method}{rounds}, with {plan.encoder} ({encoder.parameters / 1e6:,.1f}M parameters) on "
-        f"{describe_device(device)}{precision}. In all, about {duration(seconds)}."
+        f"{describe_device(device)}{', in bf16' * bf16}. In all, about {duration(seconds)}."
     )
 
 
