@@ -9,6 +9,7 @@ import pytest
 
 from pst_hf import ProgressiveSelfTrainer, PSTConfig
 from pst_hf.data import sample
+from pst_hf.data.run_data import load_run_data
 from pst_hf.files import read_json
 from pst_hf.plan import resolve_plan
 from study.gains import paired_gain
@@ -122,3 +123,9 @@ def test_a_flag_that_would_mislabel_a_result_is_refused(flag, cause):
     command = [sys.executable, ROOT / "recipes" / "experiments.py", "run", "methods", "--dry_run", flag]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, cause in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("data_set", ["lap14", "res14", "res15", "res16", "cluener"])
+def test_the_real_labelled_files_are_read_as_a_recipe_says(shared, data_set):
+    settings = local_settings(Experiment("cpu", data_set, "supervised", 0), shared / "data")
+    assert len(load_run_data(PSTConfig(**settings), {}).train) == 300

@@ -6,6 +6,7 @@ labelled_pool_file: data/cluener/train.json
 max_train_samples: 1000
 max_unlabeled_samples: 10000
 language: zh
+skip_invalid: true  # one training sentence has nested entities
 output_dir: out/paper/cluener
 
 model_name_or_path: google-bert/bert-base-chinese
