@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean, stdev
+from string import ascii_uppercase
 from textwrap import fill
 
 from pst_hf.files import write_text
 from study.grid import GRID
 from study.plots import plot_gains, plot_rounds
-from study.tables import Row, measured_tables
+from study.tables import Result, Row, measured_tables
 
 MARK = "<!-- All that follows is written by `python recipes/experiments.py report`. -->"
 
@@ -25,16 +26,17 @@ def _size(size: str, tables: dict[str, list[Row]], folder: Path) -> Iterator[str
     if not (runs := [run for rows in tables.values() for row in rows for run in row.runs]):
         yield "Nothing has been run."
         return
-    machines = {(each["cpu"], each["device"], each["bf16"]) for each in (run["machine"] for run in runs)}
-    named = (f"{cpu} ({device}, {'bf16' if bf16 else 'float32'})" for cpu, device, bf16 in sorted(machines))
-    differs = GRID["sizes"][size].get("differs")
-    yield f"Measured on {' and '.join(named)}." + (f" † {differs}" if differs else "")
+    letters = dict(zip(sorted(set(map(_machine, runs))), ascii_uppercase, strict=False))
+    yield "\n".join(f"- Machine {letter}: {name}." for name, letter in letters.items())
+    if differs := GRID["sizes"][size].get("differs"):
+        yield f"† {differs}"
     plot_gains([row for rows in tables.values() for row in rows], folder / "images" / f"gains-{size}.svg")
     yield f"![Each gain with its interval, beside the paper's](images/gains-{size}.svg)"
     for name, rows in tables.items():
         if rows:
             yield f"### {GRID['tables'][name]['title']}"
-            yield _table(map(_accuracy if "measure" in GRID["tables"][name] else _f1, rows), "†" * bool(differs))
+            scores = _accuracy if "measure" in GRID["tables"][name] else _f1
+            yield _table((_names(row, letters) | scores(row) for row in rows), "†" * bool(differs))
             yield from _details(rows)
         if rows and name == "methods":
             plot_rounds(rows, folder / "images" / f"rounds-{size}.svg")
@@ -45,7 +47,7 @@ def _size(size: str, tables: dict[str, list[Row]], folder: Path) -> Iterator[str
 
 
 def _f1(row: Row) -> dict[str, str]:
-    cells = _names(row)
+    cells = {}
     if not row.against:
         cells["Baseline"] = _spread([run["baseline"]["f1"] for run in row.runs])
     published = [None if row.against else row.published("baseline"), row.published("f1")]
@@ -62,7 +64,7 @@ def _f1(row: Row) -> dict[str, str]:
 def _accuracy(row: Row) -> dict[str, str]:
     found, published = [run["discriminator"] for run in row.runs], row.published("accuracy")
     by_rule = {rule: [each["rejected_by_rule"][rule] for each in found] for rule in found[0]["rejected_by_rule"]}
-    return _names(row) | {
+    return {
         "Terms accepted": _spread([each["terms_accepted"] for each in found]),
         **{f"{rule} rejected": _spread(shares) for rule, shares in by_rule.items()},
         "Accuracy": _spread([each["accuracy"] for each in found]),
@@ -93,8 +95,14 @@ def _details(rows: list[Row]) -> Iterator[str]:
             )
 
 
-def _names(row: Row) -> dict[str, str]:
-    return {"Data": row.data_set, "Variant": f"`{row.variant}`", "Seeds": str(len(row.runs))}
+def _names(row: Row, letters: dict[str, str]) -> dict[str, str]:
+    machines = ", ".join(sorted({letters[_machine(run)] for run in row.runs}))
+    return {"Data": row.data_set, "Variant": f"`{row.variant}`", "Seeds": str(len(row.runs)), "Machine": machines}
+
+
+def _machine(run: Result) -> str:
+    machine = run["machine"]
+    return f"{machine['cpu']} ({machine['device']}, {'bf16' if machine['bf16'] else 'float32'})"
 
 
 def _spread(values: Sequence[float], scale: int = 100) -> str:
