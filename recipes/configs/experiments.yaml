@@ -24,6 +24,7 @@ sizes:
       cluener:
         model_name_or_path: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
         max_unlabeled_samples: 1000
+        num_rounds: 2  # its steps cost three times Lap14's
 
 # `f1` is the paper's figure for the delivered model, and `baseline` for the same without self-training.
 variants:
