@@ -25,6 +25,7 @@ from pst_hf.training.arguments import uses_bf16
 logger = logging.getLogger(__name__)
 
 TERMS_SHOWN = 3
+LEAST_USEFUL_ACCURACY = 0.6
 
 
 def make_audible() -> None:
@@ -104,6 +105,11 @@ def summary(results: dict[str, Any], folder: Path) -> str:
         lines.append(
             f"The discriminator is {accuracy['accuracy']:.0%} accurate on {accuracy['split']} terms and negatives."
         )
+        if accuracy["accuracy"] < LEAST_USEFUL_ACCURACY:
+            lines.append(
+                "That is little better than a coin. Give it a lower learning_rate or more max_steps under "
+                f"stages.discriminator, or do without it: --method {results['plan']['method'].removesuffix('_dis')}."
+            )
     return "\n".join([*lines, "", *_snippet(folder, results["plan"]["architecture"])])
 
 

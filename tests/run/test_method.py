@@ -16,6 +16,7 @@ from pst_hf.distributed import usable_cores
 from pst_hf.files import read_json, read_json_lines
 from pst_hf.models.loading import load_with_new_head, weights_digest
 from pst_hf.plan import StagePlan
+from pst_hf.run.narration import summary
 from pst_hf.spans import make_term
 from tests.tiny import TAGS, dataset, offered, outcome, quick_run, quick_settings
 
@@ -93,6 +94,13 @@ def test_plain_self_training_stops_when_it_does_not_help_and_says_so(tiny_encode
     assert (len(results["rounds"]), results["final"]["round"]) == (1, 0)
     assert results["final"]["test"] == results["baseline"]["test"]
     assert "Self-training did not help" in trainer.summary()
+
+
+@pytest.mark.parametrize(("accuracy", "is_warned"), [(0.52, True), (0.8, False)])
+def test_a_discriminator_that_learnt_nothing_is_pointed_out(finished_run, accuracy, is_warned):
+    results = read_json(finished_run / "results.json")
+    results["discriminator"]["accuracy"] = accuracy
+    assert ("do without it: --method pst." in summary(results, finished_run)) == is_warned
 
 
 def test_a_researchers_own_functions_and_data_sets(tiny_encoder, tmp_path, trainings):
