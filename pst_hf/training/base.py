@@ -58,7 +58,7 @@ class PackedTrainer(Trainer):
         self.args._n_gpu = min(self.args.n_gpu, 1)  # DataParallel would scatter the rows from their masks
         self.model_accepts_loss_kwargs = False
         # Or BERT's checkpoints would be saved under its old names, LayerNorm.gamma and beta, which a resume skips.
-        vars(self.model).pop("_weight_conversions", None)
+        self.model.__dict__.pop("_weight_conversions", None)
         self.encoder = text_encoder(self.processing_class, self.model.config)
         self.data_collator = PackingCollator(self.model.config, self.encoder.pad_id)
         self.total_batch_size = total_batch_size or self.args.per_device_train_batch_size * self.args.world_size

@@ -33,8 +33,8 @@ def simulate(args: argparse.Namespace, seed: int) -> dict[str, Any]:
     gold = [record["terms"] for record in test]
 
     def train(output_dir: Path, **settings: Any) -> dict[str, Any]:
-        common = {name: getattr(args, name) for name in ("model_name_or_path", "num_threads")} | {"bf16": False}
-        return ProgressiveSelfTrainer(PSTConfig(output_dir=str(output_dir), seed=seed, **common, **settings)).train()
+        settings |= {name: getattr(args, name) for name in ("model_name_or_path", "num_threads")}
+        return ProgressiveSelfTrainer(PSTConfig(output_dir=str(output_dir), seed=seed, bf16=False, **settings)).train()
 
     def predict(model: Path) -> list[list[Term]]:
         return Extractor.from_pretrained(model)(record["text"] for record in test)
