@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 from pathlib import Path
@@ -13,6 +14,10 @@ settings.load_profile("seeded")
 os.environ |= {"OMP_NUM_THREADS": "1", "OMP_WAIT_POLICY": "PASSIVE"}
 if SHARED.is_dir():
     os.environ["NLTK_DATA"] = str(SHARED / "data" / "nltk_data")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # as `pst-hf train` does: it is a third of a tiny run
 
 
 @pytest.fixture(scope="session")

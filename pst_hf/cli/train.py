@@ -1,6 +1,7 @@
 """`pst-hf train`, and `recipes/pst.py`."""
 
 import argparse
+import gc
 
 from pst_hf import distributed
 from pst_hf.cli.settings import add_config_arguments, read_config
@@ -15,6 +16,7 @@ def run(args: argparse.Namespace) -> None:
     config = read_config(args)
     from pst_hf import Extractor, ProgressiveSelfTrainer
 
+    gc.freeze()  # each training collects garbage twice, and would walk through all that the libraries have made
     trainer = ProgressiveSelfTrainer(config)
     results = trainer.train()
     if distributed.is_main():
