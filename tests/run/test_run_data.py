@@ -80,8 +80,8 @@ def test_a_small_pool_is_warned_of_and_one_that_leaves_a_round_empty_is_refused(
     assert "too small" not in caplog.text
     check_pool_size(load(max_unlabeled_samples=50), plan)
     assert "the pool of 50 sentences is too small for 4 rounds" in caplog.text
-    with pytest.raises(PSTError, match="the first would be empty"):
-        check_pool_size(load(max_unlabeled_samples=9), plan)
+    with pytest.raises(PSTError, match="one would be empty"):
+        check_pool_size(load(max_unlabeled_samples=4), plan)
 
 
 def test_a_term_that_ends_inside_a_word_is_reported_and_trained_on(tiny_encoder, save, tmp_path, caplog):
