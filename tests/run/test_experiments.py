@@ -98,7 +98,8 @@ def test_slices_share_stages_resume_and_make_a_page(data, tiny_encoder, tmp_path
     right, predicted, gold = (sum(map(int, row.split())) for row in result["final"]["counts"])
     assert (result["final"]["f1"], gold > 0) == (2 * right / (predicted + gold), True)
     write_page(tmp_path / "page.md", tmp_path / "results")
-    assert f"| `pst` | 1 | A | {100 * result['final']['f1']:.1f} |" in (tmp_path / "page.md").read_text("utf-8")
+    page = (tmp_path / "page.md").read_text("utf-8")
+    assert f"| lap14 | `pst` | 1 | A | {100 * result['final']['f1']:.1f} |" in page
 
 
 def test_a_gain_is_paired_and_seeds_that_disagree_widen_its_interval():
