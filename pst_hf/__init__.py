@@ -10,7 +10,13 @@ if TYPE_CHECKING:
     from pst_hf.inference.extractor import Extractor
     from pst_hf.metrics.metric import SpanF1
     from pst_hf.trainer import ProgressiveSelfTrainer
-    from pst_hf.training import DiscriminatorTrainer, MaskedLMTrainer, ReadingComprehensionTrainer, TaggerTrainer
+    from pst_hf.training import (
+        DiscriminatorTrainer,
+        MaskedLMTrainer,
+        ReadingComprehensionTrainer,
+        StudentTrainer,
+        TaggerTrainer,
+    )
 
 __version__ = "0.1.0"
 __all__ = [
@@ -24,6 +30,7 @@ __all__ = [
     "ProgressiveSelfTrainer",
     "ReadingComprehensionTrainer",
     "SpanF1",
+    "StudentTrainer",
     "TaggerTrainer",
 ]
 
@@ -39,6 +46,7 @@ _MODULES = {
     "ProgressiveSelfTrainer": "trainer",
     "ReadingComprehensionTrainer": "training",
     "SpanF1": "metrics.metric",
+    "StudentTrainer": "training",
     "TaggerTrainer": "training",
 }
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 from pst_hf.errors import PSTError
 
-STAGE_NAMES = ("post_training", "baseline", "pretrain", "finetune", "discriminator")
+STAGE_NAMES = ("post_training", "baseline", "pretrain", "finetune", "discriminator", "teacher", "student")
 STAGE_SETTINGS: dict[str, Any] = {
     "learning_rate": float,
     "head_learning_rate": float,
@@ -72,10 +72,18 @@ class PSTConfig:
     max_unlabeled_samples: int = _setting(10_000, "data", "The size of the pool, in sentences.")
     data_seed: int | None = _setting(None, "data", "Fixes the split and the samples. By default, seed.")
 
-    method: Literal["auto", "supervised", "st", "st_dis", "pst", "pst_dis"] = _setting(
-        "auto", "method", "One of the paper's five, or the best recipe that we have measured."
+    method: Literal["auto", "distill", "supervised", "st", "st_dis", "pst", "pst_dis"] = _setting(
+        "auto", "method", "The best that we have measured, which is distill, or one of the paper's five."
     )
-    num_rounds: int | None = _setting(None, "method", "Rounds of self-training, the paper's T. By default 4.")
+    teacher_model_name_or_path: list[str] = _setting(
+        [], "method", "Encoders that help to label the pool. By default RoBERTa-base, unless you name the encoder."
+    )
+    time_budget: float | None = _setting(None, "method", "Minutes. The plan is scaled to fit them on this machine.")
+    effort: float | None = _setting(None, "method", "Scales every stage's steps. By default 1; time_budget sets it.")
+    train_on_validation: bool | None = _setting(
+        None, "method", "End by fine-tuning on the validation sentences too. By default if distill held them out."
+    )
+    num_rounds: int | None = _setting(None, "method", "Rounds of self-training. By default 4, or 1 for distill.")
     select: Literal["best", "last"] = _setting("best", "method", "Deliver the best model on validation, or the last.")
     curriculum_order: Literal["easy_first", "random", "hard_first"] = _setting(
         "easy_first", "method", "The order in which the pool is offered."
@@ -158,6 +166,8 @@ class PSTConfig:
             raise PSTError("word_vectors_file is for --architecture bilstm. Other encoders have their own vectors.")
         if self.architecture == "bilstm" and (self.model_name_or_path or self.post_train):
             raise PSTError("a BiLSTM has no pretrained encoder, so it takes no model_name_or_path or post_train.")
+        if self.time_budget and self.effort:
+            raise PSTError("time_budget chooses the effort. Leave one of the two settings out.")
         if not self.negative_rules:
             raise PSTError("negative_rules needs at least one rule.")
         if self.discriminator_question is not None and "{term}" not in self.discriminator_question:

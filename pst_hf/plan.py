@@ -2,28 +2,26 @@
 
 import hashlib
 import math
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 from itertools import pairwise
 from typing import Any, Self
 
+from pst_hf.choices import choose_encoder, choose_method, choose_question
 from pst_hf.config import PSTConfig
 from pst_hf.errors import PSTError
 
-DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L12-v2"
 # The built-in sample is a demonstration, and should be over in minutes.
-SAMPLE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SAMPLE_ROUNDS = 2
 SAMPLE_EFFORT = 0.3
-BILSTM = "a BiLSTM"
-# It starts from nothing, so it needs larger steps than a pretrained encoder. Its head needs no larger ones.
+DISTILLATION_ROUNDS = 1
+# A BiLSTM starts from nothing, so it needs larger steps than a pretrained encoder. Its head needs no larger ones.
 BILSTM_LEARNING_RATE = 2e-3
-
-UNTYPED_QUESTION = 'Is " {term} " an aspect term in the sentence ?'
-TYPED_QUESTION = 'Is " {term} " a term of the type {label} in the sentence ?'
 
 # A stage on n rows trains for this number divided by the square root of n, in epochs: a small set needs many passes,
 # and a large one few. docs/method.md has the measurements behind these.
 EPOCH_SCALES = {"post_training": 200, "baseline": 280, "pretrain": 100, "finetune": 280, "discriminator": 180}
+EPOCH_SCALES |= {"teacher": 100, "student": 70}
 # Fine-tuning for long, or fast, would undo the pretraining. So it gets the gold terms' share of those steps, down to
 # this floor, at this share of the default learning rate.
 LEAST_FINETUNE_SHARE = 0.25
@@ -32,6 +30,10 @@ FINETUNE_RATE_SHARE = 0.5
 CONTINUED_SHARE = 0.25
 # Before post-training, a new language-model head is fitted alone, for this share of its steps.
 NEW_HEAD_SHARE = 0.3
+# A student sees the labelled sentences as often as it takes for them to weigh this much against the pool.
+GOLD_WEIGHT = 0.2
+# Below the full effort, teachers label at most that share of so many sentences.
+FULL_LESSON = 10_000
 TRAINER_DEFAULTS = {"warmup_steps": 0.1, "lr_scheduler_type": "linear"}
 # Trainer settings that leave the weights as they are.
 _BOOKKEEPING = ("save_", "logging_", "log_", "disable_tqdm", "run_name", "ddp_timeout", "project")
@@ -75,6 +77,14 @@ class Plan:
     bf16: bool | None
     stages: dict[str, StagePlan]
     trainer_settings: dict[str, Any]
+    # A stored plan may lack the fields from here on.
+    teachers: list[str] = field(default_factory=list)
+    effort: float = 1.0
+    train_on_validation: bool = False
+
+    @property
+    def teacher_stages(self) -> list[str]:
+        return [f"teacher-{number + 1}" for number in range(len(self.teachers))]
 
     @property
     def progressive(self) -> bool:
@@ -87,10 +97,24 @@ class Plan:
 
     def round_sizes(self, pool_size: int) -> list[int]:
         """How many sentences each round is offered."""
+        if self.method == "distill" and self.effort < 1:
+            pool_size = min(pool_size, math.ceil(self.effort * FULL_LESSON))
         if not self.progressive:
             return [pool_size] * self.num_rounds
         increment = 0 if self.subset_sizes == "equal" else self.subset_increment
         return subset_sizes(pool_size, self.num_rounds, increment)[:: -1 if self.subset_sizes == "shrinking" else 1]
+
+    def gold_repeats(self, gold: int, pool: int) -> int:
+        return max(1, round(GOLD_WEIGHT * pool / gold))
+
+    def last_finetune_steps(self, rows: int) -> int:
+        """As few as after the largest pretraining."""
+        return self.finetune_steps(gold_terms=0, kept_terms=1, rows=rows)
+
+    def brief_steps(self, rows: int) -> int:
+        """A student's fine-tuning: half the last one's, since it has seen the labelled sentences already."""
+        stage = self.stages["finetune"]
+        return math.ceil(self.last_finetune_steps(rows) / (1 if stage.num_train_epochs or stage.max_steps else 2))
 
     def new_head_steps(self, rows: int) -> int:
         return math.ceil(NEW_HEAD_SHARE * self.stages["post_training"].steps(rows))
@@ -131,42 +155,45 @@ def subset_sizes(pool_size: int, num_rounds: int, increment: float | None = None
     return [end - start for start, end in pairwise(map(round, ends))]
 
 
-def choose_encoder(config: PSTConfig, is_sample: bool) -> str:
-    if config.architecture == "bilstm":
-        return BILSTM
-    return config.model_name_or_path or (SAMPLE_ENCODER if is_sample else DEFAULT_ENCODER)
-
-
-def choose_question(config: PSTConfig, typed: bool) -> str:
-    return config.discriminator_question or (TYPED_QUESTION if typed else UNTYPED_QUESTION)
-
-
-def resolve_plan(config: PSTConfig, *, hidden_size: int, typed: bool, has_pool: bool, is_sample: bool) -> Plan:
-    method = config.method
-    if method == "auto":
-        method = "pst_dis" if has_pool else "supervised"
-    elif method != "supervised" and not has_pool:
-        raise PSTError(f"the method {method} needs raw reviews. Give --unlabeled_file, or use --method supervised.")
+def resolve_plan(
+    config: PSTConfig,
+    *,
+    hidden_size: int,
+    typed: bool,
+    has_pool: bool,
+    is_sample: bool,
+    encoder: str | None = None,
+    teachers: Sequence[tuple[str, int]] = (),
+    own_validation: bool = False,
+) -> Plan:
+    """`teachers` are names with hidden sizes. `own_validation` tells that the user set those sentences apart."""
+    method = choose_method(config, has_pool)
     if config.post_train and not has_pool:
         raise PSTError("post_train needs raw reviews. Give --unlabeled_file.")
-    rounds = config.num_rounds or (SAMPLE_ROUNDS if is_sample else 4)
-    is_bilstm = config.architecture == "bilstm"
-    usual_rate = BILSTM_LEARNING_RATE if is_bilstm else default_learning_rate(hidden_size)
-    stages = {}
-    for name, scale in EPOCH_SCALES.items():
-        own = config.stages.get(name, {})
-        default_rate = usual_rate * (FINETUNE_RATE_SHARE if name == "finetune" else 1)
+    distills, is_bilstm = method == "distill", config.architecture == "bilstm"
+    rounds = config.num_rounds or (DISTILLATION_ROUNDS if distills else SAMPLE_ROUNDS if is_sample else 4)
+    effort = config.effort or 1.0
+
+    def stage(kind: str, default_rate: float) -> StagePlan:
+        own = config.stages.get(kind, {})
         rate = own.get("learning_rate", config.learning_rate or default_rate)
         settings = {
             "learning_rate": rate,
             "head_learning_rate": config.head_learning_rate or (1 if is_bilstm else 10) * rate,
             "total_batch_size": config.total_batch_size,
-            "epoch_scale": scale * (SAMPLE_EFFORT if is_sample else 1),
-            "num_train_epochs": config.num_train_epochs if name in ("baseline", "finetune") else None,
+            "epoch_scale": EPOCH_SCALES[kind] * (SAMPLE_EFFORT if is_sample else 1) * effort,
+            "num_train_epochs": config.num_train_epochs if kind in ("baseline", "finetune", "teacher") else None,
         }
-        stages[name] = StagePlan(**{**settings, **own})
+        return StagePlan(**{**settings, **own})
+
+    usual_rate = BILSTM_LEARNING_RATE if is_bilstm else default_learning_rate(hidden_size)
+    kinds = ["post_training", "baseline", "finetune", *(["student"] if distills else ["pretrain", "discriminator"])]
+    stages = {kind: stage(kind, usual_rate * (FINETUNE_RATE_SHARE if kind == "finetune" else 1)) for kind in kinds}
+    for number, (_, width) in enumerate(teachers, start=1):
+        stages[f"teacher-{number}"] = stage("teacher", default_learning_rate(width) * (2 if is_wide(width) else 1))
+    every_label = distills and not own_validation
     return Plan(
-        encoder=choose_encoder(config, is_sample),
+        encoder=encoder or choose_encoder(config, is_sample, "en"),
         architecture=config.architecture,
         reading_question=config.reading_question if config.architecture == "reading_comprehension" else None,
         post_train=config.post_train,
@@ -186,7 +213,15 @@ def resolve_plan(config: PSTConfig, *, hidden_size: int, typed: bool, has_pool: 
         bf16=config.bf16,
         stages=stages,
         trainer_settings=TRAINER_DEFAULTS | without_bookkeeping(config.trainer_settings),
+        teachers=[name for name, _ in teachers],
+        effort=effort,
+        train_on_validation=every_label if config.train_on_validation is None else config.train_on_validation,
     )
+
+
+def is_wide(hidden_size: int) -> bool:
+    """Such a teacher keeps its lowest layers as they are, which saves time and lets the rest take larger steps."""
+    return hidden_size > 384
 
 
 def default_learning_rate(hidden_size: int) -> float:

@@ -4,28 +4,33 @@ import logging
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from datasets import Dataset
 
 from pst_hf import distributed
+from pst_hf.choices import choose_encoder
 from pst_hf.config import PSTConfig
 from pst_hf.data.language import load_pos_tagger
-from pst_hf.data.run_data import RunData, check_pool_size, load_run_data
+from pst_hf.data.run_data import RunData, load_run_data
+from pst_hf.distillation import distill
 from pst_hf.errors import PSTError
-from pst_hf.plan import resolve_plan
+from pst_hf.plan import Plan
 from pst_hf.publish.hub import check_can_push, finished_run, push
 from pst_hf.run import narration
 from pst_hf.run.delivery import collect_evidence, deliver, refresh_documents
-from pst_hf.run.encoder import Encoder, encoder_source
+from pst_hf.run.encoder import Encoder, encoder_source, pretrained
 from pst_hf.run.failures import explained
 from pst_hf.run.models import Models
-from pst_hf.run.opening import identify, open_folder
+from pst_hf.run.opening import identify, open_folder, stored_plan
 from pst_hf.run.pieces import Pieces
+from pst_hf.run.planning import plan_run
 from pst_hf.run.results import collect_results
 from pst_hf.run.stage_store import StageStore
 from pst_hf.run.steps import Run
+from pst_hf.run.teaching import Classroom
 from pst_hf.run.tracking import open_board, wants_board
 from pst_hf.run_folder import STAGES, TENSORBOARD, RunFolder
 from pst_hf.self_training import self_train
@@ -48,6 +53,8 @@ class ProgressiveSelfTrainer:
         negative_rules: By name. Each takes a `stages.Sentence` and one of its terms, and gives wrong terms.
         keep: Takes a row with `text`, `terms` and `acceptance` (a probability for each term), and says whether to
             train on it.
+
+    The last three are parts of the paper's method, so with any of them `auto` is `pst_dis`.
     """
 
     def __init__(
@@ -86,7 +93,9 @@ class ProgressiveSelfTrainer:
         with ExitStack() as stack, explained(self.output_dir):
             distributed.on_main(lambda: stack.enter_context(folder.locked()))
             data = distributed.on_main(lambda: load_run_data(config, self._datasets))
-            self._train(data, stack.enter_context(encoder_source(config, data)))
+            stored = distributed.on_main(lambda: stored_plan(folder, config))
+            name = stored.encoder if stored else choose_encoder(config, data.is_sample, data.language)
+            self._train(data, stack.enter_context(encoder_source(name, config, data)), stored)
             distributed.on_main(folder.remove_stages)
             if config.push_to_hub:
                 self.push_to_hub()
@@ -118,23 +127,19 @@ class ProgressiveSelfTrainer:
     def _repo_id(self) -> str:
         return self.config.hub_model_id or self.output_dir.resolve().name
 
-    def _train(self, data: RunData, source: str) -> None:
+    def _train(self, data: RunData, source: str, stored: Plan | None) -> None:
         config, folder = self.config, self._folder
         device = distributed.device(config.use_cpu)
         encoder = Encoder.load(source, device, data)
-        plan = resolve_plan(
-            config,
-            hidden_size=encoder.hidden_size,
-            typed=data.is_typed,
-            has_pool=bool(data.pool),
-            is_sample=data.is_sample,
-        )
-        check_pool_size(data, plan)
+        load_teacher = cache(lambda name: Encoder.load(pretrained(name), device, data))
+        # Each process has timed itself, and all must follow one plan.
+        plan = stored or distributed.from_main(plan_run(config, data, self._pieces, encoder, load_teacher, device))
+        teachers = [load_teacher(name) for name in plan.teachers]
         training_arguments(config, plan, "check", self.output_dir, learning_rate=1)  # refused now, if at all
         pos_tagger = load_pos_tagger(data.language or "und") if plan.uses_discriminator else None
         if len(set(distributed.gather(pos_tagger is None))) > 1:
             raise PSTError("NLTK's data is on some machines and not on others. Set NLTK_DATA alike on all.")
-        identity = identify(config, plan, data, encoder, self._pieces, has_pos_tagger=pos_tagger is not None)
+        identity = identify(config, plan, data, [encoder, *teachers], self._pieces, pos_tagger is not None)
         plan = distributed.on_main(lambda: open_folder(folder, config, data, identity))
         if not all(distributed.gather(folder.started)):
             raise PSTError(f"some processes do not see {self.output_dir}. It must be on storage that all share.")
@@ -142,13 +147,18 @@ class ProgressiveSelfTrainer:
             logger.info(f"The run in {self.output_dir} is finished already, so there is nothing to do.")
             distributed.on_main(lambda: refresh_documents(folder, config))
             return
-        narration.announce(plan, data, encoder, device)
+        narration.announce(plan, data, encoder, teachers, device)
         if wants_board(config):
             distributed.on_main(lambda: folder.claim(TENSORBOARD))
         store = StageStore(Path(config.stage_cache_dir or self.output_dir / STAGES), bool(config.stage_cache_dir))
         with open_board(config, self.output_dir / TENSORBOARD) as board:
             models = Models(config, plan, encoder, data.labels, store, board)
             run = Run(data, models, self._pieces, pos_tagger)
-            self_train(run)
+            if plan.method == "distill":
+                distill(Classroom(run, teachers))
+            else:
+                self_train(run)
+            if plan.train_on_validation:
+                run.train_on_validation()
         results, evidence = collect_results(run), collect_evidence(run)
         distributed.on_main(lambda: deliver(folder, run, results, evidence))

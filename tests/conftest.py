@@ -35,6 +35,14 @@ def tiny_encoder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def tiny_teacher(tmp_path_factory):
+    """It has another width and another vocabulary than `tiny_encoder`."""
+    from tests.tiny import build_encoder
+
+    return build_encoder(tmp_path_factory.mktemp("teacher"), least_count=3, hidden_size=48)
+
+
+@pytest.fixture(scope="session")
 def tiny_tagger(tiny_encoder, tmp_path_factory):
     """Trained on the built-in sample."""
     from tests.tiny import train_tagger

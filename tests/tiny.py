@@ -29,13 +29,13 @@ def dataset(records):
     return Dataset.from_list(records, features=record_features())
 
 
-def build_encoder(folder, **config):
+def build_encoder(folder, least_count=2, **config):
     """A BERT with random weights that knows the sample's repeated words, and spells the rest."""
     texts = [row["text"].lower() for row in read_json_lines(sample.TRAIN_FILE)]
     counts = Counter(text[start:end] for text in texts for start, end in word_spans(text))
     letters = ascii_lowercase + digits
     pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *punctuation, *(f"##{c}" for c in letters)]
-    vocabulary = dict.fromkeys([*pieces, *sorted(word for word, count in counts.items() if count > 1)])
+    vocabulary = dict.fromkeys([*pieces, *sorted(word for word, count in counts.items() if count >= least_count)])
     tokenizer = BertTokenizer(vocab={piece: index for index, piece in enumerate(vocabulary)})
     sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 64}
     torch.manual_seed(0)
@@ -78,6 +78,13 @@ def quick_settings(encoder, output_dir, **changes):
         "use_cpu": True,
         "bf16": False,
     } | changes
+
+
+def distilling(*teachers, **changes):
+    """What to change in `quick_settings` for a run of our own method."""
+    steps = {"post_training": 2, "baseline": 60, "teacher": 60, "student": 40, "finetune": 12}
+    stages = {name: {"max_steps": count} for name, count in steps.items()}
+    return {"stages": stages, "teacher_model_name_or_path": list(map(str, teachers))} | changes
 
 
 def quick_run(encoder, output_dir, **changes):

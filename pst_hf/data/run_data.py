@@ -40,6 +40,8 @@ class RunData:
     is_sample: bool
     # The terms of each pool sentence, where the pool is labelled. No training reads them.
     hidden_terms: dict[str, list[Term]] | None = None
+    # Whether the user gave the validation sentences, rather than the run holding them out.
+    own_validation: bool = False
 
     @property
     def is_typed(self) -> bool:
@@ -68,11 +70,12 @@ def load_run_data(config: PSTConfig, datasets: "dict[str, Dataset]") -> RunData:
     labelled, validation, test = (_read(config, datasets, split) for split in ("train", "validation", "test"))
     if not labelled:
         raise PSTError("there is no labelled data to train on. Give --train_file or --dataset_name.")
+    own_validation = bool(validation)
     train, validation = _split(labelled, validation, config, seed)
     _check_labelled(train, validation, test)
     language = config.language or ("en" if looks_english([record["text"] for record in labelled]) else None)
     has_raw = "unlabeled" in datasets or bool(config.unlabeled_file or config.unlabeled_dataset_name)
-    without_pool = RunData(train, validation, test, [], language, is_sample)
+    without_pool = RunData(train, validation, test, [], language, is_sample, own_validation=own_validation)
     if has_raw and config.labelled_pool_file:
         raise PSTError("the pool is either raw reviews or labelled_pool_file, not both.")
     if not has_raw and not config.labelled_pool_file:

@@ -9,10 +9,10 @@ import numpy as np
 from tokenizers import Encoding
 
 from pst_hf import distributed
+from pst_hf.choices import UNTYPED_QUESTION
 from pst_hf.inference.backends import sequence_logits
 from pst_hf.inference.decoding import sigmoid
 from pst_hf.inference.encoding import TextEncoder, reads_token_types
-from pst_hf.plan import UNTYPED_QUESTION
 from pst_hf.spans import Term
 
 if TYPE_CHECKING:

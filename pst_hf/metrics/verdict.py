@@ -1,4 +1,4 @@
-"""Whether self-training helped, in one plain sentence."""
+"""Whether self-training helped, in plain words."""
 
 from typing import Any
 
@@ -8,7 +8,21 @@ def scored_split(results: dict[str, Any]) -> str:
     return "test" if "test" in results["final"] else "validation"
 
 
+def trained_on_validation(results: dict[str, Any]) -> bool:
+    return "before_training_on_validation" in results["final"]
+
+
 def verdict(results: dict[str, Any]) -> str:
+    if not trained_on_validation(results):
+        return _gain(results)
+    last, final = "A last fine-tuning included the validation sentences", results["final"]
+    if "test" not in final:
+        return f"{_gain(results)} {last}, so their score is from before it."
+    change = 100 * (final["test"]["f1"] - final["before_training_on_validation"]["test"]["f1"])
+    return f"{_gain(results)} {last}, and then changed test F1 by {change:+.1f}."
+
+
+def _gain(results: dict[str, Any]) -> str:
     gain = results.get("gain")
     if gain is None:
         return "Self-training did not help: no round beat the baseline on validation, so the baseline is delivered."

@@ -105,6 +105,16 @@ def load_with_new_head(name: str, outputs: Sequence[str], seed: int, cached: boo
     return model
 
 
+def with_lowest_layers_frozen(model: PreTrainedModel) -> PreTrainedModel:
+    """The embeddings and a third of the layers. A model whose layers are shared, as ALBERT's are, stays whole."""
+    depth = model.config.num_hidden_layers
+    stacks = (each for each in model.modules() if isinstance(each, torch.nn.ModuleList) and len(each) == depth)
+    if lowest := next(stacks, [])[: depth // 3]:
+        for part in (getattr(model.base_model, "embeddings", model.get_input_embeddings()), *lowest):
+            part.requires_grad_(False)
+    return model
+
+
 def load_language_model(name: str | Path, seed: int) -> tuple[PreTrainedModel, bool]:
     """The encoder under its masked-language-model head, and whether the checkpoint had one. Most embedders do not."""
     torch.manual_seed(seed)

@@ -8,12 +8,12 @@ from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
+from pst_hf.choices import BILSTM
 from pst_hf.config import PSTConfig
 from pst_hf.data.sample import NEW_SENTENCES
 from pst_hf.files import read_json, write_text
 from pst_hf.inference.stock_pipeline import PIPELINE_STRIDE
-from pst_hf.metrics.verdict import scored_split, verdict
-from pst_hf.plan import BILSTM
+from pst_hf.metrics.verdict import scored_split, trained_on_validation, verdict
 from pst_hf.publish.card_changes import LOCAL_MODEL_ARGUMENT, read_card, update_card, widget
 from pst_hf.publish.reproduction import hub_name, reproduction
 from pst_hf.publish.wording import METHODS, count, points
@@ -43,6 +43,8 @@ def write_card(folder: RunFolder, config: PSTConfig) -> None:
         results=results,
         title=_plain(title),
         encoder=_encoder(plan["encoder"]),
+        teachers=" and ".join(_encoder(each["encoder"]) for each in results.get("teachers", []) if each["taught"]),
+        refitted=trained_on_validation(results),
         split=split,
         label_scores={_plain(name): each for name, each in results["final"][split]["by_label"].items()},
         method=METHODS[plan["method"]],
@@ -86,6 +88,7 @@ def _metadata(results: dict[str, Any], config: PSTConfig, title: str) -> ModelCa
     # A data set that only supplied the training sentences must not be credited with the score.
     scored = dataset if not used[f"{split}_file"] else None
     unnamed = "pst-hf's sample (model-written and model-labelled)" if data["is_sample"] else "the author's own data"
+    earlier = ", before the last fine-tuning" * (split == "validation" and trained_on_validation(results))
     scores = [
         EvalResult(
             task_type="token-classification",
@@ -95,7 +98,7 @@ def _metadata(results: dict[str, Any], config: PSTConfig, title: str) -> ModelCa
             dataset_config=scored and used["dataset_config_name"],
             dataset_split=(scored and used[f"dataset_{split}_split"]) or split,
             metric_type=metric,
-            metric_name=f"{name} over exact spans",
+            metric_name=f"{name} over exact spans{earlier}",
             metric_value=results["final"][split][metric],
         )
         for metric, name in _METRICS.items()
@@ -128,11 +131,16 @@ def _score_rows(results: dict[str, Any]) -> Iterator[tuple[str, str, dict[str, f
     for split in ("test", "validation"):
         if split not in results["final"]:
             continue
-        if results["final"]["round"]:
+        final, refitted = results["final"], trained_on_validation(results)
+        if final["round"]:
             yield split, "baseline, without self-training", results["baseline"][split]
-        yield split, "**this model**", results["final"][split]
+        if refitted:
+            yield split, "before the last fine-tuning", final["before_training_on_validation"][split]
+        is_this_model = split == "test" or not refitted
+        if is_this_model:
+            yield split, "**this model**", final[split]
         if split == results.get("pipeline", {}).get("split"):
-            yield split, "this model in the stock pipeline", results["pipeline"]
+            yield split, f"{'this' if is_this_model else 'that'} model in the stock pipeline", results["pipeline"]
 
 
 def _labelled_by(config: PSTConfig, is_sample: bool) -> str:
@@ -145,8 +153,12 @@ def _stages_run(results: dict[str, Any]) -> dict[str, Any]:
     plan = results["plan"]
     retraining = {"pretrain_finetune": ["pretrain", "finetune"], "pretrain_only": ["pretrain"], "joint": []}
     names = ["post_training"] * plan["post_train"] + ["baseline"]
-    names += retraining[plan["tagger_retraining"]] * bool(results["rounds"])
-    return {name: plan["stages"][name] for name in names + ["discriminator"] * plan["method"].endswith("_dis")}
+    if plan["method"] == "distill":
+        names += [*(name for name in plan["stages"] if name.startswith("teacher-")), "student", "finetune"]
+    elif results["rounds"]:
+        names += retraining[plan["tagger_retraining"]]
+    names += ["discriminator"] * plan["method"].endswith("_dis") + ["finetune"] * trained_on_validation(results)
+    return {name: plan["stages"][name] for name in names}
 
 
 def _plain(text: str) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 from pst_hf.files import write_text
 from pst_hf.inference.discriminator import ACCEPT_AT
 from pst_hf.metrics.scores import find_errors
-from pst_hf.metrics.verdict import scored_split, verdict
+from pst_hf.metrics.verdict import scored_split, trained_on_validation, verdict
 from pst_hf.publish.pages import Highlight, render
 from pst_hf.publish.wording import METHODS
 from pst_hf.run_folder import REPORT, RunFolder
@@ -60,6 +60,7 @@ def write_report(folder: RunFolder) -> None:
         name=folder.path.resolve().name,
         method=METHODS[results["plan"]["method"]],
         verdict=verdict(results) if rounds else None,
+        refitted=trained_on_validation(results),
         split=split,
         f1=f1,
         # An axis that fitted the scores closely would make a point of noise look like a cliff.

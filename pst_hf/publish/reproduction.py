@@ -52,6 +52,10 @@ def _settings(results: dict[str, Any]) -> dict[str, Any]:
         del chosen["model_name_or_path"]
     if plan["num_rounds"]:
         chosen["num_rounds"] = plan["num_rounds"]
+    if plan.get("teachers"):
+        chosen["teacher_model_name_or_path"] = plan["teachers"]
+    if used["time_budget"]:  # another machine would make another plan of it
+        used |= {"time_budget": None, "effort": plan["effort"]}
     return {name: used[name] for name in names if used[name] != defaults[name]} | chosen
 
 
@@ -60,6 +64,9 @@ def _placeholders(settings: dict[str, Any], data: dict[str, Any]) -> dict[str, A
     for name, value in settings.items():
         if name.endswith("_file") and isinstance(value, list) and len(value) > 1:
             placeholders[name] = [f"{name.upper()}_{number + 1}" for number in range(len(value))]
+        elif name == "teacher_model_name_or_path":
+            if not all(map(hub_name, value)):
+                placeholders[name] = [hub_name(each) or f"TEACHER_{number + 1}" for number, each in enumerate(value)]
         elif name.endswith("_file") or (name.endswith(("dataset_name", "_or_path")) and not hub_name(value)):
             placeholders[name] = name.upper()
     # Data that was passed from Python is in no setting.

@@ -1,6 +1,7 @@
 """Names and numbers as the card and the report both give them."""
 
 METHODS = {
+    "distill": "self-training on soft labels",
     "supervised": "supervised fine-tuning",
     "st": "self-training",
     "st_dis": "self-training with a discriminator",

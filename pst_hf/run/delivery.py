@@ -30,7 +30,7 @@ def collect_evidence(run: Run) -> dict[str, list[Any]]:
         ease: list[Any] = run.ease or [None] * len(run.data.pool)
         files["data/pool.jsonl"] = [{"text": t, "ease": e} for t, e in zip(run.data.pool, ease, strict=True)]
     for split, records in run.data.held_out.items():
-        baseline, final = (run.predict(each.number, each.tagger, split) for each in (run.rounds[0], run.delivered))
+        baseline, final = run.predict(0, run.rounds[0].tagger, split), run.final_predictions(split)
         files[f"predictions/{split}.jsonl"] = [
             {"text": record["text"], "terms": terms, "baseline_terms": baseline_terms}
             for record, terms, baseline_terms in zip(records, final, baseline, strict=True)
@@ -41,7 +41,7 @@ def collect_evidence(run: Run) -> dict[str, list[Any]]:
 def deliver(folder: RunFolder, run: Run, results: dict[str, Any], evidence: dict[str, list[Any]]) -> None:
     for name, rows in evidence.items():
         folder.write_rows(name, rows)
-    tagger = run.delivered.tagger.folder
+    tagger = run.final_tagger.folder
     for file in sorted(tagger.iterdir()):
         if file.name not in (RECEIPT, MODEL_CONFIG):
             folder.copy_in(file, file.name)

@@ -1,40 +1,51 @@
 """A rough forecast of a run's time, from a second of prediction on this machine."""
 
-import time
 from collections.abc import Sequence
 from itertools import accumulate
 
+import torch
+
+from pst_hf import distributed
 from pst_hf.data.run_data import RunData
 from pst_hf.inference.encoding import TextEncoder
-from pst_hf.inference.extractor import Extractor
-from pst_hf.plan import Plan
+from pst_hf.inference.torch_backend import text_encoder
+from pst_hf.plan import Plan, is_wide
+from pst_hf.run.encoder import Encoder
+from pst_hf.training.arguments import uses_bf16
 
 # Training on a token costs this many of the probe's predictions of it. Fitted to whole runs on a CPU.
 TRAINING_COST = 3.0
 BF16_TRAINING_COST = 1.7
+# No gradient goes through a third of the layers.
+FROZEN_COST_SHARE = 0.8
 # The language-model head, and the whole table of embeddings, are trained too.
 POST_TRAINING_COST = 2.0
 QUESTION_TOKENS = 14
 ROWS_FOR_A_TERM = {"sample": 2, "all": 6}
 KEPT_SHARE = 0.85
-PROBE_TEXTS = 48
-PROBE_CHARACTERS = 300
 
 
-def seconds_per_token(extractor: Extractor, texts: Sequence[str]) -> float:
-    probe = [text[:PROBE_CHARACTERS] for text in texts[:PROBE_TEXTS]]
-    extractor.predict(probe[:8])  # the first call sets up kernels
-    started = time.perf_counter()
-    tokens = sum(len(prediction.offsets) + 2 for prediction in extractor.predict(probe))
-    return (time.perf_counter() - started) / tokens
+def predicted_seconds(
+    plan: Plan, data: RunData, encoder: Encoder, teachers: Sequence[Encoder], device: torch.device
+) -> float:
+    cost = BF16_TRAINING_COST if device.type == "cpu" and uses_bf16(plan, device) else TRAINING_COST
+    seconds = _own_tokens(plan, data, text_encoder(encoder.tokenizer), cost) * encoder.seconds_per_token
+    for name, teacher in zip(plan.teacher_stages, teachers, strict=True):
+        tokenizer = text_encoder(teacher.tokenizer)
+        rows, row_tokens = _windows(tokenizer, [record["text"] for record in data.train])
+        stage, share = plan.stages[name], FROZEN_COST_SHARE if is_wide(teacher.hidden_size) else 1
+        trained = stage.steps(rows) * min(rows, stage.total_batch_size)
+        tokens = (trained * cost * share + len(data.validation)) * row_tokens
+        tokens += plan.round_sizes(len(data.pool))[0] * _pool_tokens(tokenizer, data)
+        seconds += tokens * teacher.seconds_per_token
+    return seconds / distributed.process_count()
 
 
-def predicted_tokens(plan: Plan, data: RunData, encoder: TextEncoder, bf16: bool) -> float:
-    """The whole run's work, in tokens predicted."""
-    cost = BF16_TRAINING_COST if bf16 else TRAINING_COST
+def _own_tokens(plan: Plan, data: RunData, encoder: TextEncoder, cost: float) -> float:
+    """The work of the run's own encoder, in tokens predicted."""
     texts = [record["text"] for record in data.train]
     rows, row_tokens = _windows(encoder, texts)
-    pool_tokens = _windows(encoder, data.pool[:500])[1] if data.pool else 0
+    pool_tokens = _pool_tokens(encoder, data)
     terms = sum(len(record["terms"]) for record in data.train)
 
     def training(stage: str, rows: float, tokens: float, steps: int | None = None) -> float:
@@ -50,9 +61,16 @@ def predicted_tokens(plan: Plan, data: RunData, encoder: TextEncoder, bf16: bool
     work = training("baseline", rows, row_tokens) + len(data.test) * row_tokens * 8
     if plan.post_train:
         work += POST_TRAINING_COST * training("post_training", len(data.pool), pool_tokens)
+    if plan.train_on_validation:
+        every = round(rows * (1 + len(data.validation) / len(data.train)))
+        work += training("finetune", every, row_tokens, plan.last_finetune_steps(every))
     if not plan.num_rounds:
         return work
     offered = plan.round_sizes(len(data.pool))
+    if plan.method == "distill":
+        gold = rows * plan.gold_repeats(len(data.train), offered[0])
+        work += len(offered) * training("finetune", rows, row_tokens, plan.brief_steps(rows))
+        return work + sum(size * pool_tokens + training("student", size + gold, pool_tokens) for size in offered)
     share = KEPT_SHARE if plan.uses_discriminator else 1
     kept = [share * size for size in (accumulate(offered) if plan.progressive else offered)]
     work += (sum(offered) + len(data.pool)) * pool_tokens
@@ -68,6 +86,10 @@ def predicted_tokens(plan: Plan, data: RunData, encoder: TextEncoder, bf16: bool
         work += sum(discriminator(number, size) for number, size in enumerate([0, *kept[:-1]]))
         work += sum(offered) * terms / rows * (pool_tokens + QUESTION_TOKENS)
     return work
+
+
+def _pool_tokens(encoder: TextEncoder, data: RunData) -> float:
+    return _windows(encoder, data.pool[:500])[1]
 
 
 def _windows(encoder: TextEncoder, texts: Sequence[str]) -> tuple[int, float]:

@@ -24,6 +24,7 @@ def _features(columns: Sequence[str]) -> Features:
         "text": Value("string"),
         "ease": Value("float64"),
         "terms": List({**record_features()["terms"].feature, "score": Value("float64")}),
+        "probabilities": List(List(Value("float64"))),
         "acceptance": List(Value("float64")),
     }
     return Features({column: known[column] for column in columns})

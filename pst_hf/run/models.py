@@ -17,13 +17,25 @@ from pst_hf.config import PSTConfig
 from pst_hf.data.hub import record_features
 from pst_hf.inference.discriminator import Discriminator
 from pst_hf.inference.extractor import Extractor
-from pst_hf.models.loading import load_language_model, load_trained, load_with_new_head, save_model
-from pst_hf.plan import Plan
+from pst_hf.models.loading import (
+    load_language_model,
+    load_trained,
+    load_with_new_head,
+    save_model,
+    with_lowest_layers_frozen,
+)
+from pst_hf.plan import Plan, is_wide
 from pst_hf.run.encoder import Encoder
 from pst_hf.run.stage_store import Stage, StageStore
 from pst_hf.run.tracking import Board
 from pst_hf.spans import Record, boundary_names, tag_names
-from pst_hf.training import DiscriminatorTrainer, MaskedLMTrainer, ReadingComprehensionTrainer, TaggerTrainer
+from pst_hf.training import (
+    DiscriminatorTrainer,
+    MaskedLMTrainer,
+    ReadingComprehensionTrainer,
+    StudentTrainer,
+    TaggerTrainer,
+)
 from pst_hf.training.arguments import training_arguments
 from pst_hf.training.base import PackedTrainer
 from pst_hf.training.discriminator import balanced_rows
@@ -87,6 +99,20 @@ class Models:
         origin = self._origin(name, (boundary_names if question else tag_names)(self.labels), start, question)
         return self._train(kind, name, trainer, origin, [records, joining], steps or self.plan.stages[kind].steps)
 
+    def train_teacher(self, name: str, records: Sequence[Record]) -> Stage:
+        """A teacher only ever reads the pool's single sentences, so it is not trained on joined ones."""
+        whole = self._origin(name, tag_names(self.labels), start=None)
+        frozen = Origin([*whole.key, "frozen"], lambda: with_lowest_layers_frozen(whole.load()))
+        origin = frozen if is_wide(self.encoder.hidden_size) else whole
+        trainer = partial(TaggerTrainer, train_dataset=records)
+        return self._train(name, name, trainer, origin, [records], self.plan.stages[name].steps)
+
+    def train_student(self, name: str, rows: list[Any], key: list[Any], start: Stage) -> Stage:
+        """`key` identifies the rows."""
+        joining, origin = self.plan.join_probability, self._origin(name, tag_names(self.labels), start)
+        trainer = partial(StudentTrainer, train_dataset=rows, join_probability=joining)
+        return self._train("student", name, trainer, origin, [key, joining], self.plan.stages["student"].steps)
+
     def train_discriminator(
         self, number: int, gold: list[dict[str, Any]], pseudo: list[dict[str, Any]], previous: Stage | None
     ) -> Stage:
@@ -128,7 +154,7 @@ class Models:
     ) -> Stage:
         plan, settings = self.plan, self.plan.stages[kind]
 
-        def build(folder: Path) -> None:
+        def train(folder: Path) -> None:
             model = origin.load()
             trainer = make_trainer(
                 model=model,
@@ -144,7 +170,9 @@ class Models:
             train_or_resume(trainer, name)
             distributed.on_main(lambda: save_model(model, self.encoder.tokenizer, folder))
 
+        def build(folder: Path) -> None:
+            train(folder)
+            clear_device_cache(garbage_collection=True)
+
         how = [asdict(settings), plan.trainer_settings, plan.seed, plan.bf16]
-        stage = self.store.run(name, [*origin.key, how, *inputs], build)
-        clear_device_cache(garbage_collection=True)
-        return stage
+        return self.store.run(name, [*origin.key, how, *inputs], build)

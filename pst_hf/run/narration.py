@@ -15,10 +15,10 @@ from pst_hf.inference.decoding import whole_words
 from pst_hf.inference.encoding import TextEncoder
 from pst_hf.inference.stock_pipeline import PIPELINE_STRIDE
 from pst_hf.inference.torch_backend import text_encoder
-from pst_hf.metrics.verdict import scored_split, verdict
+from pst_hf.metrics.verdict import scored_split, trained_on_validation, verdict
 from pst_hf.plan import Plan
 from pst_hf.run.encoder import Encoder
-from pst_hf.run.estimate import predicted_tokens
+from pst_hf.run.estimate import predicted_seconds
 from pst_hf.spans import Record, Term
 from pst_hf.training.arguments import uses_bf16
 
@@ -45,20 +45,24 @@ def describe_device(device: torch.device) -> str:
     return name if distributed.process_count() == 1 else f"{distributed.process_count()} processes, each on {name}"
 
 
-def announce(plan: Plan, data: RunData, encoder: Encoder, device: torch.device) -> None:
+def announce(plan: Plan, data: RunData, encoder: Encoder, teachers: list[Encoder], device: torch.device) -> None:
     tokenizer = text_encoder(encoder.tokenizer)
     records = list(chain(data.train, data.validation, data.test))
     lost = list(unrepresentable_terms(tokenizer, records))
     examples = f", because they begin or end inside a word: {', '.join(lost[:TERMS_SHOWN])}" if lost else ""
     total = sum(len(record["terms"]) for record in records)
     logger.info(f"The tokenizer cannot represent {len(lost):,} of the {total:,} gold terms{examples}.")
-    rounds = f", {'' if plan.progressive else 'up to '}{counted(plan.num_rounds, 'round')}" if plan.num_rounds else ""
+    may_stop = not plan.progressive and plan.num_rounds > 1
+    rounds = f", {'up to ' * may_stop}{counted(plan.num_rounds, 'round')}" if plan.num_rounds else ""
+    taught = f", taught by {' and '.join(plan.teachers)}," if teachers else ""
     bf16 = uses_bf16(plan, device)
-    seconds = predicted_tokens(plan, data, tokenizer, bf16) * encoder.seconds_per_token / distributed.process_count()
+    seconds = predicted_seconds(plan, data, encoder, teachers, device)
     logger.info(
-        f"Plan: {plan.method}{rounds}, with {plan.encoder} ({encoder.parameters / 1e6:,.1f}M parameters) on "
+        f"Plan: {plan.method}{rounds}, with {plan.encoder} ({encoder.parameters / 1e6:,.1f}M parameters){taught} on "
         f"{describe_device(device)}{', in bf16' * bf16}. In all, about {duration(seconds)}."
     )
+    if plan.method == "distill" and not teachers and not data.is_sample:
+        logger.info("The encoder teaches itself. A larger one as --teacher_model_name_or_path would score higher.")
 
 
 def unrepresentable_terms(encoder: TextEncoder, records: list[Record]) -> Iterator[str]:
@@ -101,6 +105,8 @@ def summary(results: dict[str, Any], folder: Path) -> str:
         lines.append("By label: " + ", ".join(f"{name} {100 * each['f1']:.1f}" for name, each in by_label.items()))
     if results["rounds"]:
         lines.append(verdict(results))
+    elif trained_on_validation(results):
+        lines.append("A last fine-tuning included the validation sentences, so their score is from before it.")
     if accuracy := results.get("discriminator"):
         lines.append(
             f"The discriminator is {accuracy['accuracy']:.0%} accurate on {accuracy['split']} terms and negatives."

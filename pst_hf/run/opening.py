@@ -23,6 +23,7 @@ _INPUT_NAMES = {
     "test": "the test sentences",
     "pool": "the pool's sentences",
     "encoder": "the encoder's weights or vocabulary",
+    "teachers": "the teachers' weights or vocabularies",
     "pos_tagger": "whether NLTK's part-of-speech tagger is there",
     "difficulty": "the difficulty function",
     "negative_rules": "the negative rules' functions",
@@ -31,22 +32,27 @@ _INPUT_NAMES = {
 
 
 def identify(
-    config: PSTConfig, plan: Plan, data: RunData, encoder: Encoder, pieces: Pieces, has_pos_tagger: bool
+    config: PSTConfig, plan: Plan, data: RunData, encoders: list[Encoder], pieces: Pieces, has_pos_tagger: bool
 ) -> dict[str, Any]:
-    """All that decides the result."""
+    """All that decides the result. The teachers follow the run's own encoder."""
+    encoder, *teachers = (each.digest for each in encoders)
     inputs = {split: digest(getattr(data, split)) for split in ("train", "validation", "test", "pool")}
-    inputs_too = {"encoder": encoder.digest, "pos_tagger": has_pos_tagger, **pieces.digests()}
+    inputs_too = {"encoder": encoder, "teachers": teachers or None, "pos_tagger": has_pos_tagger, **pieces.digests()}
     return {"settings": _settings(config), "plan": plan.to_dict(), "inputs": inputs | inputs_too}
 
 
+def stored_plan(folder: RunFolder, config: PSTConfig) -> Plan | None:
+    """That of a run with these very settings. It holds even if the defaults or the machine's speed have changed."""
+    if not folder.started or config.overwrite_output_dir or (stored := folder.manifest()).get("discarded"):
+        return None
+    return None if _changed_settings(stored["settings"], _settings(config)) else Plan.from_dict(stored["plan"])
+
+
 def open_folder(folder: RunFolder, config: PSTConfig, data: RunData, identity: dict[str, Any]) -> Plan:
-    """The plan to follow: a resumed run keeps its own, even if the defaults have changed since."""
+    """Returns the plan to follow."""
     if folder.started and (config.overwrite_output_dir or folder.manifest().get("discarded")):
-        encoder = Path(identity["plan"]["encoder"]).resolve()
-        if encoder in (
-            folder.path.resolve(),
-            *((folder.path / name).resolve() for name in folder.manifest()["files"]),
-        ):
+        encoders = {Path(name).resolve() for name in (identity["plan"]["encoder"], *identity["plan"]["teachers"])}
+        if encoders & {(folder.path / name).resolve() for name in (".", *folder.manifest()["files"])}:
             raise PSTError(f"starting again in {folder.path} would delete the encoder. Choose another --output_dir.")
         folder.clear()
     if not folder.started:
@@ -71,16 +77,20 @@ def _settings(config: PSTConfig) -> dict[str, Any]:
 
 def _differences(stored: dict[str, Any], now: dict[str, Any]) -> list[str]:
     inputs = [_INPUT_NAMES[name] for name, value in now["inputs"].items() if stored["inputs"].get(name) != value]
-    if not inputs and stored["plan"] == now["plan"]:  # a default that is now spelled out changes nothing
+    # A default that is now spelled out changes nothing.
+    if not inputs and Plan.from_dict(stored["plan"]) == Plan.from_dict(now["plan"]):
         return []
-    before = _settings(PSTConfig()) | stored["settings"]
-    settings = [
+    return _changed_settings(stored["settings"], now["settings"]) + inputs
+
+
+def _changed_settings(stored: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    before = _settings(PSTConfig()) | stored
+    return [
         f"{name} was {_shown(before[name])} and is {_shown(value)}"
-        for name, value in now["settings"].items()
+        for name, value in now.items()
         if before[name] != value
     ]
-    return settings + inputs
 
 
 def _shown(value: Any) -> str:
-    return "not set" if value in (None, {}) else repr(value)
+    return "not set" if value in (None, {}, []) else repr(value)

@@ -18,6 +18,10 @@ class Pieces:
     negative_rules: Mapping[str, NegativeRule] | None = None
     keep: Filter | None = None
 
+    @property
+    def given(self) -> list[str]:
+        return [piece.name for piece in fields(self) if getattr(self, piece.name) is not None]
+
     def digests(self) -> dict[str, str | None]:
         given = {piece.name: getattr(self, piece.name) for piece in fields(self)}
         return {name: None if value is None else Hasher.hash(value) for name, value in given.items()}

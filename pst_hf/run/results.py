@@ -32,14 +32,17 @@ def collect_results(run: Run) -> dict[str, Any]:
         "data": _describe_data(run),
         "baseline": _scores(run, baseline),
         "rounds": [_describe_round(each, data.hidden_terms) for each in run.rounds[1:]],
-        "final": {"round": final.number, "pseudo_labelled": _pseudo_labelled(run, final), **_scores(run, final)},
+        "final": _describe_final(run),
     }
+    if run.teachers:
+        results["teachers"] = list(run.teachers.values())
     if not run.plan.reading_question:
-        results["pipeline"] = {"split": split, **_pipeline_scores(run, final.tagger, split)}
+        results["pipeline"] = {"split": split, **_pipeline_scores(run, run.scored_tagger(split), split)}
     if final.number:
+        # Before any training on the validation sentences, which the baseline has not had.
         before, after = (run.predict(each.number, each.tagger, split) for each in (baseline, final))
         low, high = gain_interval(before, after, [record["terms"] for record in data.held_out[split]])
-        gain = results["final"][split]["f1"] - results["baseline"][split]["f1"]  # type: ignore[index]
+        gain = _scores(run, final)[split]["f1"] - _scores(run, baseline)[split]["f1"]
         results["gain"] = {"split": split, "f1": gain, "low": low, "high": high}
     if run.discriminator and (accuracy := _discriminator_accuracy(run, run.discriminator, split)):
         results["discriminator"] = {"split": split, **accuracy}
@@ -62,6 +65,15 @@ def _scores(run: Run, of: Round) -> dict[str, Any]:
         split: score_records(run.predict(of.number, of.tagger, split), records)
         for split, records in run.data.held_out.items()
     }
+
+
+def _describe_final(run: Run) -> dict[str, Any]:
+    final = {"round": run.delivered.number, "pseudo_labelled": _pseudo_labelled(run, run.delivered)}
+    scores = _scores(run, run.delivered)
+    if not run.refitted:
+        return final | scores
+    after = {"test": score_records(run.final_predictions("test"), run.data.test)} if run.data.test else {}
+    return {**final, **scores, **after, "before_training_on_validation": scores}
 
 
 def _describe_round(each: Round, hidden_terms: dict[str, list[Term]] | None) -> dict[str, Any]:

@@ -41,6 +41,10 @@ class Run:
     rounds: list[Round] = field(default_factory=list)
     ease: list[float] | None = None
     discriminator: Stage | None = None
+    # What results.json tells of each teacher, by its stage.
+    teachers: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # The delivered round's tagger after a last fine-tuning that includes the validation sentences.
+    refitted: Stage | None = None
 
     def __post_init__(self) -> None:
         self.plan, self.store = self.models.plan, self.models.store
@@ -54,6 +58,14 @@ class Run:
     @property
     def delivered(self) -> Round:
         return self.best if self.plan.select == "best" else self.rounds[-1]
+
+    @property
+    def final_tagger(self) -> Stage:
+        return self.refitted or self.delivered.tagger
+
+    def scored_tagger(self, split: str) -> Stage:
+        """The one whose score on this split is the final one: never one that has trained on it."""
+        return self.final_tagger if split == "test" else self.delivered.tagger
 
     @property
     def negative_rules(self) -> Mapping[str, NegativeRule]:
@@ -93,7 +105,7 @@ class Run:
         self.discriminator = self.models.train_discriminator(after_round, gold, pseudo, self.discriminator)
 
     def label_and_filter(self, number: int, texts: list[str], tagger: Stage) -> list[Row]:
-        labelled = self._label(f"labels-{number}", texts, tagger)
+        labelled = self.label(f"labels-{number}", texts, tagger)
         discriminator = self.discriminator
 
         def judge() -> list[Row]:
@@ -137,18 +149,31 @@ class Run:
             self.models.board.add(f"rounds/{chart}", value, number)
         return improved
 
+    def train_on_validation(self) -> None:
+        """They have chosen all that they can, and are labels like the others."""
+        known = [each for each in self.data.validation if {t["label"] for t in each["terms"]} <= set(self.data.labels)]
+        if unknown := len(self.data.validation) - len(known):
+            logger.info(f"Left out of the last fine-tuning, for a label that training lacks: {unknown:,} sentences.")
+        records, steps = [*self.data.train, *known], self.plan.last_finetune_steps
+        self.refitted = self.models.train_tagger("finetune", "finetune-all", records, self.delivered.tagger, steps)
+
+    def final_predictions(self, split: str) -> list[list[Term]]:
+        return self.predict(self.delivered.number, self.scored_tagger(split), split)
+
     def predict(self, number: int, tagger: Stage, split: str) -> list[list[Term]]:
         texts = [record["text"] for record in self.data.held_out[split]]
-        return [row["terms"] for row in self._label(f"{split}-{number}", texts, tagger)]
+        return [row["terms"] for row in self.label(f"{split}-{number}", texts, tagger)]
 
     def candidates(self, records: Sequence[Record], rules: Mapping[str, NegativeRule]) -> list[Row]:
         batch = {"text": [record["text"] for record in records], "terms": [record["terms"] for record in records]}
         columns = stages.make_candidates(batch, rules, self.data.labels, self.pos_tagger)
         return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
 
-    def _label(self, name: str, texts: list[str], tagger: Stage) -> list[Row]:
+    def label(self, name: str, texts: list[str], tagger: Stage, models: Models | None = None) -> list[Row]:
+        """`models` are those that trained the tagger, if not the run's own."""
+
         def label() -> list[Row]:
-            function = partial(stages.pseudo_label, extractor=self.models.extractor(tagger))
+            function = partial(stages.pseudo_label, extractor=(models or self.models).extractor(tagger))
             return map_rows(function, _rows(texts), "terms", name)
 
         return self.store.rows(name, [tagger.key, texts], label)

@@ -3,7 +3,7 @@
 from pst_hf.plan import subset_sizes
 from pst_hf.stages.curriculum import cut_curriculum, mean_absolute_logit, mean_top_logit, score_difficulty
 from pst_hf.stages.negatives import NEGATIVE_RULES, Sentence, make_candidates
-from pst_hf.stages.pseudo_labels import all_terms_accepted, judge_terms, pseudo_label
+from pst_hf.stages.pseudo_labels import all_terms_accepted, judge_terms, pseudo_label, soft_label
 
 __all__ = [
     "NEGATIVE_RULES",
@@ -16,5 +16,6 @@ __all__ = [
     "mean_top_logit",
     "pseudo_label",
     "score_difficulty",
+    "soft_label",
     "subset_sizes",
 ]

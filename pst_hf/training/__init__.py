@@ -3,6 +3,7 @@
 from pst_hf.training.discriminator import DiscriminatorTrainer
 from pst_hf.training.masked_lm import MaskedLMTrainer
 from pst_hf.training.reading_comprehension import ReadingComprehensionTrainer
+from pst_hf.training.student import StudentTrainer
 from pst_hf.training.tagger import TaggerTrainer
 
-__all__ = ["DiscriminatorTrainer", "MaskedLMTrainer", "ReadingComprehensionTrainer", "TaggerTrainer"]
+__all__ = ["DiscriminatorTrainer", "MaskedLMTrainer", "ReadingComprehensionTrainer", "StudentTrainer", "TaggerTrainer"]

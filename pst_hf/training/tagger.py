@@ -35,10 +35,13 @@ class TaggerTrainer(PackedTrainer):
         rows = []
         for record, tokens in zip(records, self.encoder.tokenize([row["text"] for row in records]), strict=True):
             ids, offsets = tokens.ids, tokens.offsets
-            labels = self.token_labels(record["terms"], offsets)
+            labels = self.record_labels(record, offsets)
             for start, end, *_ in self.encoder.windows(record["text"], offsets):
                 rows.append({"input_ids": ids[start:end], "labels": labels[start:end]})
         return rows
+
+    def record_labels(self, record: Row, offsets: list[Span]) -> list[Any]:
+        return self.token_labels(record["terms"], offsets)
 
     def token_labels(self, terms: list[Term], offsets: list[Span]) -> list[Any]:
         return [self.model.config.label2id[tag] for tag in terms_to_tags(terms, offsets)]

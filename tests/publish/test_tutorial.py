@@ -5,10 +5,10 @@ import shutil
 from pathlib import Path
 
 from pst_hf.analysis.labelling_files import label_studio_setup
+from pst_hf.choices import DEFAULT_ENCODER, DEFAULT_TEACHER
 from pst_hf.cli.main import main
 from pst_hf.data import sample
 from pst_hf.files import read_json, read_json_lines, write_json
-from pst_hf.plan import DEFAULT_ENCODER
 
 TUTORIAL = (Path(__file__).parents[2] / "docs" / "tutorial.md").read_text(encoding="utf-8")
 SHORT_TRAINING = """
@@ -16,7 +16,7 @@ learning_rate: 5e-3
 num_rounds: 1
 max_unlabeled_samples: 40
 num_threads: 1
-stages: {baseline: {max_steps: 60}, discriminator: {max_steps: 1}, pretrain: {max_steps: 1}, finetune: {max_steps: 1}}
+stages: {baseline: {max_steps: 60}, teacher: {max_steps: 1}, student: {max_steps: 1}, finetune: {max_steps: 1}}
 """
 
 
@@ -25,7 +25,8 @@ def blocks(language):
 
 
 def write_the_readers_files(encoder):
-    shutil.copytree(encoder, DEFAULT_ENCODER)  # a folder of that name is loaded in place of the Hub's
+    for name in (DEFAULT_ENCODER, DEFAULT_TEACHER):
+        shutil.copytree(encoder, name)  # a folder of that name is loaded in place of the Hub's
     Path("groups.txt").write_text(blocks("text")[0])
     reviews = sample.UNLABELED_FILE.read_text(encoding="utf-8").splitlines()
     with Path("reviews.csv").open("w", encoding="utf-8", newline="") as file:

@@ -27,7 +27,9 @@ from tests.tiny import offered, quick_run, quick_settings
     ],
 )
 def test_the_sizes_of_the_rounds(settings, sizes):
-    plan = resolve_plan(PSTConfig(**settings), hidden_size=32, typed=False, has_pool=True, is_sample=False)
+    plan = resolve_plan(
+        PSTConfig(**{"method": "pst_dis"} | settings), hidden_size=32, typed=False, has_pool=True, is_sample=False
+    )
     assert plan.round_sizes(10_000) == sizes
 
 

@@ -12,7 +12,6 @@ from transformers import AutoModelForMaskedLM
 
 from pst_hf import Discriminator, Extractor, PSTError
 from pst_hf.cli.main import main
-from pst_hf.config import STAGE_NAMES
 from pst_hf.data import sample
 from pst_hf.files import read_json, read_json_lines, write_json_lines
 from pst_hf.inference.onnx_export import export
@@ -119,7 +118,9 @@ def test_post_training_is_done_once_and_every_model_starts_from_it(tiny_encoder,
     if has_head:
         model, tokenizer = AutoModelForMaskedLM.from_pretrained(tiny_encoder), load_tokenizer(str(tiny_encoder))
         save_model(model, tokenizer, tiny_encoder := tmp_path / "with-head")
-    stages = {name: {"max_steps": 2} for name in STAGE_NAMES}
+    stages = {
+        name: {"max_steps": 2} for name in ("post_training", "baseline", "pretrain", "finetune", "discriminator")
+    }
     quick_run(tiny_encoder, tmp_path / "out", post_train=True, stages=stages, bf16=has_head)
     assert "| post-training | 120 |" in (tmp_path / "out" / "README.md").read_text("utf-8")
     if not has_head:

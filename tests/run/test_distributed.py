@@ -94,12 +94,13 @@ def test_the_recipe_runs_on_two_processes_and_one_of_them_speaks(two_process_run
     [
         {"architecture": "bilstm", "model_name_or_path": None},
         {"architecture": "reading_comprehension", "post_train": True},
+        {"method": "distill", "time_budget": 1e-6},
     ],
-    ids=["bilstm", "post-trained reader"],
+    ids=["bilstm", "post-trained reader", "student"],
 )
 def test_the_other_models_train_on_two_processes(launch, tiny_encoder, tmp_path, variant):
     short = {"method": "supervised", "stages": {name: {"max_steps": 3} for name in ("post_training", "baseline")}}
-    launcher = launch(tmp_path / "log", "--main_process_port", 0, *recipe(tiny_encoder, tmp_path, **short, **variant))
+    launcher = launch(tmp_path / "log", "--main_process_port", 0, *recipe(tiny_encoder, tmp_path, **short | variant))
     assert launcher.wait(PATIENCE_SECONDS) == 0, (tmp_path / "log").read_text()
     assert read_json(tmp_path / "model" / "results.json")["environment"]["device"].startswith("2 processes")
 

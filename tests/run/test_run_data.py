@@ -75,7 +75,7 @@ def test_a_term_in_every_sentence_is_warned_of(save, caplog):
 
 
 def test_a_small_pool_is_warned_of_and_one_that_leaves_a_round_empty_is_refused(caplog):
-    plan = resolve_plan(PSTConfig(), hidden_size=32, typed=False, has_pool=True, is_sample=False)
+    plan = resolve_plan(PSTConfig(method="pst_dis"), hidden_size=32, typed=False, has_pool=True, is_sample=False)
     check_pool_size(load(max_unlabeled_samples=300), plan)
     assert "too small" not in caplog.text
     check_pool_size(load(max_unlabeled_samples=50), plan)
