@@ -50,6 +50,21 @@ variants:
   literal:
     settings: {discriminator_retraining: restart, discriminator_negatives: all}
 
+  # The product's own defaults, whatever the size, with a pool of 4,000.
+  auto:
+    settings: &defaults
+      method: auto
+      model_name_or_path: null
+      max_unlabeled_samples: 4000
+      restore_apostrophes: false
+      num_rounds: null
+      select: best
+      negative_rules: [E1, E2, E3, E4]
+      join_probability: 0.1
+  auto_all_labels: {settings: {<<: *defaults, max_train_samples: null, effort: 0.5}}
+  default_supervised: {settings: {<<: *defaults, method: supervised}}
+  default_pst_dis: {settings: {<<: *defaults, method: pst_dis}}
+
   bilstm:
     settings: {architecture: bilstm, model_name_or_path: null}
     paper:
@@ -119,6 +134,16 @@ variants:
 
 # A gain is over the variant `against`, or else over the run's own baseline.
 tables:
+  auto:
+    title: The default recipe
+    data_sets: &semeval_2014 [lap14, res14]
+    variants: [default_supervised, default_pst_dis, auto]
+    sizes: [cpu]
+  auto_all_labels:
+    title: The default recipe with all the labels
+    data_sets: [lap14]
+    variants: [auto_all_labels]
+    sizes: [cpu]
   methods:
     title: The five methods
     data_sets: &semeval [lap14, res14, res15, res16]
@@ -138,7 +163,7 @@ tables:
     variants: [st, pst_dis, all_labels]
   encoders:
     title: The size of the encoder
-    data_sets: &semeval_2014 [lap14, res14]
+    data_sets: *semeval_2014
     variants: [bert_mini, bert_medium, bert_large]
   rules:
     title: The discriminator, by the rules that it was trained on

@@ -1,0 +1,180 @@
+"""Candidates for `--method auto`, one training each. The same command resumes.
+
+    python recipes/benchmarks/trials.py lap14 [NAME ...] --data DATA --work_dir WORK --results_dir RESULTS
+
+A trial of recipes/configs/trials.yaml trains on 300 sentences, or on a pool that earlier trials label. It is scored on
+1,200 other training sentences. No test set is read. What lost is here, and not in the package.
+"""
+
+import argparse
+import random
+import tempfile
+import time
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+from common import machine
+
+from pst_hf import Extractor, PSTConfig, distributed
+from pst_hf.data.run_data import load_run_data
+from pst_hf.files import read_json, write_json
+from pst_hf.metrics.scores import span_scores
+from pst_hf.models.loading import load_tokenizer, load_trained, load_with_new_head, save_model
+from pst_hf.plan import resolve_plan
+from pst_hf.soft_labels import likeliest_terms, word_probabilities
+from pst_hf.spans import ASPECT, tag_names, tag_runs
+from pst_hf.training.arguments import training_arguments
+from pst_hf.training.base import Row
+from pst_hf.training.collator import Example
+from pst_hf.training.running import train_or_resume
+from pst_hf.training.student import StudentTrainer
+
+TRIALS = Path(__file__).parents[1] / "configs" / "trials.yaml"
+POOLS = {"lap14": "bestbuy_laptops.jsonl", "res14": "yelp_restaurants.jsonl"}
+TAGS = tag_names([ASPECT])
+LABELLED, SCORED, POOL = 300, 1200, 4000
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Without `steps`, it is the mean of its teachers' probabilities."""
+
+    encoder: str | None = None
+    start: str | None = None  # an earlier trial to go on from
+    steps: int = 0
+    rate: float = 2e-4
+    batch: int = 16
+    seed: int = 0
+    layers: int | None = None  # keep only the lowest
+    frozen: int = 0  # layers that stay as they are
+    masking: float = 0.0
+    swapping: float = 0.0
+    teachers: list[str] = field(default_factory=list)
+    pool: int = POOL
+    gold_repeats: int = 1
+    with_validation: bool = False  # also train on the 150 sentences that a run holds out
+    hard: bool = False
+    term_odds: float = 1.0  # multiplies the teachers' odds of a term
+
+
+class NoisyTrainer(StudentTrainer):
+    """Hides tokens, and swaps terms between the sentences of a batch."""
+
+    trial: Trial
+
+    def make_examples(self, rows: list[Row], rng: random.Random) -> list[Example]:
+        runs = [tag_runs([TAGS[int(np.argmax(label))] for label in row["labels"]]) for row in rows]
+        terms = [(row, first, after) for row, own in zip(rows, runs, strict=True) for first, after, _ in own]
+        noisy = []
+        for row, own in zip(rows, runs, strict=True):
+            new = {name: list(values) for name, values in row.items()}
+            for first, after, _ in reversed(own):
+                if rng.random() < self.trial.swapping:
+                    other, start, end = rng.choice(terms)
+                    for name in new:
+                        new[name][first:after] = other[name][start:end]
+            mask = self.processing_class.mask_token_id
+            new["input_ids"] = [mask if rng.random() < self.trial.masking else token for token in new["input_ids"]]
+            noisy.append(new)
+        return super().make_examples(noisy, rng)
+
+    def used_token_ids(self) -> set[int]:
+        return super().used_token_ids() | {self.processing_class.mask_token_id}
+
+
+class Bench:
+    def __init__(self, data_set: str, data: Path, work: Path) -> None:
+        files = {"train_file": data / "semeval" / data_set / "train.xml"}
+        read = load_run_data(PSTConfig(**files, unlabeled_file=data / "unlabeled" / POOLS[data_set]), {})
+        self.train, self.unused = read.train[:LABELLED], read.train[LABELLED : LABELLED + SCORED]
+        self.texts = {"unused": [record["text"] for record in self.unused], "pool": read.pool[:POOL]}
+        self.validation, self.work = read.validation, work / data_set
+
+    def probabilities(self, name: str, split: str) -> list[np.ndarray]:
+        trial, texts, file = trials()[name], self.texts[split], self.work / name / f"{split}.npz"
+        if not trial.steps:
+            return self.taught(trial, split)
+        if not file.exists():
+            found = Extractor.from_pretrained(file.parent).predict(texts)
+            np.savez(file, *(word_probabilities(t, p.offsets, p.logits) for t, p in zip(texts, found, strict=True)))
+        return list(np.load(file).values())
+
+    def taught(self, trial: Trial, split: str) -> list[np.ndarray]:
+        each = [self.probabilities(teacher, split) for teacher in trial.teachers]
+        odds = [np.mean(rows, axis=0) * [1, trial.term_odds, trial.term_odds] for rows in zip(*each, strict=True)]
+        if trial.hard:
+            return [np.eye(len(TAGS))[rows.argmax(axis=1)] for rows in odds]
+        return [rows / rows.sum(axis=1, keepdims=True) for rows in odds]
+
+    def fit(self, name: str, trial: Trial) -> float:
+        """Returns the CPU seconds of the training alone."""
+        rows: list[Any] = (self.train + self.validation * trial.with_validation) * trial.gold_repeats
+        if trial.teachers:
+            labelled = zip(self.texts["pool"], self.taught(trial, "pool"), strict=True)
+            rows += [{"text": text, "probabilities": words} for text, words in labelled][: trial.pool]
+        source = trial.encoder or str(self.work / str(trial.start))
+        model = load_with_new_head(source, TAGS, trial.seed) if trial.encoder else load_trained(source)
+        if trial.layers:
+            model.base_model.encoder.layer = model.base_model.encoder.layer[: trial.layers]
+            model.config.num_hidden_layers = trial.layers
+        if trial.frozen:
+            for part in (model.base_model.embeddings, model.base_model.encoder.layer[: trial.frozen]):
+                part.requires_grad_(False)
+        config = PSTConfig(seed=trial.seed, use_cpu=True, bf16=False, trainer_settings={"save_strategy": "no"})
+        plan = resolve_plan(config, hidden_size=0, typed=False, has_pool=False, is_sample=False)
+        started = time.process_time()
+        with tempfile.TemporaryDirectory() as folder:
+            trainer = NoisyTrainer(
+                model=model,
+                args=training_arguments(config, plan, "baseline", Path(folder), trial.rate),
+                train_dataset=rows,
+                processing_class=load_tokenizer(source),
+                total_batch_size=trial.batch,
+                head_learning_rate=10 * trial.rate,
+                join_probability=plan.join_probability,
+            )
+            trainer.trial, trainer.args.max_steps = trial, trial.steps
+            train_or_resume(trainer, name)
+        save_model(model, trainer.processing_class, self.work / name)
+        return time.process_time() - started
+
+    def run(self, name: str) -> dict[str, Any]:
+        trial = trials()[name]
+        seconds = self.fit(name, trial) if trial.steps else 0
+        words = self.probabilities(name, "unused")
+        found = [likeliest_terms(text, rows, TAGS) for text, rows in zip(self.texts["unused"], words, strict=True)]
+        scores = span_scores(found, [record["terms"] for record in self.unused])
+        settings = {key: value for key, value in asdict(trial).items() if value != getattr(Trial(), key)}
+        return settings | {key: scores[key] for key in ("precision", "recall", "f1")} | {"cpu_seconds": round(seconds)}
+
+
+@cache
+def trials() -> dict[str, Trial]:
+    return {name: Trial(**settings) for name, settings in yaml.safe_load(TRIALS.read_text("utf-8")).items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data_set", choices=POOLS)
+    parser.add_argument("names", nargs="*", help="By default all, in their order.")
+    for flag in ("--data", "--work_dir", "--results_dir"):
+        parser.add_argument(flag, type=Path, required=True)
+    args = parser.parse_args()
+    distributed.start(use_cpu=True, num_threads=1)
+    bench, output = Bench(args.data_set, args.data, args.work_dir), args.results_dir / f"trials_{args.data_set}.json"
+
+    def done() -> dict[str, Any]:
+        return read_json(output)["trials"] if output.exists() else {}
+
+    for name in args.names or trials():
+        if name not in done():
+            result = bench.run(name)
+            write_json(output, {"machine": machine(), "threads": 1, "trials": done() | {name: result}})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,18 @@
+# Candidates for --method auto. recipes/benchmarks/trials.py runs them, and its Trial explains the keys.
+
+e5: &e5 {encoder: intfloat/e5-small-v2, steps: 120}
+e5_masked: {<<: *e5, masking: 0.15}
+e5_swapped: {<<: *e5, swapping: 0.3}
+e5_8_layers: {<<: *e5, layers: 8}
+l12: &l12 {encoder: sentence-transformers/all-MiniLM-L12-v2, steps: 120}
+roberta: &roberta {encoder: FacebookAI/roberta-base, steps: 100, rate: 1.0e-4, frozen: 4}
+e5_base: {<<: *roberta, encoder: intfloat/e5-base-v2}
+distilroberta: {<<: *roberta, encoder: distilbert/distilroberta-base, frozen: 0}
+both: {teachers: [l12, roberta]}
+
+student: &student {<<: *l12, teachers: [both], steps: 300, gold_repeats: 3}
+student_finetuned: {start: student, steps: 40, rate: 5.0e-5}
+student_with_validation: {start: student, steps: 93, rate: 1.0e-4, with_validation: true}
+student_from_baseline: {start: l12, teachers: [both], steps: 150, pool: 2000}
+long_from_baseline: &long {start: l12, teachers: [both], steps: 300, gold_repeats: 3}
+long_finetuned: {start: long_from_baseline, steps: 40, rate: 5.0e-5}
