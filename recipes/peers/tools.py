@@ -1,0 +1,126 @@
+"""Train another tool, and predict with it. recipes/benchmarks/peers.py runs this in the peers' own environment.
+
+    python tools.py TOOL FOLDER SEED
+
+FOLDER holds train.jsonl and test.jsonl: records with their `words`, `word_spans` and B/I/O `tags`. Each tool returns
+its torch model, and a function from test rows to character spans.
+"""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from datasets import Dataset
+
+Row = dict[str, Any]
+Spans = list[list[tuple[int, int]]]
+Trained = tuple[Any, Callable[[list[Row]], Spans]]
+
+TAGS = ["O", "B-ASPECT", "I-ASPECT"]
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+QUIET: dict[str, Any] = {"save_strategy": "no", "report_to": "none"}
+
+
+def plain_fine_tuning(rows: list[Row], folder: Path, seed: int) -> Trained:
+    """As transformers' token-classification example: BERT-base, the Trainer's defaults, and one label for a word."""
+    name = "google-bert/bert-base-uncased"
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    model = transformers.AutoModelForTokenClassification.from_pretrained(name, id2label=dict(enumerate(TAGS)))
+
+    def encode(row: Row) -> Row:
+        tokens = tokenizer(row["words"], is_split_into_words=True)
+        words = tokens.word_ids()
+        firsts = [None if word == before else word for before, word in zip([None, *words], words, strict=False)]
+        return {**tokens, "labels": [-100 if word is None else TAGS.index(row["tags"][word]) for word in firsts]}
+
+    transformers.Trainer(
+        model=model,
+        args=transformers.TrainingArguments(str(folder), seed=seed, **QUIET),
+        train_dataset=list(map(encode, rows)),
+        data_collator=transformers.DataCollatorForTokenClassification(tokenizer),
+    ).train()
+    extract = transformers.pipeline("token-classification", model.eval(), tokenizer=tokenizer)
+
+    def predict(test: list[Row]) -> Spans:
+        found = extract([row["text"] for row in test], aggregation_strategy="first")
+        return [[(each["start"], each["end"]) for each in entities] for entities in found]
+
+    return model, predict
+
+
+def setfit_absa(rows: list[Row], folder: Path, seed: int) -> Trained:
+    """Its aspect model alone. One epoch, its default, would be tens of thousands of steps."""
+    from setfit import AbsaModel, AbsaTrainer, TrainingArguments
+
+    def ordinal(text: str, term: Row) -> int:
+        return sum(text.startswith(term["text"], start) for start in range(term["start"]))
+
+    terms = [
+        {"text": row["text"], "span": term["text"], "ordinal": ordinal(row["text"], term), "label": "unused"}
+        for row in rows
+        for term in row["terms"]
+    ]
+    model = AbsaModel.from_pretrained(MINILM, spacy_model="en_core_web_sm")
+    args = TrainingArguments(str(folder), max_steps=150, num_iterations=2, seed=seed, **QUIET)
+    AbsaTrainer(model, args=args, train_dataset=Dataset.from_list(terms)).train_aspect()
+
+    def predict(test: list[Row]) -> Spans:
+        documents, candidates = model.aspect_extractor([row["text"] for row in test])
+        accepted = zip(documents, model.aspect_model(documents, candidates), strict=True)
+        return [[(words[each].start_char, words[each].end_char) for each in aspects] for words, aspects in accepted]
+
+    return model.aspect_model.model_body, predict
+
+
+def span_marker(rows: list[Row], folder: Path, seed: int) -> Trained:
+    from span_marker import SpanMarkerModel, Trainer
+
+    model = SpanMarkerModel.from_pretrained(
+        MINILM, labels=TAGS, model_max_length=96, marker_max_length=48, entity_max_length=3
+    )
+    tagged = [{"tokens": row["words"], "ner_tags": list(map(TAGS.index, row["tags"]))} for row in rows]
+    args = transformers.TrainingArguments(
+        str(folder), learning_rate=2e-4, warmup_ratio=0.1, per_device_train_batch_size=4, seed=seed, **QUIET
+    )
+    Trainer(model=model, args=args, train_dataset=Dataset.from_list(tagged)).train()
+
+    def predict(test: list[Row]) -> Spans:
+        found = zip((row["word_spans"] for row in test), model.predict([row["words"] for row in test]), strict=True)
+        return [
+            [(spans[each["word_start_index"]][0], spans[each["word_end_index"] - 1][1]) for each in entities]
+            for spans, entities in found
+        ]
+
+    return model, predict
+
+
+TOOLS = {tool.__name__: tool for tool in (plain_fine_tuning, setfit_absa, span_marker)}
+
+
+def main(tool: str, folder: Path, seed: int) -> None:
+    torch.set_num_threads(1)
+    transformers.set_seed(seed)
+    train, test = (
+        [json.loads(line) for line in (folder / f"{split}.jsonl").read_bytes().splitlines()]
+        for split in ("train", "test")
+    )
+    started = time.process_time()
+    model, predict = TOOLS[tool](train, folder, seed)
+    trained = time.process_time()
+    spans = predict(test)
+    outcome = {
+        "cpu_seconds": round(trained - started),
+        "sentences_per_second": round(len(test) / (time.process_time() - trained), 1),
+        "parameters": sum(parameter.numel() for parameter in model.parameters()),
+        "spans": spans,
+    }
+    (folder / "outcome.json").write_text(json.dumps(outcome), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]))
