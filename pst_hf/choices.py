@@ -23,17 +23,20 @@ _PAPERS_SETTINGS = (
 
 def choose_method(config: PSTConfig, has_pool: bool, own_functions: Iterable[str] = ()) -> str:
     """`auto` distils, unless something is set that only the paper's methods would read."""
-    papers, ours = [*papers_settings(config), *own_functions], list(_distillation_settings(config))
+    for_paper, for_distill = [*papers_settings(config), *own_functions], list(_distillation_settings(config))
     method = config.method
     if method == "auto":
-        method = "distill" if ours else "supervised" if not has_pool else "pst_dis" if papers else "distill"
-    if method == "distill" and papers:
-        raise PSTError(f"{papers[0]} is for the paper's methods, and cannot go with {ours[0] if ours else method}.")
-    if method != "distill" and ours:
-        raise PSTError(f"{ours[0]} is for --method distill or auto, not {method}.")
+        method = "pst_dis" if for_paper and not for_distill else "distill"
+        if not has_pool and not for_distill:
+            return "supervised"
+    if method == "distill" and for_paper:
+        other = for_distill[0] if for_distill else method
+        raise PSTError(f"{for_paper[0]} is for the paper's methods, and cannot go with {other}.")
+    if method != "distill" and for_distill:
+        raise PSTError(f"{for_distill[0]} is for --method distill or auto, not {method}.")
     if method != "supervised" and not has_pool:
-        needy = ours[0] if ours else f"the method {method}"
-        advice = "leave it out" if ours else "use --method supervised"
+        needy = for_distill[0] if for_distill else f"the method {method}"
+        advice = "leave it out" if for_distill else "use --method supervised"
         raise PSTError(f"{needy} needs raw reviews. Give --unlabeled_file, or {advice}.")
     return method
 
@@ -56,7 +59,12 @@ def choose_encoder(config: PSTConfig, is_sample: bool, language: str | None) -> 
         return BILSTM
     if config.model_name_or_path or is_sample:
         return config.model_name_or_path or SAMPLE_ENCODER
-    return MULTILINGUAL_ENCODER if language != "en" and config.method in ("auto", "distill") else DEFAULT_ENCODER
+    is_ours = config.method in ("auto", "distill")
+    return MULTILINGUAL_ENCODER if is_ours and not is_english(language) else DEFAULT_ENCODER
+
+
+def is_english(language: str | None) -> bool:
+    return (language or "").lower().replace("_", "-").partition("-")[0] in ("en", "eng", "english")
 
 
 def choose_teachers(config: PSTConfig, method: str, encoder: str) -> list[str]:

@@ -76,10 +76,10 @@ class PSTConfig:
         "auto", "method", "The best that we have measured, which is distill, or one of the paper's five."
     )
     teacher_model_name_or_path: list[str] = _setting(
-        [], "method", "Encoders that help to label the pool. By default RoBERTa-base, unless you name the encoder."
+        [], "method", "Encoders to train on your labels, to label the pool. RoBERTa-base if you name no encoder."
     )
     time_budget: float | None = _setting(None, "method", "Minutes. The plan is scaled to fit them on this machine.")
-    effort: float | None = _setting(None, "method", "Scales every stage's steps. By default 1; time_budget sets it.")
+    effort: float | None = _setting(None, "method", "Scales the steps, and below 1 what teachers label. By default 1.")
     train_on_validation: bool | None = _setting(
         None, "method", "End by fine-tuning on the validation sentences too. By default if distill held them out."
     )

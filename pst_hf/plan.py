@@ -26,13 +26,15 @@ EPOCH_SCALES |= {"teacher": 100, "student": 70}
 # this floor, at this share of the default learning rate.
 LEAST_FINETUNE_SHARE = 0.25
 FINETUNE_RATE_SHARE = 0.5
+# A student has had the labelled sentences among the pool's, and needs fewer still.
+STUDENT_FINETUNE_SHARE = 0.125
 # The discriminator's later rounds, when they continue, get this share of the steps of its first.
 CONTINUED_SHARE = 0.25
 # Before post-training, a new language-model head is fitted alone, for this share of its steps.
 NEW_HEAD_SHARE = 0.3
 # A student sees the labelled sentences as often as it takes for them to weigh this much against the pool.
 GOLD_WEIGHT = 0.2
-# Below the full effort, teachers label at most that share of so many sentences.
+# Below the full effort, teachers label only that share of the pool. A smaller pool than this is cut later.
 FULL_LESSON = 10_000
 TRAINER_DEFAULTS = {"warmup_steps": 0.1, "lr_scheduler_type": "linear"}
 # Trainer settings that leave the weights as they are.
@@ -98,7 +100,7 @@ class Plan:
     def round_sizes(self, pool_size: int) -> list[int]:
         """How many sentences each round is offered."""
         if self.method == "distill" and self.effort < 1:
-            pool_size = min(pool_size, math.ceil(self.effort * FULL_LESSON))
+            pool_size = min(pool_size, math.ceil(self.effort * max(pool_size, FULL_LESSON)))
         if not self.progressive:
             return [pool_size] * self.num_rounds
         increment = 0 if self.subset_sizes == "equal" else self.subset_increment
@@ -108,23 +110,23 @@ class Plan:
         return max(1, round(GOLD_WEIGHT * pool / gold))
 
     def last_finetune_steps(self, rows: int) -> int:
-        """As few as after the largest pretraining."""
-        return self.finetune_steps(gold_terms=0, kept_terms=1, rows=rows)
+        return self._finetune_steps(LEAST_FINETUNE_SHARE, rows)
 
-    def brief_steps(self, rows: int) -> int:
-        """A student's fine-tuning: half the last one's, since it has seen the labelled sentences already."""
-        stage = self.stages["finetune"]
-        return math.ceil(self.last_finetune_steps(rows) / (1 if stage.num_train_epochs or stage.max_steps else 2))
+    def student_finetune_steps(self, rows: int) -> int:
+        return self._finetune_steps(STUDENT_FINETUNE_SHARE, rows)
 
     def new_head_steps(self, rows: int) -> int:
         return math.ceil(NEW_HEAD_SHARE * self.stages["post_training"].steps(rows))
 
     def finetune_steps(self, gold_terms: int, kept_terms: int, rows: int) -> int:
-        """The more terms the pretraining has seen, the fewer. A number that the user gave stands."""
+        """The more terms the pretraining has seen, the fewer."""
+        share = gold_terms / (gold_terms + kept_terms) if kept_terms else 1
+        return self._finetune_steps(max(LEAST_FINETUNE_SHARE, share), rows)
+
+    def _finetune_steps(self, share: float, rows: int) -> int:
+        """A number that the user gave stands."""
         stage = self.stages["finetune"]
-        if stage.num_train_epochs or stage.max_steps or not kept_terms:
-            return stage.steps(rows)
-        return math.ceil(max(LEAST_FINETUNE_SHARE, gold_terms / (gold_terms + kept_terms)) * stage.steps(rows))
+        return math.ceil((1 if stage.num_train_epochs or stage.max_steps else share) * stage.steps(rows))
 
     def discriminator_steps(self, number: int, gold_rows: int, rows: int) -> int:
         """For its training after round `number`, or 0 for its first. `rows` counts the gold ones too."""
@@ -173,6 +175,8 @@ def resolve_plan(
     distills, is_bilstm = method == "distill", config.architecture == "bilstm"
     rounds = config.num_rounds or (DISTILLATION_ROUNDS if distills else SAMPLE_ROUNDS if is_sample else 4)
     effort = config.effort or 1.0
+    # The stages that learn the labelled sentences from the start. A student has seen them before its fine-tuning.
+    by_epochs = ("baseline", "teacher" if distills else "finetune")
 
     def stage(kind: str, default_rate: float) -> StagePlan:
         own = config.stages.get(kind, {})
@@ -182,7 +186,7 @@ def resolve_plan(
             "head_learning_rate": config.head_learning_rate or (1 if is_bilstm else 10) * rate,
             "total_batch_size": config.total_batch_size,
             "epoch_scale": EPOCH_SCALES[kind] * (SAMPLE_EFFORT if is_sample else 1) * effort,
-            "num_train_epochs": config.num_train_epochs if kind in ("baseline", "finetune", "teacher") else None,
+            "num_train_epochs": config.num_train_epochs if kind in by_epochs else None,
         }
         return StagePlan(**{**settings, **own})
 

@@ -134,7 +134,9 @@ class ProgressiveSelfTrainer:
         load_teacher = cache(lambda name: Encoder.load(pretrained(name), device, data))
         # Each process has timed itself, and all must follow one plan.
         plan = stored or distributed.from_main(plan_run(config, data, self._pieces, encoder, load_teacher, device))
-        teachers = [load_teacher(name) for name in plan.teachers]
+        # A finished run has no more use for its teachers, and they may be gone.
+        is_over = stored and distributed.from_main(folder.finished)
+        teachers = [] if is_over else [load_teacher(name) for name in plan.teachers]
         training_arguments(config, plan, "check", self.output_dir, learning_rate=1)  # refused now, if at all
         pos_tagger = load_pos_tagger(data.language or "und") if plan.uses_discriminator else None
         if len(set(distributed.gather(pos_tagger is None))) > 1:

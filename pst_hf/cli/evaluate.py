@@ -9,11 +9,14 @@ from pst_hf.cli.reading import add_reading_arguments, read_options
 from pst_hf.data.columns import name_key
 from pst_hf.data.labelled import read_labelled
 from pst_hf.data.options import ReadOptions
+from pst_hf.data.pool import sentence_key
 from pst_hf.data.table import shown
 from pst_hf.errors import DataError, PSTError
 from pst_hf.files import write_json
 from pst_hf.inference.backends import BACKENDS
 from pst_hf.inference.extractor import Extractor
+from pst_hf.metrics.verdict import trained_on_validation
+from pst_hf.run_folder import RESULTS, RunFolder
 from pst_hf.spans import ASPECT, Record, Term
 
 logger = logging.getLogger(__name__)
@@ -43,6 +46,7 @@ def run(args: argparse.Namespace) -> None:
     else:
         extractor = Extractor.from_pretrained(args.model, backend=args.backend, use_cpu=args.use_cpu)
         predictions = [_as_asked(terms, options) for terms in extractor(record["text"] for record in gold.records)]
+        _warn_of_training_sentences(RunFolder(args.model), gold.records)
     predicted_labels = {term["label"] for terms in predictions for term in terms}
     gold_labels = {term["label"] for record in gold.records for term in record["terms"]}
     if predicted_labels and gold_labels and predicted_labels.isdisjoint(gold_labels):
@@ -54,6 +58,16 @@ def run(args: argparse.Namespace) -> None:
         write_json(args.output, scores)
     else:
         print(json.dumps(scores, indent=2, ensure_ascii=False))
+
+
+def _warn_of_training_sentences(folder: RunFolder, gold: list[Record]) -> None:
+    if not folder.finished or not (folder.path / RESULTS).is_file():
+        return
+    files = ["data/train.jsonl", *["data/validation.jsonl"] * trained_on_validation(folder.results())]
+    rows = (row for file in files if (folder.path / file).is_file() for row in folder.read_rows(file))
+    seen = {sentence_key(row["text"]) for row in rows} - {""}
+    if count := sum(sentence_key(record["text"]) in seen for record in gold):
+        logger.warning(f"The model was trained on {count:,} of these {len(gold):,} texts, which flatters its score.")
 
 
 def _read_predictions(path: str, gold: list[Record], options: ReadOptions) -> list[list[Term]]:

@@ -18,6 +18,7 @@ from pst_hf.errors import DataError, PSTError
 from pst_hf.files import write_text
 from pst_hf.inference.discriminator import Discriminator
 from pst_hf.inference.extractor import Extractor
+from pst_hf.metrics.verdict import trained_on_validation
 from pst_hf.run_folder import DISCRIMINATOR, RunFolder
 from pst_hf.spans import without_surrogates
 
@@ -75,7 +76,10 @@ def run(args: argparse.Namespace) -> None:
         logger.info(f"The project's labelling interface:\n{label_studio_setup(labels)}")
     if folder.finished:
         validation = folder.path / "data" / "validation.jsonl"
-        logger.info(f"Add the corrected export to --train_file. To compare scores, add --validation_file {validation}")
+        again = " --train_on_validation" * trained_on_validation(folder.results())
+        logger.info(
+            f"Add the corrected export to --train_file. To compare scores, add --validation_file {validation}{again}"
+        )
 
 
 def _unlabelled_sentences(args: argparse.Namespace, folder: RunFolder) -> list[str]:

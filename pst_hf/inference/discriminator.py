@@ -10,9 +10,11 @@ from tokenizers import Encoding
 
 from pst_hf import distributed
 from pst_hf.choices import UNTYPED_QUESTION
+from pst_hf.errors import PSTError
 from pst_hf.inference.backends import sequence_logits
 from pst_hf.inference.decoding import sigmoid
 from pst_hf.inference.encoding import TextEncoder, reads_token_types
+from pst_hf.run_folder import DISCRIMINATOR, RunFolder
 from pst_hf.spans import Term
 
 if TYPE_CHECKING:
@@ -39,6 +41,8 @@ class Discriminator:
     def from_pretrained(cls, model: str | Path, use_cpu: bool = False) -> Self:
         from pst_hf.models.loading import load_tokenizer, load_trained
 
+        if Path(model).name == DISCRIMINATOR and not Path(model).exists() and RunFolder(Path(model).parent).finished:
+            raise PSTError(f"the run in {Path(model).parent} trained no discriminator. --method pst_dis trains one.")
         return cls(load_trained(model).to(distributed.device(use_cpu)), load_tokenizer(str(model)))
 
     def __call__(self, texts: Sequence[str], terms: Sequence[Sequence[Term]]) -> list[list[float]]:

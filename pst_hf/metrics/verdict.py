@@ -25,7 +25,8 @@ def verdict(results: dict[str, Any]) -> str:
 def _gain(results: dict[str, Any]) -> str:
     gain = results.get("gain")
     if gain is None:
-        return "Self-training did not help: no round beat the baseline on validation, so the baseline is delivered."
+        fate = "chosen" if trained_on_validation(results) else "delivered"
+        return f"Self-training did not help: no round beat the baseline on validation, so the baseline is {fate}."
     figures = (
         f"{100 * gain['f1']:+.1f} F1 on the {gain['split']} set against the baseline's "
         f"{100 * results['baseline'][gain['split']]['f1']:.1f} "

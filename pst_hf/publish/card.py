@@ -35,6 +35,7 @@ def write_card(folder: RunFolder, config: PSTConfig) -> None:
     results = folder.results()
     data, plan, split = results["data"], results["plan"], scored_split(results)
     title = (config.hub_model_id or "aspect-term-extractor").rpartition("/")[2]
+    teachers = [each["encoder"] for each in results.get("teachers", []) if each["taught"]]
     recipe = reproduction(results)
     longest = read_json(folder.path / "tokenizer_config.json")["model_max_length"]
     card = ModelCard.from_template(
@@ -43,7 +44,7 @@ def write_card(folder: RunFolder, config: PSTConfig) -> None:
         results=results,
         title=_plain(title),
         encoder=_encoder(plan["encoder"]),
-        teachers=" and ".join(_encoder(each["encoder"]) for each in results.get("teachers", []) if each["taught"]),
+        teachers=" and ".join(dict.fromkeys(map(_encoder, teachers))),
         refitted=trained_on_validation(results),
         split=split,
         label_scores={_plain(name): each for name, each in results["final"][split]["by_label"].items()},

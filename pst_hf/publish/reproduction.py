@@ -72,6 +72,7 @@ def _placeholders(settings: dict[str, Any], data: dict[str, Any]) -> dict[str, A
     # Data that was passed from Python is in no setting.
     sources = {
         "train_file": ("dataset_name", True),
+        "validation_file": ("dataset_name", data.get("own_validation")),
         "test_file": ("dataset_name", "test" in data),
         "unlabeled_file": (
             "unlabeled_dataset_name",

@@ -69,7 +69,7 @@ def _own_tokens(plan: Plan, data: RunData, encoder: TextEncoder, cost: float) ->
     offered = plan.round_sizes(len(data.pool))
     if plan.method == "distill":
         gold = rows * plan.gold_repeats(len(data.train), offered[0])
-        work += len(offered) * training("finetune", rows, row_tokens, plan.brief_steps(rows))
+        work += len(offered) * training("finetune", rows, row_tokens, plan.student_finetune_steps(rows))
         return work + sum(size * pool_tokens + training("student", size + gold, pool_tokens) for size in offered)
     share = KEPT_SHARE if plan.uses_discriminator else 1
     kept = [share * size for size in (accumulate(offered) if plan.progressive else offered)]

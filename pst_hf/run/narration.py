@@ -61,8 +61,12 @@ def announce(plan: Plan, data: RunData, encoder: Encoder, teachers: list[Encoder
         f"Plan: {plan.method}{rounds}, with {plan.encoder} ({encoder.parameters / 1e6:,.1f}M parameters){taught} on "
         f"{describe_device(device)}{', in bf16' * bf16}. In all, about {duration(seconds)}."
     )
-    if plan.method == "distill" and not teachers and not data.is_sample:
-        logger.info("The encoder teaches itself. A larger one as --teacher_model_name_or_path would score higher.")
+    if plan.method == "distill" and not teachers:
+        logger.info("The encoder teaches itself, for want of a --teacher_model_name_or_path.")
+    if plan.method == "distill" and (taught_on := plan.round_sizes(len(data.pool))[0]) < len(data.pool):
+        logger.info(f"At this effort, only {taught_on:,} of the pool's {len(data.pool):,} sentences are labelled.")
+    if plan.train_on_validation:
+        logger.info(f"The last fine-tuning will include the {len(data.validation):,} validation sentences.")
 
 
 def unrepresentable_terms(encoder: TextEncoder, records: list[Record]) -> Iterator[str]:
@@ -89,10 +93,11 @@ def duration(seconds: float) -> str:
 def summary(results: dict[str, Any], folder: Path) -> str:
     """The table by round, the verdict, and the lines that load the model."""
     final, split = results["final"], scored_split(results)
+    chosen = "fine-tuned once more, and delivered" if trained_on_validation(results) else "delivered"
     lines = [f"{'round':<9}{'offered':>9}{'kept':>9}{'validation F1':>15}"]
     for each in [{"round": 0, **results["baseline"]}, *results["rounds"]]:
         counts = f"{each['offered']:>9,}{each['kept']:>9,}" if each["round"] else " " * 18
-        mark = "  <- delivered" if each["round"] == final["round"] else ""
+        mark = f"  <- {chosen}" if each["round"] == final["round"] else ""
         lines.append(f"{each['round'] or 'baseline':<9}{counts}{100 * each['validation']['f1']:>15.1f}{mark}")
     stock = f"; with the stock pipeline {100 * results['pipeline']['f1']:.1f}" if "pipeline" in results else ""
     lines += [

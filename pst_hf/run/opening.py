@@ -37,7 +37,12 @@ def identify(
     """All that decides the result. The teachers follow the run's own encoder."""
     encoder, *teachers = (each.digest for each in encoders)
     inputs = {split: digest(getattr(data, split)) for split in ("train", "validation", "test", "pool")}
-    inputs_too = {"encoder": encoder, "teachers": teachers or None, "pos_tagger": has_pos_tagger, **pieces.digests()}
+    inputs_too = {
+        "encoder": encoder,
+        **({"teachers": teachers} if teachers else {}),
+        "pos_tagger": has_pos_tagger,
+        **pieces.digests(),
+    }
     return {"settings": _settings(config), "plan": plan.to_dict(), "inputs": inputs | inputs_too}
 
 

@@ -7,7 +7,15 @@ from itertools import chain
 
 import torch
 
-from pst_hf.choices import MULTILINGUAL_ENCODER, choose_encoder, choose_method, choose_teachers, papers_settings
+from pst_hf.choices import (
+    DEFAULT_ENCODER,
+    MULTILINGUAL_ENCODER,
+    choose_encoder,
+    choose_method,
+    choose_teachers,
+    is_english,
+    papers_settings,
+)
 from pst_hf.config import PSTConfig
 from pst_hf.data.run_data import RunData, check_pool_size
 from pst_hf.errors import PSTError
@@ -35,14 +43,19 @@ def plan_run(
 ) -> Plan:
     """`load` gives a teacher by its name."""
     name = choose_encoder(config, data.is_sample, data.language)
-    if name == MULTILINGUAL_ENCODER and not config.model_name_or_path:
-        logger.info("The text does not look English, so the encoder is a multilingual one. See --language.")
+    if not is_english(data.language) and not config.model_name_or_path and not data.is_sample:
+        if name == MULTILINGUAL_ENCODER:
+            logger.info("The text is taken not to be English (see --language), so the encoder is a multilingual one.")
+        elif name == DEFAULT_ENCODER:
+            logger.warning("The default encoder knows only English. Name another with --model_name_or_path.")
     method = choose_method(config, bool(data.pool), pieces.given)
     if config.method == "auto" and method == "pst_dis":
         cause = next(chain(papers_settings(config), pieces.given))
         logger.info(f"{cause} is for the paper's methods, so the method is pst_dis.")
     are_named = bool(config.teacher_model_name_or_path)
     teachers = _available(choose_teachers(config, method, name), load, are_named)
+    if "teacher" in config.stages and not teachers:
+        logger.warning("There is no teacher, so stages.teacher has no effect. See --teacher_model_name_or_path.")
 
     def resolved(effort: float | None, teachers: list[Encoder]) -> Plan:
         return resolve_plan(

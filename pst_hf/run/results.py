@@ -57,7 +57,7 @@ def _describe_data(run: Run) -> dict[str, Any]:
         for split, records in ({"train": data.train} | data.held_out).items()
     }
     facts = {"labels": data.labels, "language": data.language, "is_sample": data.is_sample}
-    return {**sizes, "pool": {"sentences": len(data.pool)}, **facts}
+    return {**sizes, "pool": {"sentences": len(data.pool)}, **facts, "own_validation": data.own_validation}
 
 
 def _scores(run: Run, of: Round) -> dict[str, Any]:

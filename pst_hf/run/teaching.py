@@ -97,8 +97,8 @@ class Classroom:
 
     def fine_tune(self, number: int, student: Stage) -> Stage:
         """Briefly, on the labelled sentences alone."""
-        run = self.run
-        return run.models.train_tagger("finetune", f"finetune-{number}", run.data.train, student, run.plan.brief_steps)
+        run, steps = self.run, self.run.plan.student_finetune_steps
+        return run.models.train_tagger("finetune", f"finetune-{number}", run.data.train, student, steps)
 
     def _probabilities(self, teacher: Teacher, texts: list[str]) -> list[list[list[float]]]:
         name = f"probabilities-{teacher.name}"

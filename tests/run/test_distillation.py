@@ -2,8 +2,6 @@
 
 import shlex
 import shutil
-import signal
-import sys
 
 import numpy as np
 import pytest
@@ -11,7 +9,14 @@ import torch
 from datasets import Dataset
 from transformers import AutoConfig, AutoModelForTokenClassification
 
-from pst_hf import Extractor, ProgressiveSelfTrainer, PSTConfig, PSTError, StudentTrainer, TaggerTrainer, stages
+from pst_hf import (
+    Discriminator,
+    Extractor,
+    PSTError,
+    StudentTrainer,
+    TaggerTrainer,
+    stages,
+)
 from pst_hf.cli.main import main
 from pst_hf.data import sample
 from pst_hf.files import read_json, read_json_lines, write_json_lines
@@ -20,8 +25,8 @@ from pst_hf.models.loading import load_tokenizer, load_with_new_head, weights_di
 from pst_hf.publish.reproduction import reproduction
 from pst_hf.soft_labels import likeliest_terms
 from pst_hf.spans import make_term
-from tests.tiny import TAGS, arguments, distilling, offered, outcome, quick_run, quick_settings
-from tests.victim import run_until
+from pst_hf.training.base import PackedTrainer
+from tests.tiny import TAGS, arguments, distilling, offered, outcome, quick_run
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +53,8 @@ def f1(model, file):
 
 
 def test_what_each_stage_starts_from_and_trains_on(tiny_encoder, tiny_teacher, tmp_path, trainings):
-    results = quick_run(tiny_encoder, tmp_path, **distilling(tiny_teacher, post_train=True))
+    brief = {name: {"max_steps": 2} for name in distilling()["stages"]}
+    results = quick_run(tiny_encoder, tmp_path, **distilling(tiny_teacher, post_train=True, stages=brief))
     assert list(trainings)[2:] == ["baseline", "teacher-1", "student-1", "finetune-1", "finetune-all"]
     assert trainings["teacher-1"]["before"] == weights_digest(
         load_with_new_head(str(tiny_teacher), TAGS, 0).base_model
@@ -92,6 +98,17 @@ def test_no_validation_score_is_that_of_a_model_that_trained_on_it(distilled):
     assert "| test | **this model** |" in card
 
 
+@pytest.mark.parametrize(("split", "is_warned"), [("validation", True), ("test", False)])
+def test_evaluate_warns_of_sentences_that_the_model_trained_on(distilled, capsys, split, is_warned):
+    assert main(["evaluate", str(distilled), str(distilled / "data" / f"{split}.jsonl")]) == 0
+    assert ("flatters its score" in capsys.readouterr().err) == is_warned
+
+
+def test_whoever_looks_for_a_discriminator_is_told_how_to_get_one(distilled):
+    with pytest.raises(PSTError, match="--method pst_dis trains one"):
+        Discriminator.from_pretrained(distilled / "discriminator")
+
+
 def test_the_card_names_no_folder_and_the_report_scores_the_teacher(distilled, tiny_teacher):
     card, report = ((distilled / name).read_text("utf-8") for name in ("README.md", "report.html"))
     assert "--teacher_model_name_or_path TEACHER_1" in card
@@ -123,21 +140,31 @@ def test_a_teacher_that_learnt_nothing_does_not_teach(tiny_encoder, tiny_teacher
     assert span_scores([row["terms"] for row in rows], alone)["f1"] == 1
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs fork and POSIX signals")
-def test_a_killed_run_ends_as_the_unbroken_one(tiny_encoder, settings, distilled, tmp_path):
-    whole = quick_settings(tiny_encoder, tmp_path / "model", **settings)
-    for pattern in ("teacher-1-*/checkpoint-30", "student-1-*/checkpoint-20", "finetune-all-*/checkpoint-10"):
-        status, log = run_until(whole, tmp_path, f"open */{pattern}/trainer_state.json")
-        assert status == -signal.SIGKILL, log
-    ProgressiveSelfTrainer(PSTConfig(**whole)).train()
-    assert outcome(tmp_path / "model") == outcome(distilled)
+def test_an_interrupted_run_ends_as_the_unbroken_one(tiny_encoder, settings, distilled, tmp_path, monkeypatch):
+    stops, step = [("teacher-1", 35), ("student-1", 25), ("finetune-all", 11)], PackedTrainer.training_step
+
+    def interrupted(self, *arguments):
+        if stops and (self.args.run_name, self.state.global_step) == stops[0]:
+            del stops[0]
+            raise KeyboardInterrupt
+        return step(self, *arguments)
+
+    monkeypatch.setattr(PackedTrainer, "training_step", interrupted)
+    while stops:
+        with pytest.raises(KeyboardInterrupt):
+            quick_run(tiny_encoder, tmp_path, **settings)
+    quick_run(tiny_encoder, tmp_path, **settings)
+    assert outcome(tmp_path) == outcome(distilled)
 
 
-def test_a_teacher_that_changed_under_its_name_is_refused(tiny_encoder, tiny_teacher, tmp_path):
+def test_a_changed_teacher_stops_an_unfinished_run_and_a_finished_one_needs_none(tiny_encoder, tiny_teacher, tmp_path):
     teacher = shutil.copytree(tiny_teacher, tmp_path / "teacher")
-    brief = distilling(teacher, stages={}, effort=0.01)
-    quick_run(tiny_encoder, tmp_path / "model", **brief)
-    shutil.copytree(tiny_encoder, teacher, dirs_exist_ok=True)
+    brief = distilling(teacher, stages={}, effort=0.01, max_train_samples=16, max_unlabeled_samples=16)
+    results = quick_run(tiny_encoder, tmp_path / "model", **brief)
+    shutil.rmtree(teacher)
+    assert quick_run(tiny_encoder, tmp_path / "model", **brief) == results
+    shutil.copytree(tiny_encoder, teacher)
+    (tmp_path / "model" / "config.json").unlink()
     with pytest.raises(PSTError, match="the teachers' weights"):
         quick_run(tiny_encoder, tmp_path / "model", **brief)
 
@@ -145,9 +172,9 @@ def test_a_teacher_that_changed_under_its_name_is_refused(tiny_encoder, tiny_tea
 def test_a_budgets_plan_is_kept_and_its_card_repeats_it(tiny_encoder, tmp_path, monkeypatch):
     def budgeted(seconds_per_token):
         monkeypatch.setattr("pst_hf.run.encoder._seconds_per_token", lambda *_: seconds_per_token)
-        return quick_run(tiny_encoder, tmp_path / "model", stages={}, trainer_settings={}, time_budget=1)
+        return quick_run(tiny_encoder, tmp_path / "model", stages={}, trainer_settings={}, time_budget=0.5)
 
-    results = budgeted(4e-4)
+    results = budgeted(3e-4)
     assert 0.05 < results["plan"]["effort"] < 1
     assert budgeted(1e-9) == results, "a faster machine finds the run finished"
     command = reproduction(results).command.replace("\\\n", "").replace("MODEL_NAME_OR_PATH", str(tiny_encoder))

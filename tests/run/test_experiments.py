@@ -75,7 +75,7 @@ def test_a_recipe_starts(experiment, data, tiny_encoder, tmp_path, monkeypatch):
     settings = local_settings(experiment, data)
     # The sample is too small for their sizes.
     smaller = {"max_train_samples": 100, "subset_increment": settings.get("subset_increment") and 10}
-    encoder = {"model_name_or_path": settings["model_name_or_path"] and tiny_encoder}
+    encoder = {} if settings.get("architecture") == "bilstm" else {"model_name_or_path": tiny_encoder}
     with pytest.raises(Started):
         ProgressiveSelfTrainer(PSTConfig(**settings | smaller | encoder, output_dir=tmp_path, use_cpu=True)).train()
 

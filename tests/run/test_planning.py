@@ -46,6 +46,7 @@ def plan(data, encoder):
     ("settings", "language", "expected"),
     [
         ({}, "en", ("distill", DEFAULT_ENCODER, [DEFAULT_TEACHER])),
+        ({}, "en-US", ("distill", DEFAULT_ENCODER, [DEFAULT_TEACHER])),
         ({}, "zh", ("distill", MULTILINGUAL_ENCODER, [])),
         ({"model_name_or_path": "mine"}, "en", ("distill", "mine", [])),
         ({"teacher_model_name_or_path": ["a", "b"]}, None, ("distill", MULTILINGUAL_ENCODER, ["a", "b"])),
@@ -89,6 +90,16 @@ def test_settings_that_contradict_each_other_are_refused(plan, data, settings, h
         plan(replace(data, pool=data.pool * has_pool), teacher_model_name_or_path="a", **settings)
 
 
+def test_less_effort_labels_less_of_a_large_pool_and_all_of_a_small_one(plan):
+    assert [plan(effort=0.5).round_sizes(size) for size in (500, 8000, 50_000)] == [[500], [5000], [25_000]]
+
+
+def test_the_users_epochs_do_not_undo_what_a_student_was_taught(plan):
+    usual, long = plan(), plan(num_train_epochs=20)
+    assert [long.stages[name].steps(320) for name in ("baseline", "teacher-1")] == [400, 400]
+    assert long.stages["finetune"] == usual.stages["finetune"]
+
+
 def test_only_the_default_teacher_may_be_missing(plan, caplog):
     def offline(name):
         raise PSTError(f"cannot load the model {name}")
@@ -114,15 +125,14 @@ def test_a_short_budget_drops_our_teacher_but_not_the_users(plan, caplog):
     assert "No plan fits the time_budget" in caplog.text
 
 
-def test_a_folder_from_when_auto_was_pst_dis_goes_on_as_that(tiny_encoder, tmp_path, monkeypatch, trainings):
+def test_a_folder_from_when_auto_was_pst_dis_goes_on_as_that(tiny_encoder, encoder, tmp_path, monkeypatch, trainings):
     """The first release wrote this `run.json`, for the settings below."""
     monkeypatch.chdir(tmp_path)
     shutil.copytree(tiny_encoder, "encoder")
     stored = read_json(Path(__file__).with_name("run_of_0.1.json"))
     settings = {"stages": {}, "num_train_epochs": 0.1, "num_rounds": 1, "max_unlabeled_samples": 20}
-    quick_run("encoder", "now", **settings, method="supervised")
     # Its hashes of the data stand. Random weights may vary with the machine.
-    stored["inputs"]["encoder"] = read_json(Path("now/run.json"))["inputs"]["encoder"]
+    stored["inputs"]["encoder"] = encoder.digest
     Path("old").mkdir()
     write_json(Path("old/run.json"), stored)
     results = quick_run("encoder", "old", **settings, language="xx")

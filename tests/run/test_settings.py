@@ -43,7 +43,9 @@ def test_a_stage_can_have_its_own_settings(tmp_path):
 
 def test_fine_tuning_is_gentler_the_more_terms_the_pretraining_saw():
     plan, chosen = (
-        resolve_plan(parse(*flags), hidden_size=384, typed=False, has_pool=True, is_sample=False)
+        resolve_plan(
+            parse("--method", "pst_dis", *flags), hidden_size=384, typed=False, has_pool=True, is_sample=False
+        )
         for flags in ([], ["--num_train_epochs", 2])
     )
     assert (plan.stages["baseline"].learning_rate, plan.stages["finetune"].learning_rate) == (2e-4, 1e-4)
