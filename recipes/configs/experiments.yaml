@@ -63,6 +63,7 @@ variants:
       join_probability: 0.1
   auto_all_labels: {settings: {<<: *defaults, max_train_samples: null, effort: 0.5}}
   default_supervised: {settings: {<<: *defaults, method: supervised}}
+  default_supervised_450: {settings: {<<: *defaults, method: supervised, train_on_validation: true}}
   default_pst_dis: {settings: {<<: *defaults, method: pst_dis}}
 
   bilstm:
@@ -137,7 +138,7 @@ tables:
   auto:
     title: The default recipe
     data_sets: &semeval_2014 [lap14, res14]
-    variants: [default_supervised, default_pst_dis, auto]
+    variants: [default_supervised, default_supervised_450, default_pst_dis, auto]
     sizes: [cpu]
   auto_all_labels:
     title: The default recipe with all the labels

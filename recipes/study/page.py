@@ -1,6 +1,7 @@
 """Writing the generated part of docs/results.md."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import fmean, stdev
 from string import ascii_uppercase
@@ -35,7 +36,7 @@ def _size(size: str, tables: dict[str, list[Row]], folder: Path) -> Iterator[str
     for name, rows in tables.items():
         if rows:
             yield f"### {GRID['tables'][name]['title']}"
-            scores = _accuracy if "measure" in GRID["tables"][name] else _f1
+            scores = _accuracy if "measure" in GRID["tables"][name] else partial(_f1, rows=rows)
             yield _table((_names(row, letters) | scores(row) for row in rows), "†" * bool(differs))
             yield from _details(rows)
         if rows and name == "methods":
@@ -46,10 +47,13 @@ def _size(size: str, tables: dict[str, list[Row]], folder: Path) -> Iterator[str
         yield fill(f"Not run on any data set: {', '.join(missing)}.", width=119)
 
 
-def _f1(row: Row) -> dict[str, str]:
+def _f1(row: Row, rows: list[Row]) -> dict[str, str]:
     cells = {}
     if not row.against:
         cells["Baseline"] = _spread([run["baseline"]["f1"] for run in row.runs])
+    if any(each.trained_on_validation for each in rows):
+        before = [run["f1_before_training_on_validation"] for run in row.runs] if row.trained_on_validation else []
+        cells["Before the validation sentences"] = _spread(before) if before else ""
     published = [None if row.against else row.published("baseline"), row.published("f1")]
     return cells | {
         "F1": _spread([run["final"]["f1"] for run in row.runs]),

@@ -38,6 +38,7 @@ def _outcome(folder: RunFolder) -> dict[str, Any]:
     """No sentence and no path of this machine, so that it can be committed."""
     results = folder.results()
     gold = [record["terms"] for record in folder.read_rows("data/test.jsonl")]
+    before = results["final"].get("before_training_on_validation")
     predicted = folder.read_rows("predictions/test.jsonl")
 
     def scores(model: str, column: str) -> dict[str, Any]:
@@ -58,4 +59,6 @@ def _outcome(folder: RunFolder) -> dict[str, Any]:
         "final": scores("final", "terms"),
         "rounds": [{**each, "validation": each["validation"]["f1"]} for each in results["rounds"]],
         "discriminator": results.get("discriminator"),
+        "teachers": {each["encoder"]: each["validation"]["f1"] for each in results.get("teachers", [])},
+        "f1_before_training_on_validation": before["test"]["f1"] if before else None,
     }

@@ -24,6 +24,10 @@ class Row:
         return GRID["variants"][variant or self.variant].get(figure, {}).get(self.data_set)
 
     @property
+    def trained_on_validation(self) -> bool:
+        return all(run.get("f1_before_training_on_validation") is not None for run in self.runs)
+
+    @property
     def published_gain(self) -> float | None:
         before = self.published("f1", self.against) if self.against else self.published("baseline")
         after = self.published("f1")
