@@ -109,7 +109,7 @@ def with_lowest_layers_frozen(model: PreTrainedModel) -> PreTrainedModel:
     """The embeddings and a third of the layers. A model whose layers are shared, as ALBERT's are, stays whole."""
     depth = model.config.num_hidden_layers
     stacks = (each for each in model.modules() if isinstance(each, torch.nn.ModuleList) and len(each) == depth)
-    if lowest := next(stacks, [])[: depth // 3]:
+    if lowest := list(next(stacks, torch.nn.ModuleList()))[: depth // 3]:
         for part in (getattr(model.base_model, "embeddings", model.get_input_embeddings()), *lowest):
             part.requires_grad_(False)
     return model

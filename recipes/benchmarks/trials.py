@@ -57,8 +57,6 @@ class Trial:
     pool: int = POOL
     gold_repeats: int = 1
     with_validation: bool = False  # also train on the 150 sentences that a run holds out
-    hard: bool = False
-    term_odds: float = 1.0  # multiplies the teachers' odds of a term
 
 
 class NoisyTrainer(StudentTrainer):
@@ -88,8 +86,8 @@ class NoisyTrainer(StudentTrainer):
 
 class Bench:
     def __init__(self, data_set: str, data: Path, work: Path) -> None:
-        files = {"train_file": data / "semeval" / data_set / "train.xml"}
-        read = load_run_data(PSTConfig(**files, unlabeled_file=data / "unlabeled" / POOLS[data_set]), {})
+        labelled, raw = data / "semeval" / data_set / "train.xml", data / "unlabeled" / POOLS[data_set]
+        read = load_run_data(PSTConfig(train_file=[str(labelled)], unlabeled_file=[str(raw)]), {})
         self.train, self.unused = read.train[:LABELLED], read.train[LABELLED : LABELLED + SCORED]
         self.texts = {"unused": [record["text"] for record in self.unused], "pool": read.pool[:POOL]}
         self.validation, self.work = read.validation, work / data_set
@@ -105,10 +103,7 @@ class Bench:
 
     def taught(self, trial: Trial, split: str) -> list[np.ndarray]:
         each = [self.probabilities(teacher, split) for teacher in trial.teachers]
-        odds = [np.mean(rows, axis=0) * [1, trial.term_odds, trial.term_odds] for rows in zip(*each, strict=True)]
-        if trial.hard:
-            return [np.eye(len(TAGS))[rows.argmax(axis=1)] for rows in odds]
-        return [rows / rows.sum(axis=1, keepdims=True) for rows in odds]
+        return [np.mean(rows, axis=0) for rows in zip(*each, strict=True)]
 
     def fit(self, name: str, trial: Trial) -> float:
         """Returns the CPU seconds of the training alone."""
