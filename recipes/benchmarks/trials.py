@@ -41,7 +41,7 @@ LABELLED, SCORED, POOL = 300, 1200, 4000
 
 @dataclass(frozen=True)
 class Trial:
-    """Without `steps`, it is the mean of its teachers' probabilities."""
+    """With neither `steps` nor `averaged`, it is the mean of its teachers' probabilities."""
 
     encoder: str | None = None
     start: str | None = None  # an earlier trial to go on from
@@ -57,6 +57,11 @@ class Trial:
     pool: int = POOL
     gold_repeats: int = 1
     with_validation: bool = False  # also train on the 150 sentences that a run holds out
+    averaged: list[str] = field(default_factory=list)  # earlier trials, whose mean weights it takes
+
+    @property
+    def has_model(self) -> bool:
+        return bool(self.steps or self.averaged)
 
 
 class NoisyTrainer(StudentTrainer):
@@ -85,16 +90,16 @@ class NoisyTrainer(StudentTrainer):
 
 
 class Bench:
-    def __init__(self, data_set: str, data: Path, work: Path) -> None:
+    def __init__(self, data_set: str, data: Path, work: Path, bf16: bool) -> None:
         labelled, raw = data / "semeval" / data_set / "train.xml", data / "unlabeled" / POOLS[data_set]
         read = load_run_data(PSTConfig(train_file=[str(labelled)], unlabeled_file=[str(raw)]), {})
         self.train, self.unused = read.train[:LABELLED], read.train[LABELLED : LABELLED + SCORED]
         self.texts = {"unused": [record["text"] for record in self.unused], "pool": read.pool[:POOL]}
-        self.validation, self.work = read.validation, work / data_set
+        self.validation, self.work, self.bf16 = read.validation, work, bf16
 
     def probabilities(self, name: str, split: str) -> list[np.ndarray]:
         trial, texts, file = trials()[name], self.texts[split], self.work / name / f"{split}.npz"
-        if not trial.steps:
+        if not trial.has_model:
             return self.taught(trial, split)
         if not file.exists():
             found = Extractor.from_pretrained(file.parent).predict(texts)
@@ -119,7 +124,7 @@ class Bench:
         if trial.frozen:
             for part in (model.base_model.embeddings, model.base_model.encoder.layer[: trial.frozen]):
                 part.requires_grad_(False)
-        config = PSTConfig(seed=trial.seed, use_cpu=True, bf16=False, trainer_settings={"save_strategy": "no"})
+        config = PSTConfig(seed=trial.seed, use_cpu=True, bf16=self.bf16, trainer_settings={"save_strategy": "no"})
         plan = resolve_plan(config, hidden_size=0, typed=False, has_pool=False, is_sample=False)
         started = time.process_time()
         with tempfile.TemporaryDirectory() as folder:
@@ -137,8 +142,16 @@ class Bench:
         save_model(model, trainer.processing_class, self.work / name)
         return time.process_time() - started
 
+    def average(self, name: str, trial: Trial) -> None:
+        models = [load_trained(self.work / each) for each in trial.averaged]
+        weights = [model.state_dict() for model in models]
+        models[0].load_state_dict({key: sum(each[key] for each in weights) / len(weights) for key in weights[0]})
+        save_model(models[0], load_tokenizer(str(self.work / trial.averaged[0])), self.work / name)
+
     def run(self, name: str) -> dict[str, Any]:
         trial = trials()[name]
+        if trial.averaged:
+            self.average(name, trial)
         seconds = self.fit(name, trial) if trial.steps else 0
         words = self.probabilities(name, "unused")
         found = [likeliest_terms(text, rows, TAGS) for text, rows in zip(self.texts["unused"], words, strict=True)]
@@ -158,9 +171,12 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="By default all, in their order.")
     for flag in ("--data", "--work_dir", "--results_dir"):
         parser.add_argument(flag, type=Path, required=True)
+    parser.add_argument("--bf16", action="store_true", help="It rounds differently, so its results are kept apart.")
     args = parser.parse_args()
     distributed.start(use_cpu=True, num_threads=1)
-    bench, output = Bench(args.data_set, args.data, args.work_dir), args.results_dir / f"trials_{args.data_set}.json"
+    series = args.data_set + "_bf16" * args.bf16
+    bench = Bench(args.data_set, args.data, args.work_dir / series, args.bf16)
+    output = args.results_dir / f"trials_{series}.json"
 
     def done() -> dict[str, Any]:
         return read_json(output)["trials"] if output.exists() else {}

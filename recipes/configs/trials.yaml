@@ -16,3 +16,15 @@ student_with_validation: {start: student, steps: 93, rate: 1.0e-4, with_validati
 student_from_baseline: {start: l12, teachers: [both], steps: 150, pool: 2000}
 long_from_baseline: &long {start: l12, teachers: [both], steps: 300, gold_repeats: 3}
 long_finetuned: {start: long_from_baseline, steps: 40, rate: 5.0e-5}
+
+last: &last {start: long_finetuned, steps: 93, rate: 1.0e-4, with_validation: true}
+last_from_baseline: {<<: *last, start: l12}
+last_averaged: {averaged: [long_finetuned, last]}
+
+modernbert: {encoder: answerdotai/ModernBERT-base, steps: 100, rate: 1.0e-4}
+three: {teachers: [l12, roberta, modernbert]}
+
+roberta_with_validation: {start: roberta, steps: 56, rate: 5.0e-5, frozen: 4, with_validation: true}
+both_with_validation: {teachers: [last, roberta_with_validation]}
+second: {<<: *long, start: last, teachers: [both_with_validation], gold_repeats: 2, with_validation: true}
+second_finetuned: {<<: *last, start: second, steps: 47}
