@@ -54,6 +54,7 @@ class Trial:
     masking: float = 0.0
     swapping: float = 0.0
     teachers: list[str] = field(default_factory=list)
+    hard: bool = False  # learn the teachers' terms, and not their probabilities
     pool: int = POOL
     gold_repeats: int = 1
     with_validation: bool = False  # also train on the 150 sentences that a run holds out
@@ -115,7 +116,12 @@ class Bench:
         rows: list[Any] = (self.train + self.validation * trial.with_validation) * trial.gold_repeats
         if trial.teachers:
             labelled = zip(self.texts["pool"], self.taught(trial, "pool"), strict=True)
-            rows += [{"text": text, "probabilities": words} for text, words in labelled][: trial.pool]
+            rows += [
+                {"text": text, "terms": likeliest_terms(text, words, TAGS)}
+                if trial.hard
+                else {"text": text, "probabilities": words}
+                for text, words in labelled
+            ][: trial.pool]
         source = trial.encoder or str(self.work / str(trial.start))
         model = load_with_new_head(source, TAGS, trial.seed) if trial.encoder else load_trained(source)
         if trial.layers:

@@ -21,10 +21,12 @@ last: &last {start: long_finetuned, steps: 93, rate: 1.0e-4, with_validation: tr
 last_from_baseline: {<<: *last, start: l12}
 last_averaged: {averaged: [long_finetuned, last]}
 
-modernbert: {encoder: answerdotai/ModernBERT-base, steps: 100, rate: 1.0e-4}
-three: {teachers: [l12, roberta, modernbert]}
-
 roberta_with_validation: {start: roberta, steps: 56, rate: 5.0e-5, frozen: 4, with_validation: true}
 both_with_validation: {teachers: [last, roberta_with_validation]}
 second: {<<: *long, start: last, teachers: [both_with_validation], gold_repeats: 2, with_validation: true}
 second_finetuned: {<<: *last, start: second, steps: 47}
+
+self_soft: {<<: *long, teachers: [l12]}
+self_soft_finetuned: {start: self_soft, steps: 40, rate: 5.0e-5}
+self_hard: {<<: *long, teachers: [l12], hard: true}
+self_hard_finetuned: {start: self_hard, steps: 40, rate: 5.0e-5}
