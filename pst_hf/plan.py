@@ -20,8 +20,15 @@ BILSTM_LEARNING_RATE = 2e-3
 
 # A stage on n rows trains for this number divided by the square root of n, in epochs: a small set needs many passes,
 # and a large one few. docs/method.md has the measurements behind these.
-EPOCH_SCALES = {"post_training": 200, "baseline": 280, "pretrain": 100, "finetune": 280, "discriminator": 180}
-EPOCH_SCALES |= {"teacher": 100, "student": 70}
+EPOCH_SCALES = {
+    "post_training": 200,
+    "baseline": 280,
+    "pretrain": 100,
+    "finetune": 280,
+    "discriminator": 180,
+    "teacher": 100,
+    "student": 70,
+}
 # Fine-tuning for long, or fast, would undo the pretraining. So it gets the gold terms' share of those steps, down to
 # this floor, at this share of the default learning rate.
 LEAST_FINETUNE_SHARE = 0.25
@@ -34,7 +41,7 @@ CONTINUED_SHARE = 0.25
 NEW_HEAD_SHARE = 0.3
 # A student sees the labelled sentences as often as it takes for them to weigh this much against the pool.
 GOLD_WEIGHT = 0.2
-# Below the full effort, teachers label only that share of the pool. A smaller pool than this is cut later.
+# Below the full effort, teachers label only that share of the pool, counting it as at least this many sentences.
 FULL_LESSON = 10_000
 TRAINER_DEFAULTS = {"warmup_steps": 0.1, "lr_scheduler_type": "linear"}
 # Trainer settings that leave the weights as they are.
@@ -174,7 +181,7 @@ def resolve_plan(
         raise PSTError("post_train needs raw reviews. Give --unlabeled_file.")
     distills, is_bilstm = method == "distill", config.architecture == "bilstm"
     rounds = config.num_rounds or (DISTILLATION_ROUNDS if distills else SAMPLE_ROUNDS if is_sample else 4)
-    effort = config.effort or 1.0
+    effort = config.effort or 1  # not 1.0, which would change the keys of cached stages
     # The stages that learn the labelled sentences from the start. A student has seen them before its fine-tuning.
     by_epochs = ("baseline", "teacher" if distills else "finetune")
 
@@ -218,7 +225,7 @@ def resolve_plan(
         stages=stages,
         trainer_settings=TRAINER_DEFAULTS | without_bookkeeping(config.trainer_settings),
         teachers=[name for name, _ in teachers],
-        effort=effort,
+        effort=float(effort),
         train_on_validation=every_label if config.train_on_validation is None else config.train_on_validation,
     )
 

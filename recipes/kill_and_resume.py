@@ -27,6 +27,7 @@ STEPS = {"baseline": 40, "pretrain": 15, "finetune": 15, "discriminator": 24}
 def train(encoder: str, folder: Path, begun: Event) -> None:
     sys.stderr = folder.with_suffix(".log").open("a")
     config = PSTConfig(
+        method="pst_dis",
         model_name_or_path=encoder,
         output_dir=str(folder),
         max_unlabeled_samples=120,

@@ -28,6 +28,7 @@ def main() -> None:
         seconds = {key: [measured_command(*each)["seconds"] for _ in range(REPEATS)] for key, each in quick.items()}
         files = ["--train_file", args.train_file, "--unlabeled_file", args.pool_file]
         flags = ["--model_name_or_path", build_tiny_encoder(Path(name, "encoder")), "--learning_rate", 5e-3]
+        flags += ["--method", "pst_dis"]
         runs = []
         for size in POOL_SIZES:
             folder, sizes = Path(name, str(size)), ["--max_train_samples", 300, "--max_unlabeled_samples", size]
