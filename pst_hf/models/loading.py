@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import httpx2
 import torch
 from huggingface_hub.utils import are_progress_bars_disabled, enable_progress_bars
 from safetensors import SafetensorError
@@ -55,12 +56,15 @@ def _loading(name: str | Path) -> Iterator[None]:
         raise PSTError(f"{name} holds no model: it has no config.json.{advice}")
     if not folder.is_dir() and not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", str(name)):
         raise PSTError(f"there is no model folder {name}.")
+    # Xet, which carries large files, fails with a RuntimeError.
+    broken_download = () if folder.is_dir() else (httpx2.HTTPError, RuntimeError)
     try:
         with quiet_transformers():
             yield
-    except (OSError, ValueError, SafetensorError) as error:
+    except (OSError, ValueError, SafetensorError, *broken_download) as error:
         where = "" if folder.is_dir() else ", which is no folder here, from the Hub"
-        raise PSTError(f"cannot load the model {name}{where}: {str(error).strip().splitlines()[0]}") from error
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise PSTError(f"cannot load the model {name}{where}: {cause}") from error
 
 
 def load_tokenizer(name: str) -> PreTrainedTokenizerBase:

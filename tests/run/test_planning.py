@@ -4,6 +4,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import httpx2
 import pytest
 import torch
 
@@ -108,6 +109,21 @@ def test_only_the_default_teacher_may_be_missing(plan, caplog):
     assert "without the default teacher" in caplog.text
     with pytest.raises(PSTError, match="cannot load the model mine"):
         plan(load=offline, teacher_model_name_or_path="mine")
+
+
+@pytest.mark.parametrize("error", [httpx2.ReadError(""), RuntimeError("Xet failed")])
+def test_a_download_that_breaks_off_counts_as_missing(plan, data, caplog, monkeypatch, error):
+    def break_off(*_, **__):
+        raise error
+
+    monkeypatch.setattr("pst_hf.models.loading.AutoConfig.from_pretrained", break_off)
+    assert plan(load=lambda name: Encoder.load(name, CPU, data)).teachers == []
+    assert "without the default teacher" in caplog.text
+
+
+def test_the_papers_method_finds_the_stages_that_the_first_release_cached(plan):
+    """Their keys are hashes of JSON, where 280 is not 280.0."""
+    assert repr(plan(method="pst_dis").stages["baseline"].epoch_scale) == "280"
 
 
 @pytest.mark.parametrize("method", ["auto", "pst_dis", "supervised"])
