@@ -15,7 +15,7 @@ BILSTM = "a BiLSTM"
 UNTYPED_QUESTION = 'Is " {term} " an aspect term in the sentence ?'
 TYPED_QUESTION = 'Is " {term} " a term of the type {label} in the sentence ?'
 
-_PAPERS_SETTINGS = (
+PAPERS_SETTINGS = (
     *("architecture", "curriculum_order", "subset_sizes", "subset_increment", "tagger_retraining", "negative_rules"),
     *("discriminator_question", "discriminator_retraining", "discriminator_negatives"),
 )
@@ -44,7 +44,7 @@ def choose_method(config: PSTConfig, has_pool: bool, own_functions: Iterable[str
 def papers_settings(config: PSTConfig) -> Iterator[str]:
     """Those that are set, and that distillation has no use for."""
     defaults = PSTConfig()
-    yield from (name for name in _PAPERS_SETTINGS if getattr(config, name) != getattr(defaults, name))
+    yield from (name for name in PAPERS_SETTINGS if getattr(config, name) != getattr(defaults, name))
     yield from (f"stages.{name}" for name in ("pretrain", "discriminator") if name in config.stages)
 
 

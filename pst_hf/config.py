@@ -67,8 +67,8 @@ class PSTConfig:
     untyped: bool = _data(False, "Merge all types into ASPECT.")
     language: str | None = _setting(None, "data", "ISO 639-1 code. By default `en` if the text looks English.")
     restore_apostrophes: bool = _setting(False, "data", "Turn `cant` into `can't` in the pool, as the paper does.")
-    max_train_samples: int | None = _setting(None, "data", "Train on a random sample of this many sentences.")
-    train_fraction: float = _setting(1.0, "data", "Train on a random sample of this share of the sentences.")
+    max_train_samples: int | None = _setting(None, "data", "Sample this many sentences, besides those for validation.")
+    train_fraction: float = _setting(1.0, "data", "Sample this share of the sentences left after validation's.")
     max_unlabeled_samples: int = _setting(10_000, "data", "The size of the pool, in sentences.")
     data_seed: int | None = _setting(None, "data", "Fixes the split and the samples. By default, seed.")
 

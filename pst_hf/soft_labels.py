@@ -18,9 +18,10 @@ def word_probabilities(text: str, tokens: Sequence[Span], logits: np.ndarray) ->
 
 
 def carry_over(probabilities: np.ndarray, sources: Sequence[Span], targets: Sequence[Span]) -> np.ndarray:
-    """The same tagging for another division of the text, as `spans.terms_to_tags` would give it.
+    """The same tagging for another division of the text.
 
-    A target takes the tags of the first source that it overlaps. Only the first target in a source can begin a term.
+    A target takes the tags of the first source that it overlaps, even if a term begins in a later one. Only the first
+    target in a source can begin a term.
     """
     carried = np.zeros((len(targets), probabilities.shape[1]), dtype=np.float32)
     ends = [end for _, end in sources]

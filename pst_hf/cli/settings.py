@@ -1,14 +1,18 @@
 """`PSTConfig` from flags and a YAML file."""
 
 import argparse
+import logging
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 import yaml
 
+from pst_hf.choices import PAPERS_SETTINGS, papers_settings
 from pst_hf.config import PSTConfig
 from pst_hf.errors import DataError
+
+logger = logging.getLogger(__name__)
 
 
 class _NoRepeatsLoader(yaml.SafeLoader):
@@ -49,7 +53,11 @@ def read_config(args: argparse.Namespace) -> PSTConfig:
     """Keys of the file that are not ours go to the `Trainer`, which refuses those that are not its own either."""
     ours = {setting.name for setting in fields(PSTConfig)}
     stored = _read_yaml(args.config) if args.config else {}
-    config = PSTConfig(**{name: value for name, value in (stored | vars(args)).items() if name in ours})
+    given = {name: value for name, value in (stored | vars(args)).items() if name in ours}
+    config = PSTConfig(**given)
+    # The control of an ablation spells out a default, and would be a run of another method.
+    if "method" not in given and not any(papers_settings(config)) and (idle := given.keys() & PAPERS_SETTINGS):
+        logger.warning(f"{min(idle)} is at its default, so it does not select the paper's method. See --method.")
     config.trainer_settings |= {str(name): value for name, value in stored.items() if name not in ours}
     return config
 

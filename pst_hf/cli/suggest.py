@@ -69,8 +69,8 @@ def run(args: argparse.Namespace) -> None:
         sys.stdout.write(serialize(chosen, args.format))
 
     disputed = sum(bool(each.disputed) for each in chosen)
-    dispute = f"The discriminator disputes a term in {disputed:,}" if discriminator else "There is no discriminator"
-    logger.info(f"Chose {len(chosen):,} of {counted(len(sentences), 'sentence')}. {dispute}.")
+    why = f". The discriminator disputes a term in {disputed:,}" if discriminator else ", by the model's doubt"
+    logger.info(f"Chose {len(chosen):,} of {counted(len(sentences), 'sentence')}{why}.")
     if args.format == "label-studio":
         labels = extractor.task.labels
         logger.info(f"The project's labelling interface:\n{label_studio_setup(labels)}")

@@ -2,6 +2,7 @@
 
 import logging
 import random
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -74,6 +75,8 @@ def load_run_data(config: PSTConfig, datasets: "dict[str, Dataset]") -> RunData:
     train, validation = _split(labelled, validation, config, seed)
     _check_labelled(train, validation, test)
     language = config.language or ("en" if looks_english([record["text"] for record in labelled]) else None)
+    if language and not re.fullmatch("[a-z]{2}", language):
+        logger.warning(f"The language {language!r} is no code like `en`, so it gets no sentence splitter of its own.")
     has_raw = "unlabeled" in datasets or bool(config.unlabeled_file or config.unlabeled_dataset_name)
     without_pool = RunData(train, validation, test, [], language, is_sample, own_validation=own_validation)
     if has_raw and config.labelled_pool_file:
@@ -96,10 +99,13 @@ def check_pool_size(data: RunData, plan: Plan) -> None:
     if not plan.num_rounds:
         return
     smallest = min(plan.round_sizes(len(data.pool)))
-    too_small = (
-        f"the pool of {counted(len(data.pool), 'sentence')} is too small for {counted(plan.num_rounds, 'round')}"
-    )
-    advice = f"Give more raw reviews, or lower --num_rounds{' or --subset_increment' * bool(plan.subset_increment)}."
+    too_small, advice = f"the pool of {counted(len(data.pool), 'sentence')} is too small", "Give more raw reviews."
+    if plan.progressive and plan.num_rounds > 1:
+        too_small += f" for {plan.num_rounds} rounds"
+        flags = "--num_rounds" + " or --subset_increment" * bool(plan.subset_increment)
+        advice = f"Give more raw reviews, or lower {flags}."
+    elif smallest < len(data.pool):
+        too_small, advice = f"at this effort it has only {counted(smallest, 'sentence')}", "Raise --effort."
     if smallest < 1:
         raise PSTError(f"{too_small}: one would be empty. {advice}")
     if smallest < MIN_ROUND_SENTENCES:

@@ -45,7 +45,9 @@ def plan_run(
     name = choose_encoder(config, data.is_sample, data.language)
     if not is_english(data.language) and not config.model_name_or_path and not data.is_sample:
         if name == MULTILINGUAL_ENCODER:
-            logger.info("The text is taken not to be English (see --language), so the encoder is a multilingual one.")
+            doubt = "" if config.language else " If it is English after all, give --language en."
+            level = logging.WARNING if doubt else logging.INFO
+            logger.log(level, f"The text is taken not to be English, so the encoder is a multilingual one.{doubt}")
         elif name == DEFAULT_ENCODER:
             logger.warning("The default encoder knows only English. Name another with --model_name_or_path.")
     method = choose_method(config, bool(data.pool), pieces.given)

@@ -60,7 +60,7 @@ class Classroom:
         return teachers
 
     def as_teacher(self, ended: Round) -> Teacher:
-        name = f"student-{ended.number}" if ended.number else "baseline"
+        name = f"finetune-{ended.number}" if ended.number else "baseline"
         return Teacher(name, self.run.models, ended.tagger, ended.validation)
 
     def label_pool(self, teachers: Sequence[Teacher]) -> Lesson:

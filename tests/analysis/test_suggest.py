@@ -93,7 +93,7 @@ def test_a_model_without_its_run_says_what_it_lacks(tiny_tagger, capsys):
     rows, said = suggest(capsys, tiny_tagger, sample.UNLABELED_FILE, "--num_sentences", 5)
     assert len(rows) == 5
     assert "--exclude_file" in said
-    assert "There is no discriminator" in said
+    assert "by the model's doubt." in said
 
 
 @pytest.mark.parametrize(

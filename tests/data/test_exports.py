@@ -51,6 +51,13 @@ def test_of_several_annotations_the_ground_truth_or_the_latest_wins(read, terms,
     assert terms(read(json.dumps([task("tea cup", *annotations)]))) == [[expected]]
 
 
+def test_null_in_place_of_terms_is_counted(read, terms):
+    rows = [{"text": "tea", "terms": [{"start": 0, "end": 3}]}, {"text": "No", "terms": None}, {"text": "Untouched"}]
+    labelled = read(json.dumps(rows))
+    assert terms(labelled) == [["tea"], []]
+    assert "taken to have no terms: 1" in labelled.describe()
+
+
 def test_json_min_groups_rows_by_task(read, terms):
     def row(task_id, text, annotation_id, **spans):
         return {"id": task_id, "body": text, "annotator": 1, "annotation_id": annotation_id, **spans}

@@ -84,6 +84,21 @@ def test_a_small_pool_is_warned_of_and_one_that_leaves_a_round_empty_is_refused(
         check_pool_size(load(max_unlabeled_samples=4), plan)
 
 
+@pytest.mark.parametrize(
+    ("effort", "advice"), [(1, "15 sentences is too small. Give more raw reviews."), (0.001, "Raise --effort.")]
+)
+def test_distillation_is_not_told_to_lower_its_one_round(caplog, effort, advice):
+    plan = resolve_plan(PSTConfig(effort=effort), hidden_size=32, typed=False, has_pool=True, is_sample=False)
+    check_pool_size(load(max_unlabeled_samples=50 if effort < 1 else 15), plan)
+    assert advice in caplog.text
+
+
+@pytest.mark.parametrize(("language", "is_warned"), [("en", False), ("en-US", True), ("German", True)])
+def test_a_language_that_is_no_code_is_warned_of(caplog, language, is_warned):
+    load(language=language)
+    assert ("is no code like" in caplog.text) == is_warned
+
+
 def test_a_term_that_ends_inside_a_word_is_reported_and_trained_on(tiny_encoder, save, tmp_path, caplog):
     odd = [record("  Both\u00a0touchscreens work. ", "touchscreen"), record("Half \ud83d a screen", "screen")]
     train_file = save("train.jsonl", odd + read_json_lines(sample.TEST_FILE))

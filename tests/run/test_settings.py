@@ -33,6 +33,14 @@ def test_flags_override_the_file_and_the_trainers_settings_pass_through(tmp_path
     assert (config.use_cpu, config.bf16, config.trainer_settings) == (False, True, {"weight_decay": 0.01})
 
 
+@pytest.mark.parametrize(
+    ("others", "is_warned"), [([], True), (["--method", "pst"], False), (["--subset_sizes", "equal"], False)]
+)
+def test_an_ablations_control_is_told_that_it_selects_no_method(caplog, others, is_warned):
+    parse("--curriculum_order", "easy_first", *others)
+    assert ("curriculum_order is at its default" in caplog.text) == is_warned
+
+
 def test_a_stage_can_have_its_own_settings(tmp_path):
     (tmp_path / "run.yaml").write_text("learning_rate: 1e-4\nstages: {discriminator: {learning_rate: 2e-5}}")
     config = parse("--config", tmp_path / "run.yaml", "--num_train_epochs", 3)

@@ -17,5 +17,6 @@ def read(entries: Sequence[Entry], reading: Reading, column: str) -> Iterator[Ex
             if column not in row:
                 reading.count("rows that nobody labelled skipped")
                 continue
+            reading.count(f"rows with null for {column!r}, taken to have no terms", row[column] is None)
             marks = [mark for item in as_list(row[column]) for mark in span_marks(item)]
             yield Example(where, as_text(row[text_column]), marks)
