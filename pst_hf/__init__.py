@@ -1,4 +1,4 @@
-"""Aspect term extraction by progressive self-training with a discriminator."""
+"""Aspect term extraction from a few hundred labelled sentences and raw reviews."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
         TaggerTrainer,
     )
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "DataError",
     "Discriminator",
