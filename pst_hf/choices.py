@@ -1,5 +1,6 @@
 """What `--method auto` stands for, and the encoders that a run takes where the user names none."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from pst_hf.config import PSTConfig
@@ -64,7 +65,13 @@ def choose_encoder(config: PSTConfig, is_sample: bool, language: str | None) -> 
 
 
 def is_english(language: str | None) -> bool:
-    return (language or "").lower().replace("_", "-").partition("-")[0] in ("en", "eng", "english")
+    return language_code(language) == "en"
+
+
+def language_code(language: str | None) -> str | None:
+    """The ISO 639 code in a tag such as `pt_BR`, or None where there is none."""
+    code = (language or "").strip().lower().replace("_", "-").partition("-")[0]
+    return "en" if code in ("eng", "english") else code if re.fullmatch("[a-z]{2,3}", code) else None
 
 
 def choose_teachers(config: PSTConfig, method: str, encoder: str) -> list[str]:

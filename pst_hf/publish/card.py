@@ -8,7 +8,7 @@ from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
-from pst_hf.choices import BILSTM
+from pst_hf.choices import BILSTM, is_english, language_code
 from pst_hf.config import PSTConfig
 from pst_hf.data.sample import NEW_SENTENCES
 from pst_hf.files import read_json, write_text
@@ -104,13 +104,13 @@ def _metadata(results: dict[str, Any], config: PSTConfig, title: str) -> ModelCa
         )
         for metric, name in _METRICS.items()
     ]
-    examples = config.widget_examples or (NEW_SENTENCES if data["language"] == "en" else [])
+    examples = config.widget_examples or (NEW_SENTENCES if is_english(data["language"]) else [])
     runs_on_the_hub = results["plan"]["architecture"] == "tagger"
     return ModelCardData(
         pipeline_tag="token-classification",
         library_name="transformers",
         base_model=hub_name(results["plan"]["encoder"]),
-        language=data["language"],
+        language=_language(data["language"]),
         license=config.license,
         datasets=list(dict.fromkeys(filter(None, [dataset, pool]))) or None,
         tags=["aspect-term-extraction", "pst-hf", *["self-training"] * bool(results["final"]["round"])],
@@ -120,6 +120,15 @@ def _metadata(results: dict[str, Any], config: PSTConfig, title: str) -> ModelCa
         widget=widget(examples) or None,
         inference=None if runs_on_the_hub else False,
     )
+
+
+def _language(given: str | None) -> str | None:
+    """The Hub refuses a card whose language is neither a bare ISO 639 code nor one of its own few words."""
+    if given in (None, "multilingual"):
+        return given
+    if not (code := language_code(given)):
+        logger.warning(f"The card names no language, because the Hub takes codes like `de`, and not {given!r}.")
+    return code
 
 
 def _encoder(name: str) -> str:

@@ -9,7 +9,7 @@ from huggingface_hub import ModelCard
 from pst_hf import PSTConfig
 from pst_hf.cli.main import main
 from pst_hf.cli.settings import add_config_arguments, read_config
-from pst_hf.files import read_json
+from pst_hf.files import read_json, write_json
 from pst_hf.publish.card import refresh_card, write_card
 from pst_hf.run_folder import RunFolder
 
@@ -40,6 +40,20 @@ def test_the_metadata_guesses_nothing(finished_run):
     assert (data.license, data.base_model, data.datasets) == (None, None, None)
     assert data.widget
     assert "human-labelled" not in card.text
+
+
+@pytest.mark.parametrize(
+    ("given", "code"),
+    [("en-US", "en"), ("English", "en"), ("pt_BR", "pt"), ("DE", "de"), ("yue", "yue"), ("German", None)],
+)
+def test_the_language_is_a_code_that_the_hub_takes(model, caplog, given, code):
+    results = read_json(model / "results.json")
+    results["data"]["language"] = given
+    write_json(model / "results.json", results)
+    write_card(RunFolder(model), PSTConfig())
+    data = ModelCard.load(model / "README.md").data
+    assert (data.language, "widget" in data) == (code, code == "en")
+    assert ("names no language" in caplog.text) == (code is None)
 
 
 def test_names_on_the_hub_are_credited(model):
