@@ -36,7 +36,7 @@ def _size(size: str, tables: dict[str, list[Row]], folder: Path) -> Iterator[str
     for name, rows in tables.items():
         if rows:
             yield f"### {GRID['tables'][name]['title']}"
-            scores = _accuracy if "measure" in GRID["tables"][name] else partial(_f1, rows=rows)
+            scores = _accuracy if "measure" in GRID["tables"][name] else partial(_f1, rows=rows, letters=letters)
             yield _table((_names(row, letters) | scores(row) for row in rows), "†" * bool(differs))
             yield from _details(rows)
         if rows and name == "methods":
@@ -47,7 +47,7 @@ def _size(size: str, tables: dict[str, list[Row]], folder: Path) -> Iterator[str
         yield fill(f"Not run on any data set: {', '.join(missing)}.", width=119)
 
 
-def _f1(row: Row, rows: list[Row]) -> dict[str, str]:
+def _f1(row: Row, rows: list[Row], letters: dict[str, str]) -> dict[str, str]:
     cells = {}
     if not row.against:
         cells["Baseline"] = _spread([run["baseline"]["f1"] for run in row.runs])
@@ -60,9 +60,20 @@ def _f1(row: Row, rows: list[Row]) -> dict[str, str]:
         f"Gain over `{row.against}`" if row.against else "Gain": (
             "{:+.1f} ({:+.1f} to {:+.1f})".format(*row.gain) if row.gain else ""
         ),
-        "CPU minutes": _spread([run["cpu_seconds"] / 60 for run in row.runs], scale=1),
+        "CPU minutes": _minutes(row, letters),
         "Paper": " → ".join(f"{figure:.1f}" for figure in published if figure),
     }
+
+
+def _minutes(row: Row, letters: dict[str, str]) -> str:
+    """A mean over different machines would be true of none of them."""
+    by_machine: dict[str, list[float]] = {}
+    for run in row.runs:
+        by_machine.setdefault(letters[_machine(run)], []).append(run["cpu_seconds"] / 60)
+    return ", ".join(
+        _spread(minutes, scale=1) + f" on {letter}" * (len(by_machine) > 1)
+        for letter, minutes in sorted(by_machine.items())
+    )
 
 
 def _accuracy(row: Row) -> dict[str, str]:

@@ -16,8 +16,9 @@ def plot_gains(rows: list[Row], path: Path) -> None:
     axes.axvline(0, color="grey", linewidth=0.8)
     axes.hlines(names, [gain.low for _, gain in gains], [gain.high for _, gain in gains])
     axes.scatter([gain.mean for _, gain in gains], names, label="here, with its 95% interval")
-    published = [float("nan") if row.published_gain is None else row.published_gain for row, _ in gains]
-    axes.scatter(published, names, marker="x", label="the paper, at its own size")
+    published = [(row.published_gain, name) for (row, _), name in zip(gains, names, strict=True)]
+    if known := [(gain, name) for gain, name in published if gain is not None]:
+        axes.scatter(*zip(*known, strict=True), marker="x", label="the paper, at its own size")
     axes.set_xlabel("Gain in test F1")
     figure.legend(loc="outside upper right", ncols=2, frameon=False)
     _save(figure, path)

@@ -112,6 +112,17 @@ def test_a_gain_is_paired_and_seeds_that_disagree_widen_its_interval():
     assert disagreeing.low < 0 < agreeing.low < 10 < agreeing.high < disagreeing.high
 
 
+def test_minutes_are_not_averaged_over_different_machines(tmp_path):
+    result = read_json(ROOT / "recipes" / "results" / "cpu" / "lap14" / "auto-0.json")
+    folder = tmp_path / "cpu" / "lap14"
+    folder.mkdir(parents=True)
+    for seed, (cpu, minutes) in enumerate([("fast", 10), ("slow", 30), ("slow", 32)]):
+        changed = {"machine": result["machine"] | {"cpu": cpu}, "cpu_seconds": 60 * minutes}
+        (folder / f"auto-{seed}.json").write_text(json.dumps(result | changed), "utf-8")
+    write_page(tmp_path / "results.md", tmp_path)
+    assert "| 10.0 on A, 31.0 ± 1.4 on B |" in (tmp_path / "results.md").read_text("utf-8")
+
+
 def test_the_committed_page_shows_the_committed_results(tmp_path):
     committed = (ROOT / "docs" / "results.md").read_text("utf-8")
     (tmp_path / "results.md").write_text(committed, "utf-8")
