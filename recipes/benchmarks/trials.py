@@ -2,8 +2,8 @@
 
     python recipes/benchmarks/trials.py lap14 [NAME ...] --data DATA --work_dir WORK --results_dir RESULTS
 
-A trial of recipes/configs/trials.yaml trains on 300 sentences, or on a pool that earlier trials label. It is scored on
-1,200 other training sentences. No test set is read. What lost is here, and not in the package.
+A trial of recipes/configs/trials.yaml trains on 300 or more labelled sentences, and on a pool if earlier trials label
+it. It is scored on 1,200 other training sentences. No test set is read. What lost is here, and not in the package.
 """
 
 import argparse
@@ -56,6 +56,7 @@ class Trial:
     teachers: list[str] = field(default_factory=list)
     hard: bool = False  # learn the teachers' terms, and not their probabilities
     pool: int = POOL
+    labelled: int = LABELLED  # any more than these come from beyond the scored sentences
     gold_repeats: int = 1
     with_validation: bool = False  # also train on the 150 sentences that a run holds out
     averaged: list[str] = field(default_factory=list)  # earlier trials, whose mean weights it takes
@@ -94,7 +95,8 @@ class Bench:
     def __init__(self, data_set: str, data: Path, work: Path, bf16: bool) -> None:
         labelled, raw = data / "semeval" / data_set / "train.xml", data / "unlabeled" / POOLS[data_set]
         read = load_run_data(PSTConfig(train_file=[str(labelled)], unlabeled_file=[str(raw)]), {})
-        self.train, self.unused = read.train[:LABELLED], read.train[LABELLED : LABELLED + SCORED]
+        self.train = read.train[:LABELLED] + read.train[LABELLED + SCORED :]
+        self.unused = read.train[LABELLED : LABELLED + SCORED]
         self.texts = {"unused": [record["text"] for record in self.unused], "pool": read.pool[:POOL]}
         self.validation, self.work, self.bf16 = read.validation, work, bf16
 
@@ -113,7 +115,8 @@ class Bench:
 
     def fit(self, name: str, trial: Trial) -> float:
         """Returns the CPU seconds of the training alone."""
-        rows: list[Any] = (self.train + self.validation * trial.with_validation) * trial.gold_repeats
+        rows: list[Any] = self.train[: trial.labelled] + self.validation * trial.with_validation
+        rows *= trial.gold_repeats
         if trial.teachers:
             labelled = zip(self.texts["pool"], self.taught(trial, "pool"), strict=True)
             rows += [

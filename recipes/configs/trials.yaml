@@ -30,3 +30,12 @@ self_soft: {<<: *long, teachers: [l12]}
 self_soft_finetuned: {start: self_soft, steps: 40, rate: 5.0e-5}
 self_hard: {<<: *long, teachers: [l12], hard: true}
 self_hard_finetuned: {start: self_hard, steps: 40, rate: 5.0e-5}
+
+# Whether the last fine-tuning helps where the validation sentences are a small share of the labels.
+many_l12: {<<: *l12, labelled: 1600, steps: 700}
+many_roberta: {<<: *roberta, labelled: 1600, steps: 250}
+many_student: {start: many_l12, teachers: [many_l12, many_roberta], labelled: 1600, steps: 350}
+many_finetuned: {start: many_student, labelled: 1600, steps: 88, rate: 1.0e-4}
+many_last: &many_last {<<: *last, start: many_finetuned, labelled: 1600, steps: 183}
+many_last_seed_1: {<<: *many_last, seed: 1}
+many_last_seed_2: {<<: *many_last, seed: 2}
