@@ -131,7 +131,9 @@ class Bench:
             model.base_model.encoder.layer = model.base_model.encoder.layer[: trial.layers]
             model.config.num_hidden_layers = trial.layers
         if trial.frozen:
-            for part in (model.base_model.embeddings, model.base_model.encoder.layer[: trial.frozen]):
+            base = model.base_model
+            layers = base.layers if model.config.model_type == "modernbert" else base.encoder.layer
+            for part in (base.embeddings, layers[: trial.frozen]):
                 part.requires_grad_(False)
         config = PSTConfig(seed=trial.seed, use_cpu=True, bf16=self.bf16, trainer_settings={"save_strategy": "no"})
         plan = resolve_plan(config, hidden_size=0, typed=False, has_pool=False, is_sample=False)

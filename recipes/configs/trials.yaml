@@ -9,6 +9,8 @@ roberta: &roberta {encoder: FacebookAI/roberta-base, steps: 100, rate: 1.0e-4, f
 e5_base: {<<: *roberta, encoder: intfloat/e5-base-v2}
 distilroberta: {<<: *roberta, encoder: distilbert/distilroberta-base, frozen: 0}
 both: {teachers: [l12, roberta]}
+modernbert: {<<: *roberta, encoder: answerdotai/ModernBERT-base, frozen: 7}
+three: {teachers: [l12, roberta, modernbert]}
 
 student: &student {<<: *l12, teachers: [both], steps: 300, gold_repeats: 3}
 student_finetuned: {start: student, steps: 40, rate: 5.0e-5}
