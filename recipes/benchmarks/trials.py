@@ -10,14 +10,16 @@ import argparse
 import random
 import tempfile
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 import yaml
 from common import machine
+from pool_choices import CHOICES
 
 from pst_hf import Extractor, PSTConfig, distributed
 from pst_hf.data.run_data import load_run_data
@@ -56,6 +58,8 @@ class Trial:
     teachers: list[str] = field(default_factory=list)
     hard: bool = False  # learn the teachers' terms, and not their probabilities
     pool: int = POOL
+    choice: str = "at_random"  # how a smaller pool is chosen, from pool_choices.py
+    certainty: float = 0.0  # a word that the teachers are less sure of is not learnt
     labelled: int = LABELLED  # any more than these come from beyond the scored sentences
     gold_repeats: int = 1
     with_validation: bool = False  # also train on the 150 sentences that a run holds out
@@ -67,9 +71,12 @@ class Trial:
 
 
 class NoisyTrainer(StudentTrainer):
-    """Hides tokens, and swaps terms between the sentences of a batch."""
+    """Hides tokens, swaps terms between the sentences of a batch, and skips doubtful words."""
 
     trial: Trial
+
+    def token_losses(self, logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        return super().token_losses(logits, labels) * (labels.amax(dim=-1) >= self.trial.certainty)
 
     def make_examples(self, rows: list[Row], rng: random.Random) -> list[Example]:
         runs = [tag_runs([TAGS[int(np.argmax(label))] for label in row["labels"]]) for row in rows]
@@ -92,13 +99,13 @@ class NoisyTrainer(StudentTrainer):
 
 
 class Bench:
-    def __init__(self, data_set: str, data: Path, work: Path, bf16: bool) -> None:
+    def __init__(self, data_set: str, data: Path, work: Path, bf16: bool, seed: int) -> None:
         labelled, raw = data / "semeval" / data_set / "train.xml", data / "unlabeled" / POOLS[data_set]
         read = load_run_data(PSTConfig(train_file=[str(labelled)], unlabeled_file=[str(raw)]), {})
         self.train = read.train[:LABELLED] + read.train[LABELLED + SCORED :]
         self.unused = read.train[LABELLED : LABELLED + SCORED]
         self.texts = {"unused": [record["text"] for record in self.unused], "pool": read.pool[:POOL]}
-        self.validation, self.work, self.bf16 = read.validation, work, bf16
+        self.validation, self.work, self.bf16, self.seed = read.validation, work, bf16, seed
 
     def probabilities(self, name: str, split: str) -> list[np.ndarray]:
         trial, texts, file = trials()[name], self.texts[split], self.work / name / f"{split}.npz"
@@ -118,13 +125,13 @@ class Bench:
         rows: list[Any] = self.train[: trial.labelled] + self.validation * trial.with_validation
         rows *= trial.gold_repeats
         if trial.teachers:
-            labelled = zip(self.texts["pool"], self.taught(trial, "pool"), strict=True)
+            texts, words = self.texts["pool"], self.taught(trial, "pool")
             rows += [
-                {"text": text, "terms": likeliest_terms(text, words, TAGS)}
+                {"text": texts[kept], "terms": likeliest_terms(texts[kept], words[kept], TAGS)}
                 if trial.hard
-                else {"text": text, "probabilities": words}
-                for text, words in labelled
-            ][: trial.pool]
+                else {"text": texts[kept], "probabilities": words[kept]}
+                for kept in CHOICES[trial.choice](texts, words, self.train[: trial.labelled])[: trial.pool]
+            ]
         source = trial.encoder or str(self.work / str(trial.start))
         model = load_with_new_head(source, TAGS, trial.seed) if trial.encoder else load_trained(source)
         if trial.layers:
@@ -160,7 +167,7 @@ class Bench:
         save_model(models[0], load_tokenizer(str(self.work / trial.averaged[0])), self.work / name)
 
     def run(self, name: str) -> dict[str, Any]:
-        trial = trials()[name]
+        trial = replace(trials()[name], seed=trials()[name].seed + self.seed)
         if trial.averaged:
             self.average(name, trial)
         seconds = self.fit(name, trial) if trial.steps else 0
@@ -183,10 +190,11 @@ def main() -> None:
     for flag in ("--data", "--work_dir", "--results_dir"):
         parser.add_argument(flag, type=Path, required=True)
     parser.add_argument("--bf16", action="store_true", help="It rounds differently, so its results are kept apart.")
+    parser.add_argument("--seed", type=int, default=0, help="Added to each trial's. The sentences stay the same.")
     args = parser.parse_args()
     distributed.start(use_cpu=True, num_threads=1)
-    series = args.data_set + "_bf16" * args.bf16
-    bench = Bench(args.data_set, args.data, args.work_dir / series, args.bf16)
+    series = args.data_set + "_bf16" * args.bf16 + f"_seed_{args.seed}" * bool(args.seed)
+    bench = Bench(args.data_set, args.data, args.work_dir / series, args.bf16, args.seed)
     output = args.results_dir / f"trials_{series}.json"
 
     def done() -> dict[str, Any]:

@@ -15,7 +15,7 @@ three: {teachers: [l12, roberta, modernbert]}
 student: &student {<<: *l12, teachers: [both], steps: 300, gold_repeats: 3}
 student_finetuned: {start: student, steps: 40, rate: 5.0e-5}
 student_with_validation: {start: student, steps: 93, rate: 1.0e-4, with_validation: true}
-student_from_baseline: {start: l12, teachers: [both], steps: 150, pool: 2000}
+student_from_baseline: &half {start: l12, teachers: [both], steps: 150, pool: 2000}
 long_from_baseline: &long {start: l12, teachers: [both], steps: 300, gold_repeats: 3}
 long_finetuned: {start: long_from_baseline, steps: 40, rate: 5.0e-5}
 
@@ -32,6 +32,17 @@ self_soft: {<<: *long, teachers: [l12]}
 self_soft_finetuned: {start: self_soft, steps: 40, rate: 5.0e-5}
 self_hard: {<<: *long, teachers: [l12], hard: true}
 self_hard_finetuned: {start: self_hard, steps: 40, rate: 5.0e-5}
+
+# Which half of the pool to learn from, and whether to skip its doubtful words.
+half_finetuned: &finetuned {start: student_from_baseline, steps: 40, rate: 5.0e-5}
+certain: {<<: *half, choice: certain}
+certain_finetuned: {<<: *finetuned, start: certain}
+by_share: {<<: *half, choice: certain_by_share}
+by_share_finetuned: {<<: *finetuned, start: by_share}
+alike: {<<: *half, choice: alike}
+alike_finetuned: {<<: *finetuned, start: alike}
+sure_words: {<<: *half, certainty: 0.8}
+sure_words_finetuned: {<<: *finetuned, start: sure_words}
 
 # Whether the last fine-tuning helps where the validation sentences are a small share of the labels.
 many_l12: {<<: *l12, labelled: 1600, steps: 700}
