@@ -13,11 +13,11 @@ modernbert: {<<: *roberta, encoder: answerdotai/ModernBERT-base, frozen: 7}
 three: {teachers: [l12, roberta, modernbert]}
 
 student: &student {<<: *l12, teachers: [both], steps: 300, gold_repeats: 3}
-student_finetuned: {start: student, steps: 40, rate: 5.0e-5}
+student_finetuned: &finetuned {start: student, steps: 40, rate: 5.0e-5}
 student_with_validation: {start: student, steps: 93, rate: 1.0e-4, with_validation: true}
 student_from_baseline: &half {start: l12, teachers: [both], steps: 150, pool: 2000}
 long_from_baseline: &long {start: l12, teachers: [both], steps: 300, gold_repeats: 3}
-long_finetuned: {start: long_from_baseline, steps: 40, rate: 5.0e-5}
+long_finetuned: {<<: *finetuned, start: long_from_baseline}
 
 last: &last {start: long_finetuned, steps: 93, rate: 1.0e-4, with_validation: true}
 last_from_baseline: {<<: *last, start: l12}
@@ -29,12 +29,12 @@ second: {<<: *long, start: last, teachers: [both_with_validation], gold_repeats:
 second_finetuned: {<<: *last, start: second, steps: 47}
 
 self_soft: {<<: *long, teachers: [l12]}
-self_soft_finetuned: {start: self_soft, steps: 40, rate: 5.0e-5}
+self_soft_finetuned: {<<: *finetuned, start: self_soft}
 self_hard: {<<: *long, teachers: [l12], hard: true}
-self_hard_finetuned: {start: self_hard, steps: 40, rate: 5.0e-5}
+self_hard_finetuned: {<<: *finetuned, start: self_hard}
 
 # Which half of the pool to learn from, and whether to skip its doubtful words.
-half_finetuned: &finetuned {start: student_from_baseline, steps: 40, rate: 5.0e-5}
+half_finetuned: {<<: *finetuned, start: student_from_baseline}
 certain: {<<: *half, choice: certain}
 certain_finetuned: {<<: *finetuned, start: certain}
 by_share: {<<: *half, choice: certain_by_share}
