@@ -65,3 +65,23 @@ def _messages_reach_caplog(caplog):
     """The command line gives the package's logger a handler on a stream that the next test no longer has."""
     logging.getLogger("pst_hf").handlers.clear()
     caplog.set_level(logging.INFO, "pst_hf")
+
+
+@pytest.fixture
+def trainings(monkeypatch):
+    """For each training, by name: its rows and steps, and its encoder's weights before and after."""
+    from pst_hf.models.loading import weights_digest
+    from pst_hf.training.base import PackedTrainer
+
+    seen, train = {}, PackedTrainer.train
+
+    def watched(self, *args, **kwargs):
+        before = weights_digest(self.model.base_model)
+        output = train(self, *args, **kwargs)
+        after = weights_digest(self.model.base_model)
+        seen[self.args.run_name] = {"rows": len(self.train_dataset), "before": before, "after": after}
+        seen[self.args.run_name]["steps"] = self.args.max_steps
+        return output
+
+    monkeypatch.setattr(PackedTrainer, "train", watched)
+    return seen
