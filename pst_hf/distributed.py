@@ -27,21 +27,28 @@ def is_main() -> bool:
 
 def start(use_cpu: bool = False, num_threads: int | None = None) -> None:
     """Choose this process's share of the cores, and join the other processes if there are any."""
-    global _num_threads
     if num_threads is not None and num_threads < 1:
         raise PSTError(f"num_threads must be at least 1, not {num_threads}.")
-    _num_threads = num_threads or max(1, usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
+    use_threads(num_threads or max(1, usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", "1"))))
     if process_count() > 1:
-        device(use_cpu)
+        from accelerate import PartialState
+
+        PartialState(cpu=device(use_cpu).type == "cpu")
+        device(use_cpu)  # accelerate has just made its own choice of threads
+
+
+def use_threads(count: int | None) -> None:
+    global _num_threads
+    _num_threads = count
 
 
 def num_threads() -> int | None:
-    """The threads that `start` chose; None leaves the choice to the program that uses us."""
+    """Return the threads that `start` chose, or None where the choice is the calling program's."""
     return _num_threads
 
 
 def device(use_cpu: bool = False) -> Any:
-    """The torch device of this process."""
+    """Return this process's torch device, and give torch the threads that `start` chose. It joins no other process."""
     import torch
 
     if _num_threads is not None:
@@ -49,18 +56,13 @@ def device(use_cpu: bool = False) -> Any:
         torch.set_num_threads(_num_threads)
     use_cpu = use_cpu or os.environ.get("ACCELERATE_USE_CPU", "").lower() in ("1", "true")
     accelerator = None if use_cpu else torch.accelerator.current_accelerator(check_available=True)
-    if process_count() == 1:
-        return accelerator or torch.device("cpu")
-    from accelerate import PartialState
-
-    state = PartialState(cpu=accelerator is None)
-    if _num_threads is not None:
-        torch.set_num_threads(_num_threads)  # accelerate has just made its own choice
-    return state.device if accelerator else torch.device("cpu")
+    if accelerator and "LOCAL_RANK" in os.environ:
+        return torch.device(accelerator.type, int(os.environ["LOCAL_RANK"]) % torch.accelerator.device_count())
+    return accelerator or torch.device("cpu")
 
 
 def gather(value: Item) -> list[Item]:
-    """Every process's value, in the order of the processes."""
+    """Collect every process's value, in the order of the processes."""
     if process_count() == 1:
         return [value]
     import torch.distributed

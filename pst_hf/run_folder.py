@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 
 from pst_hf.errors import PSTError
 from pst_hf.files import PARTIAL_SUFFIX, read_json, read_json_lines, replacing, write_json, write_json_lines
+from pst_hf.metrics.verdict import trained_on_validation
 
 FORMAT_VERSION = 1
 
@@ -23,17 +24,30 @@ WEIGHTS_AND_TOKENIZER = ("model.safetensors", "tokenizer.json", "tokenizer_confi
 STAGES = "stages"
 DISCRIMINATOR = "discriminator"
 TENSORBOARD = "tensorboard"
+SPLITS = ("train", "validation", "test")
 # Folders that are ours with all that they hold.
 _WHOLE_FOLDERS = (STAGES, DISCRIMINATOR, TENSORBOARD)
 
 
 def model_files(architecture: str) -> list[str]:
-    """All that loading the model takes."""
-    return [MODEL_CONFIG, *WEIGHTS_AND_TOKENIZER, *["bilstm.py"] * (architecture == "bilstm")]
+    """List all the files that loading the model takes."""
+    return [MODEL_CONFIG, *WEIGHTS_AND_TOKENIZER, *(["bilstm.py"] if architecture == "bilstm" else [])]
+
+
+def data_file(split: str) -> str:
+    return f"data/{split}.jsonl"
+
+
+def predictions_file(split: str) -> str:
+    return f"predictions/{split}.jsonl"
+
+
+def round_file(number: int) -> str:
+    return f"rounds/{number}.jsonl"
 
 
 class RunFolder:
-    """`run.json` lists every file before it is written, so that we replace or delete nothing but our own."""
+    """A run's folder. `run.json` lists each file before it is written, so that only our own are ever replaced."""
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
@@ -55,9 +69,16 @@ class RunFolder:
     def read_rows(self, name: str) -> list[Any]:
         return read_json_lines(self.path / name)
 
+    def trained_texts(self) -> list[str]:
+        """Return the labelled texts that the model has learnt, as far as the folder tells."""
+        if not self.finished or not (self.path / RESULTS).is_file():
+            return []
+        files = map(data_file, SPLITS[: 2 if trained_on_validation(self.results()) else 1])
+        return [row["text"] for file in files if (self.path / file).is_file() for row in self.read_rows(file)]
+
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """The operating system frees the lock however the process ends."""
+        """Keep other runs out of the folder. The operating system frees the lock however the process ends."""
         lock = FileLock(self.path / ".lock", timeout=0)
         try:
             self.path.mkdir(parents=True, exist_ok=True)

@@ -1,19 +1,18 @@
-"""The one data type, text with character spans, and its translation to and from B/I/O tags."""
+"""The package's one data type: a text, and its terms as character spans."""
 
-from bisect import bisect_right
-from collections.abc import Iterable, Sequence
-from typing import NotRequired, TypedDict
+from typing import NotRequired, TypedDict, get_type_hints
 
 import regex
 
 ASPECT = "ASPECT"
 OUTSIDE = "O"
+POLARITIES = ("negative", "neutral", "positive")
 
 Span = tuple[int, int]
 
 
 class Term(TypedDict):
-    """`text[start:end]` of a record. Offsets count Python characters."""
+    """A span of a record's text, `text[start:end]`. Offsets count Python characters."""
 
     start: int
     end: int
@@ -21,6 +20,12 @@ class Term(TypedDict):
     label: str
     score: NotRequired[float]
     polarity: NotRequired[str]
+
+
+# Every schema of terms, in Arrow or in `datasets`, is derived from this.
+TERM_TYPES = {
+    name: {int: "int64", float: "float64", str: "string"}[kind] for name, kind in get_type_hints(Term).items()
+}
 
 
 class Record(TypedDict):
@@ -43,71 +48,23 @@ def make_term(text: str, start: int, end: int, label: str = ASPECT) -> Term:
     return {"start": start, "end": end, "text": text[start:end], "label": label}
 
 
+def bare_record(text: str, terms: list[Term]) -> Record:
+    """Build a record whose terms have only their spans and labels, which is all that training reads."""
+    return {"text": text, "terms": [make_term(text, term["start"], term["end"], term["label"]) for term in terms]}
+
+
 def without_surrogates(text: str) -> str:
-    """Half an emoji, as a cut JSON string holds, becomes one question mark. Tokenizers and Arrow refuse it."""
+    """Replace half an emoji, as a cut JSON string holds, by a question mark. Tokenizers and Arrow refuse it."""
     return text.encode("utf-8", "replace").decode("utf-8")
 
 
 def word_spans(text: str) -> list[Span]:
-    """Runs of letters and digits, and every other visible character on its own. Terms are made of these."""
+    """Find the words that terms are made of: runs of letters and digits, and each other visible character."""
     return [match.span() for match in _WORD.finditer(text)]
 
 
 def strip_span(text: str, start: int, end: int) -> Span:
-    """The span without the white space at its ends; empty if that is all it holds."""
+    """Take the white space off both ends of a span, which leaves it empty if that is all it holds."""
     covered = text[start:end]
     start += len(covered) - len(covered.lstrip())
     return start, start + len(covered.strip())
-
-
-def tag_names(labels: Iterable[str]) -> list[str]:
-    """The tags of a model for these labels, in the order of its outputs."""
-    return [OUTSIDE, *(f"{prefix}-{label}" for label in sorted(set(labels)) for prefix in "BI")]
-
-
-def boundary_names(labels: Iterable[str]) -> list[str]:
-    """The outputs of a reading-comprehension model for these labels, in their order."""
-    return [f"{edge}-{label}" for label in sorted(set(labels)) for edge in ("START", "END")]
-
-
-def terms_to_tags(terms: Sequence[Term], tokens: Sequence[Span]) -> list[str]:
-    """Tag the first token that overlaps a term `B-`, and its other tokens `I-`.
-
-    A token that overlaps two terms goes to the first. An empty token counts only strictly inside a term.
-    """
-    tags = [OUTSIDE] * len(tokens)
-    ends = [end for _, end in tokens]
-    for term in terms:
-        prefix = "B"
-        for index in range(bisect_right(ends, term["start"]), len(tokens)):
-            if tokens[index][0] >= term["end"]:
-                break
-            if tags[index] == OUTSIDE:
-                tags[index] = f"{prefix}-{term['label']}"
-                prefix = "I"
-    return tags
-
-
-def tag_runs(tags: Sequence[str]) -> list[tuple[int, int, str]]:
-    """The first index, the index after the last, and the label of each term in a sequence of B/I/O tags.
-
-    An `I-` that continues nothing opens a term, as it does in the stock pipeline.
-    """
-    runs: list[tuple[int, int, str]] = []
-    for index, tag in enumerate(tags):
-        if tag == OUTSIDE:
-            continue
-        label = tag[2:]
-        if tag[0] == "I" and runs and runs[-1][1:] == (index, label):
-            runs[-1] = (runs[-1][0], index + 1, label)
-        else:
-            runs.append((index, index + 1, label))
-    return runs
-
-
-def tags_to_terms(text: str, tags: Sequence[str], tokens: Sequence[Span]) -> list[Term]:
-    """The inverse of `terms_to_tags`."""
-    spans = (
-        (*strip_span(text, tokens[first][0], tokens[after - 1][1]), label) for first, after, label in tag_runs(tags)
-    )
-    return [make_term(text, start, end, label) for start, end, label in spans if start < end]

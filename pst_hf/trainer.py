@@ -1,39 +1,40 @@
 """The Python entry point: from settings and data to a finished model."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from datasets import Dataset
 
 from pst_hf import distributed
-from pst_hf.choices import choose_encoder
 from pst_hf.config import PSTConfig
 from pst_hf.data.language import load_pos_tagger
 from pst_hf.data.run_data import RunData, load_run_data
-from pst_hf.distillation import distill
+from pst_hf.engine.encoders import Encoder
+from pst_hf.engine.engine import Engine
+from pst_hf.engine.failures import explained
+from pst_hf.engine.new_bilstm import save_new_bilstm
+from pst_hf.engine.store import StageStore
+from pst_hf.engine.tracking import open_board, wants_board
 from pst_hf.errors import PSTError
-from pst_hf.plan import Plan
+from pst_hf.host import as_guest
+from pst_hf.methods import METHODS
+from pst_hf.methods.custom import CustomFunctions
+from pst_hf.methods.history import History
+from pst_hf.methods.run import Run
+from pst_hf.output import narration
+from pst_hf.output.delivery import deliver, refresh_documents
+from pst_hf.output.resuming import identify, open_folder, stored_plan
+from pst_hf.plan import BILSTM, Plan
+from pst_hf.planning.forecast import Forecast
+from pst_hf.planning.resolve import plan_run
 from pst_hf.publish.hub import check_can_push, finished_run, push
-from pst_hf.run import narration
-from pst_hf.run.delivery import collect_evidence, deliver, refresh_documents
-from pst_hf.run.encoder import Encoder, encoder_source, pretrained
-from pst_hf.run.failures import explained
-from pst_hf.run.models import Models
-from pst_hf.run.opening import identify, open_folder, stored_plan
-from pst_hf.run.pieces import Pieces
-from pst_hf.run.planning import plan_run
-from pst_hf.run.results import collect_results
-from pst_hf.run.stage_store import StageStore
-from pst_hf.run.steps import Run
-from pst_hf.run.teaching import Classroom
-from pst_hf.run.tracking import open_board, wants_board
 from pst_hf.run_folder import STAGES, TENSORBOARD, RunFolder
-from pst_hf.self_training import self_train
 from pst_hf.stages.curriculum import Difficulty
 from pst_hf.stages.negatives import NegativeRule
 from pst_hf.stages.pseudo_labels import Filter
@@ -43,7 +44,7 @@ logger = logging.getLogger(__name__)
 
 
 class ProgressiveSelfTrainer:
-    """Runs the whole method, composing one `Trainer` for each stage.
+    """Trains an extractor by one of the methods, with a `Trainer` for each stage.
 
     Args:
         config: The settings. Its files and data sets are read in addition to those given here.
@@ -77,7 +78,7 @@ class ProgressiveSelfTrainer:
         for name, dataset in self._datasets.items():
             if not isinstance(dataset, Dataset):
                 raise TypeError(f"{name}_dataset must be a datasets.Dataset, not a {type(dataset).__name__}")
-        self._pieces = Pieces(difficulty, negative_rules, keep)
+        self._custom = CustomFunctions(difficulty, negative_rules, keep)
         is_sample = not self._datasets and not self.config.names_data
         self.output_dir = Path(self.config.output_dir or ("out/sample" if is_sample else "out/model")).expanduser()
         self._folder = RunFolder(self.output_dir)
@@ -85,21 +86,24 @@ class ProgressiveSelfTrainer:
     def train(self) -> dict[str, Any]:
         """Train, or go on training, until `output_dir` is the finished model. Returns what `results.json` holds."""
         config, folder = self.config, self._folder
-        narration.make_audible()
-        check_trainer_settings(config.trainer_settings)
-        distributed.start(config.use_cpu, config.num_threads)
-        if config.push_to_hub:
-            distributed.on_main(lambda: check_can_push(self._repo_id))
-        with ExitStack() as stack, explained(self.output_dir):
+        check_trainer_settings(config)
+        with as_guest(), ExitStack() as stack, explained(self.output_dir):
+            distributed.start(config.use_cpu, config.num_threads)
+            if config.push_to_hub:
+                distributed.on_main(lambda: check_can_push(self._repo_id))
             distributed.on_main(lambda: stack.enter_context(folder.locked()))
             data = distributed.on_main(lambda: load_run_data(config, self._datasets))
-            stored = distributed.on_main(lambda: stored_plan(folder, config))
-            name = stored.encoder if stored else choose_encoder(config, data.is_sample, data.language)
-            self._train(data, stack.enter_context(encoder_source(name, config, data)), stored)
+            load = cache(partial(self._load_encoder, data, stack))
+            plan = distributed.on_main(lambda: stored_plan(folder, config))
+            if plan is None:
+                # Each process times itself, and all must follow one plan.
+                given = [name for name, digest in self._custom.digests.items() if digest]
+                plan = distributed.from_main(plan_run(config, data, load, given))
+            self._follow(plan, data, load)
             distributed.on_main(folder.remove_stages)
             if config.push_to_hub:
                 self.push_to_hub()
-        return distributed.on_main(folder.results)
+            return distributed.on_main(folder.results)
 
     def push_to_hub(self, repo_id: str | None = None, *, private: bool | None = None, token: str | None = None) -> str:
         """Upload the finished model, its tokenizer, its card and its ONNX files. Returns the repository's address.
@@ -116,51 +120,49 @@ class ProgressiveSelfTrainer:
             is_private = self.config.hub_private_repo if private is None else private
             return push(folder, repo_id or self._repo_id, private=is_private, token=token)
 
-        narration.make_audible()
-        return distributed.on_main(upload)
+        with as_guest():
+            return distributed.on_main(upload)
 
     def summary(self) -> str:
-        """The finished run's table by round, its verdict, and the lines that load the model."""
+        """Return the finished run's table by round, its verdict, and the lines that load the model."""
         return narration.summary(self._folder.results(), self.output_dir)
 
     @property
     def _repo_id(self) -> str:
         return self.config.hub_model_id or self.output_dir.resolve().name
 
-    def _train(self, data: RunData, source: str, stored: Plan | None) -> None:
-        config, folder = self.config, self._folder
-        device = distributed.device(config.use_cpu)
-        encoder = Encoder.load(source, device, data)
-        load_teacher = cache(lambda name: Encoder.load(pretrained(name), device, data))
-        # Each process has timed itself, and all must follow one plan.
-        plan = stored or distributed.from_main(plan_run(config, data, self._pieces, encoder, load_teacher, device))
+    def _load_encoder(self, data: RunData, stack: ExitStack, name: str) -> Encoder:
+        source = None
+        if name == BILSTM:  # each process builds the same new one for itself
+            source = stack.enter_context(TemporaryDirectory(prefix="pst-hf-"))
+            save_new_bilstm(Path(source), self.config, data)
+        texts = [record["text"] for record in data.train]
+        return Encoder.load(name, distributed.device(self.config.use_cpu), texts, source)
+
+    def _follow(self, plan: Plan, data: RunData, load: Callable[[str], Encoder]) -> None:
+        """Open the folder, run the plan's method in it, and deliver the model."""
+        config, folder, method = self.config, self._folder, METHODS[plan.method](plan)
         # A finished run has no more use for its teachers, and they may be gone.
-        is_over = stored and distributed.from_main(folder.finished)
-        teachers = [] if is_over else [load_teacher(name) for name in plan.teachers]
+        is_over = distributed.from_main(folder.finished) and not config.overwrite_output_dir
+        encoder, teachers = load(plan.encoder), [] if is_over else [load(name) for name in plan.teachers]
         training_arguments(config, plan, "check", self.output_dir, learning_rate=1)  # refused now, if at all
-        pos_tagger = load_pos_tagger(data.language or "und") if plan.uses_discriminator else None
+        pos_tagger = load_pos_tagger(data.language or "und") if method.has_discriminator else None
         if len(set(distributed.gather(pos_tagger is None))) > 1:
             raise PSTError("NLTK's data is on some machines and not on others. Set NLTK_DATA alike on all.")
-        identity = identify(config, plan, data, [encoder, *teachers], self._pieces, pos_tagger is not None)
-        plan = distributed.on_main(lambda: open_folder(folder, config, data, identity))
+        identity = identify(config, plan, data, [encoder, *teachers], self._custom, pos_tagger is not None)
+        old_plan = distributed.on_main(lambda: open_folder(folder, config, data, identity))
         if not all(distributed.gather(folder.started)):
             raise PSTError(f"some processes do not see {self.output_dir}. It must be on storage that all share.")
         if distributed.from_main(folder.finished):
             logger.info(f"The run in {self.output_dir} is finished already, so there is nothing to do.")
             distributed.on_main(lambda: refresh_documents(folder, config))
             return
-        narration.announce(plan, data, encoder, teachers, device)
+        narration.announce(method, data, encoder, Forecast(data, load, config.use_cpu))
         if wants_board(config):
             distributed.on_main(lambda: folder.claim(TENSORBOARD))
         store = StageStore(Path(config.stage_cache_dir or self.output_dir / STAGES), bool(config.stage_cache_dir))
         with open_board(config, self.output_dir / TENSORBOARD) as board:
-            models = Models(config, plan, encoder, data.labels, store, board)
-            run = Run(data, models, self._pieces, pos_tagger)
-            if plan.method == "distill":
-                distill(Classroom(run, teachers))
-            else:
-                self_train(run)
-            if plan.train_on_validation:
-                run.train_on_validation()
-        results, evidence = collect_results(run), collect_evidence(run)
-        distributed.on_main(lambda: deliver(folder, run, results, evidence))
+            engine = Engine(config, plan, store, board, old_plan)
+            run = Run(plan, data, encoder, teachers, engine, History(plan.select), self._custom, pos_tagger)
+            method.run(run)
+        deliver(folder, run)

@@ -69,7 +69,7 @@ def _messages_reach_caplog(caplog):
 
 @pytest.fixture
 def trainings(monkeypatch):
-    """For each training, by name: its rows and steps, and its encoder's weights before and after."""
+    """For each training, by name: its rows, steps and tokens, and its encoder's weights before and after."""
     from pst_hf.models.loading import weights_digest
     from pst_hf.training.base import PackedTrainer
 
@@ -77,10 +77,18 @@ def trainings(monkeypatch):
 
     def watched(self, *args, **kwargs):
         before = weights_digest(self.model.base_model)
+        tokens, make = [], self.make_examples
+
+        def counting(*arguments):
+            examples = make(*arguments)
+            tokens.extend(len(example["input_ids"]) for example in examples)
+            return examples
+
+        self.make_examples = counting
         output = train(self, *args, **kwargs)
         after = weights_digest(self.model.base_model)
         seen[self.args.run_name] = {"rows": len(self.train_dataset), "before": before, "after": after}
-        seen[self.args.run_name]["steps"] = self.args.max_steps
+        seen[self.args.run_name] |= {"steps": self.args.max_steps, "tokens": sum(tokens)}
         return output
 
     monkeypatch.setattr(PackedTrainer, "train", watched)

@@ -3,7 +3,8 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pst_hf.spans import make_term, strip_span, tag_names, tags_to_terms, terms_to_tags, word_spans
+from pst_hf.spans import make_term, strip_span, word_spans
+from pst_hf.tags import TagScheme, tag_runs, terms_to_tags
 
 PIECES = [
     *"ab7-.' \t\n\xa0\u2003\u3000\x1f\x85\u200b\u00ad电池かー한😀\u0301",
@@ -32,11 +33,16 @@ def labelled_texts(draw):
     return text, terms, tokens
 
 
+def tags_to_terms(text, tags, tokens):
+    runs = [(tokens[first][0], tokens[after - 1][1], label) for first, after, label in tag_runs(tags)]
+    return [make_term(text, *strip_span(text, start, end), label) for start, end, label in runs]
+
+
 @given(labelled_texts())
 def test_terms_survive_tagging(labelled):
     text, terms, tokens = labelled
     tags = terms_to_tags(terms, tokens)
-    assert set(tags) <= set(tag_names(["FOOD", "ASPECT"]))
+    assert set(tags) <= set(TagScheme.for_labels(["FOOD", "ASPECT"]).names)
     assert tags_to_terms(text, tags, tokens) == terms
 
 

@@ -1,6 +1,8 @@
 """Real encoders that are small enough to train in a test."""
 
 from collections import Counter
+from dataclasses import replace
+from functools import cache
 from hashlib import sha256
 from string import ascii_lowercase, digits, punctuation
 
@@ -10,14 +12,19 @@ from transformers import AutoModel, BertConfig, BertTokenizer, TrainingArguments
 
 from pst_hf import ProgressiveSelfTrainer, PSTConfig
 from pst_hf.data import sample
-from pst_hf.data.hub import record_features
+from pst_hf.data.run_data import load_run_data
+from pst_hf.engine.encoders import Encoder
 from pst_hf.files import read_json, read_json_lines
+from pst_hf.methods import METHODS
 from pst_hf.models.loading import load_tokenizer, load_with_new_head, save_model
-from pst_hf.spans import ASPECT, make_term, tag_names, word_spans
+from pst_hf.planning.resolve import plan_run
+from pst_hf.spans import ASPECT, make_term, word_spans
+from pst_hf.tags import TagScheme
 from pst_hf.training import TaggerTrainer
 from pst_hf.training.running import train_or_resume
 
-TAGS = tag_names([ASPECT])
+SCHEME = TagScheme.for_labels([ASPECT])
+TAGS = SCHEME.names
 
 
 def record(text, *terms):
@@ -26,7 +33,7 @@ def record(text, *terms):
 
 
 def dataset(records):
-    return Dataset.from_list(records, features=record_features())
+    return Dataset.from_list(records)
 
 
 def build_encoder(folder, least_count=2, **config):
@@ -61,6 +68,18 @@ def train_tagger(encoder, folder):
     train_or_resume(trainer, "tiny tagger")
     save_model(model, tokenizer, folder)
     return folder
+
+
+@cache
+def sample_data():
+    return replace(load_run_data(PSTConfig(), {}), is_sample=False)
+
+
+def planned(config, hidden_size=384, layers=6, pool_size=10_000):
+    """The method, with its plan, that these settings give with an encoder of this size."""
+    data = replace(sample_data(), pool=["Raw."] * pool_size)
+    plan = plan_run(config, data, lambda name: Encoder(name, name, "", None, hidden_size, layers, 0, 0))
+    return METHODS[plan.method](plan)
 
 
 def quick_settings(encoder, output_dir, **changes):

@@ -1,1 +1,1 @@
-"""What a finished model tells its user: what the reviews talk about, and which sentences to label next."""
+"""Summarizing what reviews talk about."""

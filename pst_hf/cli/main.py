@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from pst_hf import __version__
+from pst_hf.cli.tuning import limit_kernel_caches
 from pst_hf.errors import PSTError
 
 # Each is a module of this package with `add_arguments(parser)` and `run(args)`, imported only when chosen.
@@ -30,6 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     name = _choose_command(arguments[:1])
     _set_up_output()
+    limit_kernel_caches()
     command = import_module(f"pst_hf.cli.{name}")
     parser = argparse.ArgumentParser(prog=f"pst-hf {name}", description=COMMANDS[name], allow_abbrev=False)
     command.add_arguments(parser)
@@ -68,7 +70,7 @@ def _parse(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.Na
 
 
 def _set_up_output() -> None:
-    """Results are UTF-8 on every platform, and standard error carries our messages rather than the libraries'."""
+    """Write results as UTF-8 on every platform, and our messages rather than the libraries' to standard error."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")

@@ -2,21 +2,28 @@
 
 import argparse
 import logging
-from dataclasses import fields
+from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 import yaml
 
-from pst_hf.choices import PAPERS_SETTINGS, papers_settings
 from pst_hf.config import PSTConfig
 from pst_hf.errors import DataError
+from pst_hf.methods import SelfTrainingSettings
+from pst_hf.planning.choices import method_settings
 
 logger = logging.getLogger(__name__)
 
+# The flags that most people need, which the help lists first.
+MAIN_FLAGS = (
+    *("train_file", "unlabeled_file", "test_file", "output_dir", "unlabeled_text_column", "time_budget"),
+    *("method", "model_name_or_path", "overwrite_output_dir", "push_to_hub"),
+)
+
 
 class _NoRepeatsLoader(yaml.SafeLoader):
-    """PyYAML would let the second of two equal keys win without a word."""
+    """Refuses a key that is set twice, where PyYAML would let the second win without a word."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         names = [key.value for key, _ in node.value]
@@ -27,10 +34,10 @@ class _NoRepeatsLoader(yaml.SafeLoader):
 
 
 def add_config_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--config", type=Path, help="a YAML file of these settings, and the Trainer's; flags win")
-    groups: dict[str, argparse._ArgumentGroup] = {}
-    for setting in fields(PSTConfig):
-        kind, group = setting.type, setting.metadata["group"]
+    groups = {"main flags": parser.add_argument_group("main flags")}
+    declared = {setting.name: setting for setting in sorted(fields(PSTConfig), key=_help_order)}
+    for setting in (declared[name] for name in dict.fromkeys([*MAIN_FLAGS, *declared])):
+        kind, group = setting.type, "main flags" if setting.name in MAIN_FLAGS else setting.metadata["group"]
         if get_origin(kind) is dict:  # YAML only
             continue
         form: dict[str, Any] = {"metavar": setting.name.rpartition("_")[2].upper()}
@@ -47,16 +54,25 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
         groups[group].add_argument(
             f"--{setting.name}", default=argparse.SUPPRESS, help=text.replace("%", "%%"), **form
         )
+    groups["run"].add_argument(
+        "--config", type=Path, help="A YAML file of these settings and the Trainer's. Flags win."
+    )
+
+
+def _help_order(setting: Field[Any]) -> tuple[bool, bool]:
+    """Sort the data's settings first, and those of the paper's methods last."""
+    return setting.name in SelfTrainingSettings.__annotations__, setting.metadata["group"] != "data"
 
 
 def read_config(args: argparse.Namespace) -> PSTConfig:
-    """Keys of the file that are not ours go to the `Trainer`, which refuses those that are not its own either."""
+    """Merge the flags with the YAML file. The file's other keys are `Trainer` settings, which are checked later."""
     ours = {setting.name for setting in fields(PSTConfig)}
     stored = _read_yaml(args.config) if args.config else {}
     given = {name: value for name, value in (stored | vars(args)).items() if name in ours}
     config = PSTConfig(**given)
     # The control of an ablation spells out a default, and would be a run of another method.
-    if "method" not in given and not any(papers_settings(config)) and (idle := given.keys() & PAPERS_SETTINGS):
+    idle = given.keys() & {"architecture", *(each.name for each in fields(SelfTrainingSettings))}
+    if idle and "method" not in given and not method_settings(config):
         logger.warning(f"{min(idle)} is at its default, so it does not select the paper's method. See --method.")
     config.trainer_settings |= {str(name): value for name, value in stored.items() if name not in ours}
     return config

@@ -5,6 +5,7 @@ import gc
 
 from pst_hf import distributed
 from pst_hf.cli.settings import add_config_arguments, read_config
+from pst_hf.cli.tuning import keep_freed_memory
 from pst_hf.data.sample import NEW_SENTENCES
 
 
@@ -14,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     config = read_config(args)
+    keep_freed_memory()
     from pst_hf import Extractor, ProgressiveSelfTrainer
 
     gc.freeze()  # each training collects garbage twice, and would walk through all that the libraries have made

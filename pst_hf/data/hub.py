@@ -4,20 +4,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pst_hf.errors import PSTError
+from pst_hf.spans import TERM_TYPES
 
 if TYPE_CHECKING:
-    from datasets import Dataset, Features
+    from datasets import Dataset, List
 
 
-def record_features() -> "Features":
-    from datasets import Features, List, Value
+def terms_feature(*names: str) -> "List":
+    """Return the `datasets` type of a list of terms that have these fields."""
+    from datasets import List, Value
 
-    term = {"start": Value("int64"), "end": Value("int64"), "text": Value("string"), "label": Value("string")}
-    return Features({"text": Value("string"), "terms": List(term)})
+    return List({name: Value(TERM_TYPES[name]) for name in names})
 
 
 def load_split(name: str, config: str | None, split: str, *, required: bool = True) -> "Dataset | None":
-    """One split, or None if it is missing and not `required`. A data set saved without splits is `train`."""
+    """Load one split, or None if it is missing and not `required`. A data set without splits counts as `train`."""
     splits = _load_splits(name, config)
     if required and split not in splits:
         raise PSTError(f"the data set {name} has no split {split!r}, only {', '.join(map(repr, splits))}")

@@ -38,6 +38,16 @@ def looks_english(texts: Sequence[str]) -> bool:
     return sum(word in _ENGLISH_WORDS for word in words) > 0.06 * len(words)
 
 
+def is_english(language: str | None) -> bool:
+    return language_code(language) == "en"
+
+
+def language_code(language: str | None) -> str | None:
+    """Return the ISO 639 code in a tag such as `pt_BR`, or None where there is none."""
+    code = (language or "").strip().lower().replace("_", "-").partition("-")[0]
+    return "en" if code in ("eng", "english") else code if re.fullmatch("[a-z]{2,3}", code) else None
+
+
 def load_sentence_splitter(language: str) -> Callable[[str], list[str]]:
     punkt = _load_punkt(language)
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from pst_hf.config import PSTConfig
 from pst_hf.data import sample
 from pst_hf.data.hub import load_split
 from pst_hf.data.labelled import labelled_from_dataset, read_labelled
@@ -18,17 +17,17 @@ from pst_hf.data.raw import read_rows, rows_from_dataset
 from pst_hf.data.source import check_exists
 from pst_hf.data.table import counted
 from pst_hf.errors import PSTError
-from pst_hf.plan import Plan
-from pst_hf.spans import ASPECT, Record, Term, make_term, without_surrogates
+from pst_hf.spans import ASPECT, Record, Term, bare_record, without_surrogates
 
 if TYPE_CHECKING:
     from datasets import Dataset
+
+    from pst_hf.config import PSTConfig
 
 logger = logging.getLogger(__name__)
 
 MAX_VALIDATION_SENTENCES = 150
 VALIDATION_SHARE = 0.15
-MIN_ROUND_SENTENCES = 30
 
 
 @dataclass(frozen=True)
@@ -57,8 +56,8 @@ class RunData:
         return {"validation": self.validation} | ({"test": self.test} if self.test else {})
 
 
-def load_run_data(config: PSTConfig, datasets: "dict[str, Dataset]") -> RunData:
-    """`datasets` are those that were passed from Python: `train`, `validation`, `test` and `unlabeled`."""
+def load_run_data(config: "PSTConfig", datasets: "dict[str, Dataset]") -> RunData:
+    """Read a run's data. `datasets` are those passed from Python: `train`, `validation`, `test` and `unlabeled`."""
     labelled_files = [*config.train_file, config.validation_file, config.test_file, config.labelled_pool_file]
     for file in filter(None, [*labelled_files, *config.unlabeled_file, config.word_vectors_file]):
         check_exists(file)
@@ -95,24 +94,7 @@ def load_run_data(config: PSTConfig, datasets: "dict[str, Dataset]") -> RunData:
     return replace(without_pool, pool=pool)
 
 
-def check_pool_size(data: RunData, plan: Plan) -> None:
-    if not plan.num_rounds:
-        return
-    smallest = min(plan.round_sizes(len(data.pool)))
-    too_small, advice = f"the pool of {counted(len(data.pool), 'sentence')} is too small", "Give more raw reviews."
-    if plan.progressive and plan.num_rounds > 1:
-        too_small += f" for {plan.num_rounds} rounds"
-        flags = "--num_rounds" + " or --subset_increment" * bool(plan.subset_increment)
-        advice = f"Give more raw reviews, or lower {flags}."
-    elif smallest < len(data.pool):
-        too_small, advice = f"at this effort it has only {counted(smallest, 'sentence')}", "Raise --effort."
-    if smallest < 1:
-        raise PSTError(f"{too_small}: one would be empty. {advice}")
-    if smallest < MIN_ROUND_SENTENCES:
-        logger.warning(f"Expect little from self-training: {too_small}. {advice}")
-
-
-def _labelled_options(config: PSTConfig) -> ReadOptions:
+def _labelled_options(config: "PSTConfig") -> ReadOptions:
     return ReadOptions(
         text_column=config.text_column,
         terms_column=config.terms_column,
@@ -123,7 +105,7 @@ def _labelled_options(config: PSTConfig) -> ReadOptions:
     )
 
 
-def _read(config: PSTConfig, datasets: "dict[str, Dataset]", split: str) -> list[Record]:
+def _read(config: "PSTConfig", datasets: "dict[str, Dataset]", split: str) -> list[Record]:
     options = _labelled_options(config)
     files = config.train_file if split == "train" else filter(None, [getattr(config, f"{split}_file")])
     parts = [read_labelled(file, options) for file in files]
@@ -140,12 +122,11 @@ def _read(config: PSTConfig, datasets: "dict[str, Dataset]", split: str) -> list
 
 
 def _plain(record: Record) -> Record:
-    text = without_surrogates(record["text"])
-    return {"text": text, "terms": [make_term(text, t["start"], t["end"], t["label"]) for t in record["terms"]]}
+    return bare_record(without_surrogates(record["text"]), record["terms"])
 
 
 def _split(
-    labelled: list[Record], validation: list[Record], config: PSTConfig, seed: int
+    labelled: list[Record], validation: list[Record], config: "PSTConfig", seed: int
 ) -> tuple[list[Record], list[Record]]:
     train = random.Random(seed).sample(labelled, len(labelled))
     if not validation:
@@ -193,8 +174,8 @@ def _keys(records: list[Record]) -> set[str]:
     return {sentence_key(record["text"]) for record in records} - {""}
 
 
-def _read_labelled_pool(config: PSTConfig, file: str, used: list[Record], seed: int) -> dict[str, list[Term]]:
-    """Its texts stay as they are, so that their offsets hold. It may be the training file: the rest of it is taken."""
+def _read_labelled_pool(config: "PSTConfig", file: str, used: list[Record], seed: int) -> dict[str, list[Term]]:
+    """Take as the pool the sentences of a labelled file that the run does not use, with their texts unchanged."""
     labelled, excluded = read_labelled(file, _labelled_options(config)), _keys(used) | {""}
     logger.info(f"Read {labelled.describe()}")
     distinct = {sentence_key(record["text"]): _plain(record) for record in labelled.records}
@@ -207,7 +188,7 @@ def _read_labelled_pool(config: PSTConfig, file: str, used: list[Record], seed: 
 
 
 def _read_pool(
-    config: PSTConfig, dataset: "Dataset | None", held_out: list[Record], language: str | None, seed: int
+    config: "PSTConfig", dataset: "Dataset | None", held_out: list[Record], language: str | None, seed: int
 ) -> list[str]:
     pool = build_pool(
         map(without_surrogates, _raw_texts(config, dataset)),
@@ -223,7 +204,7 @@ def _read_pool(
     return pool.sentences
 
 
-def _raw_texts(config: PSTConfig, dataset: "Dataset | None") -> Iterator[str]:
+def _raw_texts(config: "PSTConfig", dataset: "Dataset | None") -> Iterator[str]:
     options = ReadOptions(
         text_column=config.unlabeled_text_column, encoding=config.encoding, skip_invalid=config.skip_invalid
     )

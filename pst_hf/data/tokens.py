@@ -7,7 +7,8 @@ from typing import Any
 import regex
 
 from pst_hf.data.table import RowError, shown
-from pst_hf.spans import ASPECT, OUTSIDE, Span, tag_runs
+from pst_hf.spans import ASPECT, OUTSIDE, Span
+from pst_hf.tags import tag_runs
 
 # BIO, IOB1, BIOES, BILOU and BMES, and the `T-POS` of sentiment corpora, which is an `I`.
 TAG = re.compile(r"O|([BIESLUMT])(?:[-_](.*\S))?")

@@ -18,7 +18,7 @@ from pst_hf.data.formulas import CSV_COLUMNS, guard
 from pst_hf.data.source import STANDARD_INPUT
 from pst_hf.errors import PSTError
 from pst_hf.files import PARTIAL_SUFFIX, replacing
-from pst_hf.spans import Record
+from pst_hf.spans import TERM_TYPES, Record
 
 INPUT_PREFIX = "input_"
 ROW_GROUP_ROWS = 10_000
@@ -114,15 +114,7 @@ def _write_parquet(rows: OutputRows, columns: InputColumns, path: Path) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    integer, string = pa.int64(), pa.string()
-    term = {
-        "start": integer,
-        "end": integer,
-        "text": string,
-        "label": string,
-        "score": pa.float64(),
-        "polarity": string,
-    }
+    string, term = pa.string(), {name: pa.type_for_alias(kind) for name, kind in TERM_TYPES.items()}
     names = columns.output_names(("text", "terms"))
     types = {name: columns.arrow_type(name) for name in names}
     own = {"text": string, "terms": pa.list_(pa.struct(term))}

@@ -5,25 +5,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pst_hf.spans import OUTSIDE, Span, Term, make_term, tag_runs, word_spans
+from pst_hf.spans import Span, Term, make_term, word_spans
+from pst_hf.tags import TagScheme, softmax
 
 MAX_ANSWER_WORDS = 40
 
 
-def decode_terms(text: str, offsets: Sequence[Span], logits: np.ndarray, tag_names: Sequence[str]) -> list[Term]:
-    """Each word takes the tag of its first token. A term's score is the mean probability of its words' tags."""
-    tags = [tag_names[index] for index in logits.argmax(axis=1).tolist()]
-    if tags.count(OUTSIDE) == len(tags):
+def decode_terms(text: str, offsets: Sequence[Span], logits: np.ndarray, scheme: TagScheme) -> list[Term]:
+    """Turn B/I/O logits into terms. A word has its first token's tag."""
+    probabilities = softmax(logits)
+    if (probabilities[:, scheme.outside] > 0.5).all():
         return []
     words, first_tokens = whole_words(text, offsets)
-    word_logits = logits[first_tokens]
-    confidence = (1 / np.exp(word_logits - word_logits.max(axis=1, keepdims=True)).sum(axis=1)).tolist()
-    terms = []
-    for first, after, label in tag_runs([tags[token] for token in first_tokens]):
-        term = make_term(text, words[first][0], words[after - 1][1], label)
-        term["score"] = round(sum(confidence[first:after]) / (after - first), 4)
-        terms.append(term)
-    return terms
+    return scheme.decode(text, words, probabilities[first_tokens])
 
 
 def decode_starts_and_ends(

@@ -9,7 +9,6 @@ import numpy as np
 from tokenizers import Encoding
 
 from pst_hf import distributed
-from pst_hf.choices import UNTYPED_QUESTION
 from pst_hf.errors import PSTError
 from pst_hf.inference.backends import sequence_logits
 from pst_hf.inference.decoding import sigmoid
@@ -21,6 +20,11 @@ if TYPE_CHECKING:
     from transformers import PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 ACCEPT_AT = 0.5
+
+
+def default_question(typed: bool) -> str:
+    what = "a term of the type {label}" if typed else "an aspect term"
+    return f'Is " {{term}} " {what} in the sentence ?'
 
 
 class Discriminator:
@@ -46,7 +50,7 @@ class Discriminator:
         return cls(load_trained(model).to(distributed.device(use_cpu)), load_tokenizer(str(model)))
 
     def __call__(self, texts: Sequence[str], terms: Sequence[Sequence[Term]]) -> list[list[float]]:
-        """For each text, a probability for each of its terms."""
+        """Return for each text a probability for each of its terms."""
         asked = [(text, term) for text, text_terms in zip(texts, terms, strict=True) for term in text_terms]
         pairs = encode_questions(self._encoder, self._config, asked)
         type_ids = [pair.type_ids for pair in pairs] if reads_token_types(self._config) else None
@@ -58,7 +62,7 @@ class Discriminator:
 def encode_questions(
     encoder: TextEncoder, config: "PretrainedConfig", asked: Sequence[tuple[str, Term]]
 ) -> list[Encoding]:
-    template = getattr(config, "question", UNTYPED_QUESTION)
+    template = getattr(config, "question", default_question(typed=False))
     tokens = encoder.tokenize([text for text, _ in asked])
     pairs = [
         (_context(encoder, text, each, term), _question(template, term))
@@ -73,7 +77,7 @@ def _question(template: str, term: Term) -> str:
 
 
 def _context(encoder: TextEncoder, text: str, tokens: Encoding, term: Term) -> str:
-    """The part of a long text that the tagger read when it found the term."""
+    """Return the part of a long text that the tagger read when it found the term."""
     offsets = tokens.offsets
     windows = encoder.windows(text, offsets)
     if len(windows) < 2:

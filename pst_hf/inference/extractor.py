@@ -70,11 +70,11 @@ class Extractor:
 
     @property
     def fingerprint(self) -> str:
-        """Changes when the weights or the backend do."""
+        """A string that changes when the weights or the backend do."""
         return self._backend.fingerprint
 
     def __call__(self, texts: Iterable[str]) -> list[list[Term]]:
-        """One list of terms for each text."""
+        """Return one list of terms for each text."""
         _refuse_bare_string(texts)
         remaining = iter(texts)
         terms: list[list[Term]] = []
@@ -83,7 +83,7 @@ class Extractor:
         return terms
 
     def predict(self, texts: Sequence[str]) -> list[Prediction]:
-        """The terms of each text together with the logits behind them."""
+        """Return the terms of each text together with the logits behind them."""
         _refuse_bare_string(texts)
         encoder = self._encoder
         tokens = [(encoding.ids, encoding.offsets) for encoding in encoder.tokenize(texts)]

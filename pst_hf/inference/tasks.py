@@ -6,28 +6,29 @@ import numpy as np
 
 from pst_hf.errors import PSTError
 from pst_hf.inference.decoding import decode_starts_and_ends, decode_terms, sigmoid
-from pst_hf.spans import OUTSIDE, Span, Term, boundary_names
+from pst_hf.spans import OUTSIDE, Span, Term
+from pst_hf.tags import TagScheme, boundary_names, softmax
 
 
 class Tagging:
     def __init__(self, outputs: Sequence[str]) -> None:
-        self.outputs = list(outputs)
-        self.labels = sorted({tag[2:] for tag in outputs if tag != OUTSIDE})
+        self.scheme = TagScheme(outputs)
+        self.labels = self.scheme.labels
 
     def decode(self, text: str, offsets: Sequence[Span], logits: np.ndarray) -> list[Term]:
-        return decode_terms(text, offsets, logits, self.outputs)
+        return decode_terms(text, offsets, logits, self.scheme)
 
     def choices(self, logits: np.ndarray) -> np.ndarray:
-        """A row for each token, with what is predicted for it."""
+        """Return a row for each token, with what is predicted for it."""
         return logits.argmax(axis=1, keepdims=True)
 
     def confidence(self, logits: np.ndarray) -> np.ndarray:
-        """For each token, the probability of what is predicted for it."""
-        return 1 / np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1)
+        """Return for each token the probability of what is predicted for it."""
+        return softmax(logits).max(axis=1)
 
 
 class ReadingComprehension:
-    """Each output is a yes or no of its own, so a sentence may have any number of answers."""
+    """Starts and ends of terms. Each output is a yes or no of its own, so a sentence may have any number."""
 
     def __init__(self, labels: Sequence[str]) -> None:
         self.labels = list(labels)

@@ -13,7 +13,7 @@ from pst_hf.models.loading import weights_digest
 
 
 class TorchBackend:
-    """Always float32, so that a score measured in training is the score that the model's users get."""
+    """Runs a model in float32, so that a score measured in training is the score that the model's users get."""
 
     def __init__(self, model: PreTrainedModel) -> None:
         self.model = model.eval()
@@ -42,7 +42,7 @@ class TorchBackend:
 
 
 def is_out_of_memory(error: RuntimeError) -> bool:
-    """Only CUDA has an exception class for it."""
+    """Tell whether a device ran out of memory. Only CUDA has an exception class for that."""
     return isinstance(error, torch.OutOfMemoryError) or any(
         phrase in str(error) for phrase in ("out of memory", "can't allocate memory", "not enough memory")
     )

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import evaluate
-from datasets import Features, List, Value
+from datasets import Features
 from seqeval.metrics import f1_score
 
+from pst_hf.data.hub import terms_feature
 from pst_hf.metrics.scores import Terms, span_scores
-from pst_hf.spans import Record, terms_to_tags, word_spans
+from pst_hf.spans import Record, word_spans
+from pst_hf.tags import terms_to_tags
 
-_TERMS = List({"start": Value("int64"), "end": Value("int64"), "label": Value("string")})
+_SCORED = ("start", "end", "label")
 
 
 class SpanF1(evaluate.Metric):
@@ -27,7 +29,7 @@ class SpanF1(evaluate.Metric):
         return evaluate.MetricInfo(
             description="F1 over exact character spans.",
             citation="",
-            features=Features({"predictions": _TERMS, "references": _TERMS}),
+            features=Features({name: terms_feature(*_SCORED) for name in ("predictions", "references")}),
         )
 
     def add_batch(self, *, predictions: Sequence[Terms], references: Sequence[Terms]) -> None:
@@ -55,5 +57,5 @@ def score_records(predictions: Sequence[Terms], records: Sequence[Record]) -> di
     return SpanF1().compute(predictions=predictions, references=references, texts=texts)
 
 
-def _scored_fields(texts_terms: Sequence[Terms]) -> list[list[dict[str, Any]]]:
-    return [[{"start": t["start"], "end": t["end"], "label": t["label"]} for t in terms] for terms in texts_terms]
+def _scored_fields(texts_terms: Sequence[Any]) -> list[list[dict[str, Any]]]:
+    return [[{name: term[name] for name in _SCORED} for term in terms] for terms in texts_terms]

@@ -1,24 +1,12 @@
 """What this CPU is good at, and how to get that out of torch."""
 
-import ctypes
-import os
-import platform
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
-
-# From glibc's malloc.h. Its own thresholds adapt, up to 32 MB for mapping and twice that for trimming.
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_LARGEST_MMAP_THRESHOLD = 2**25
-
-# oneDNN and torch each keep kernels for the last 1,024 shapes. Ours seldom repeat, and the leftovers fragment the
-# heap until it is twice the size. Both read their limit at their first use.
-for _cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-    os.environ.setdefault(_cache, "32")
 
 
 def has_bf16() -> bool:
@@ -26,7 +14,7 @@ def has_bf16() -> bool:
 
 
 def fastest_linear(device: torch.device) -> AbstractContextManager[Any]:
-    """MKL, torch's choice, leaves AMD's AVX-512 unused. A rule and not a timing, so that results repeat."""
+    """Use oneDNN where MKL, torch's choice, leaves AVX-512 unused: on AMD. No timing decides, so results repeat."""
     cpu = torch.cpu.get_capabilities()
     wanted = device.type == "cpu" and cpu.get("avx512_f") and "AMD" in cpu["cpu_name"]
     return OneDnnLinear() if wanted and torch.backends.mkldnn.is_available() else nullcontext()
@@ -63,18 +51,3 @@ class _Linear(torch.autograd.Function):
 
 def _linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
     return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
-
-
-@contextmanager
-def keeping_freed_memory() -> Iterator[None]:
-    """glibc would hand each step's memory back to the system, and the next step would fault it all in again."""
-    if platform.libc_ver()[0] != "glibc":
-        yield
-        return
-    mallopt = ctypes.CDLL(None).mallopt
-    mallopt(_M_MMAP_THRESHOLD, _LARGEST_MMAP_THRESHOLD)
-    mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
-    try:
-        yield
-    finally:
-        mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_MMAP_THRESHOLD)

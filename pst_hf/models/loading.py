@@ -8,7 +8,7 @@ from pathlib import Path
 
 import httpx2
 import torch
-from huggingface_hub.utils import are_progress_bars_disabled, enable_progress_bars
+from huggingface_hub.utils import are_progress_bars_disabled, disable_progress_bars, enable_progress_bars
 from safetensors import SafetensorError
 from transformers import (
     AutoConfig,
@@ -34,18 +34,19 @@ BiLSTMForTokenClassification.register_for_auto_class("AutoModelForTokenClassific
 def quiet_transformers() -> Iterator[None]:
     """Silence the load reports and per-tensor progress bars, but not the progress of a download."""
     verbosity, had_bars = transformers_logging.get_verbosity(), transformers_logging.is_progress_bar_enabled()
-    had_download_bars = not are_progress_bars_disabled()
+    # transformers switches the Hub client's bars together with its own.
+    restore_download_bars = disable_progress_bars if are_progress_bars_disabled() else enable_progress_bars
     transformers_logging.set_verbosity_error()
     if had_bars:
         transformers_logging.disable_progress_bar()
-        if had_download_bars:
-            enable_progress_bars()
+        restore_download_bars()
     try:
         yield
     finally:
         transformers_logging.set_verbosity(verbosity)
         if had_bars:
             transformers_logging.enable_progress_bar()
+            restore_download_bars()
 
 
 @contextmanager
@@ -68,7 +69,7 @@ def _loading(name: str | Path) -> Iterator[None]:
 
 
 def load_tokenizer(name: str) -> PreTrainedTokenizerBase:
-    """The encoder's tokenizer, with a `model_max_length` that the encoder can really take."""
+    """Load the encoder's tokenizer, with a `model_max_length` that the encoder can really take."""
     with _loading(name):
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
@@ -84,12 +85,12 @@ def load_tokenizer(name: str) -> PreTrainedTokenizerBase:
 
 
 def first_position(config: AutoConfig) -> int:
-    """RoBERTa and its kin number positions from just after the padding id."""
+    """Return the first position's id. RoBERTa and its kin number positions from just after the padding id."""
     return config.pad_token_id + 1 if config.model_type in ("roberta", "xlm-roberta", "camembert", "mpnet") else 0
 
 
 def load_with_new_head(name: str, outputs: Sequence[str], seed: int, cached: bool = False) -> PreTrainedModel:
-    """The pretrained encoder under a linear layer drawn from `seed`, whatever head the checkpoint has."""
+    """Load the pretrained encoder under a linear layer drawn from `seed`, whatever head the checkpoint has."""
     torch.manual_seed(seed)
     with _loading(name):
         model = AutoModelForTokenClassification.from_pretrained(
@@ -109,18 +110,8 @@ def load_with_new_head(name: str, outputs: Sequence[str], seed: int, cached: boo
     return model
 
 
-def with_lowest_layers_frozen(model: PreTrainedModel) -> PreTrainedModel:
-    """The embeddings and a third of the layers. A model whose layers are shared, as ALBERT's are, stays whole."""
-    depth = model.config.num_hidden_layers
-    stacks = (each for each in model.modules() if isinstance(each, torch.nn.ModuleList) and len(each) == depth)
-    if lowest := list(next(stacks, torch.nn.ModuleList()))[: depth // 3]:
-        for part in (getattr(model.base_model, "embeddings", model.get_input_embeddings()), *lowest):
-            part.requires_grad_(False)
-    return model
-
-
 def load_language_model(name: str | Path, seed: int) -> tuple[PreTrainedModel, bool]:
-    """The encoder under its masked-language-model head, and whether the checkpoint had one. Most embedders do not."""
+    """Load the encoder under its masked-language-model head, and tell whether the checkpoint had one."""
     torch.manual_seed(seed)
     with _loading(name):
         model, report = AutoModelForMaskedLM.from_pretrained(
@@ -130,7 +121,7 @@ def load_language_model(name: str | Path, seed: int) -> tuple[PreTrainedModel, b
 
 
 def saved_class(name: str) -> str:
-    """The name of the class that the checkpoint was saved from, if it says."""
+    """Return the name of the class that the checkpoint was saved from, if it says."""
     with _loading(name):
         return (AutoConfig.from_pretrained(name, trust_remote_code=False).architectures or [""])[0]
 
@@ -146,7 +137,7 @@ def load_trained(name: str | Path) -> PreTrainedModel:
 
 
 def save_model(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, folder: Path) -> None:
-    """Safetensors and JSON only. `Trainer.save_model` would add a pickle."""
+    """Save as safetensors and JSON only. `Trainer.save_model` would add a pickle."""
     with quiet_transformers():
         model.save_pretrained(folder)
         tokenizer.save_pretrained(folder)

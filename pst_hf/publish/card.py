@@ -8,15 +8,18 @@ from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
-from pst_hf.choices import BILSTM, is_english, language_code
 from pst_hf.config import PSTConfig
+from pst_hf.data.language import is_english, language_code
 from pst_hf.data.sample import NEW_SENTENCES
 from pst_hf.files import read_json, write_text
 from pst_hf.inference.stock_pipeline import PIPELINE_STRIDE
+from pst_hf.methods import METHODS
+from pst_hf.methods.base import Sizes
 from pst_hf.metrics.verdict import scored_split, trained_on_validation, verdict
+from pst_hf.plan import BILSTM, Plan
 from pst_hf.publish.card_changes import LOCAL_MODEL_ARGUMENT, read_card, update_card, widget
 from pst_hf.publish.reproduction import hub_name, reproduction
-from pst_hf.publish.wording import METHODS, count, points
+from pst_hf.publish.wording import count, points
 from pst_hf.run_folder import CARD, RunFolder
 from pst_hf.spans import ASPECT
 
@@ -31,7 +34,7 @@ _OWN_FUNCTIONS = {"difficulty": "the difficulty score", "negative_rules": "the n
 
 
 def write_card(folder: RunFolder, config: PSTConfig) -> None:
-    """From the folder's `results.json`. `config` gives only what a run cannot find out: the licence and the like."""
+    """Write the card from `results.json`. `config` gives only what a run cannot find out, such as the licence."""
     results = folder.results()
     data, plan, split = results["data"], results["plan"], scored_split(results)
     title = (config.hub_model_id or "aspect-term-extractor").rpartition("/")[2]
@@ -48,7 +51,7 @@ def write_card(folder: RunFolder, config: PSTConfig) -> None:
         refitted=trained_on_validation(results),
         split=split,
         label_scores={_plain(name): each for name, each in results["final"][split]["by_label"].items()},
-        method=METHODS[plan["method"]],
+        method=METHODS[plan["method"]].title,
         labels=None if data["labels"] == [ASPECT] else ", ".join(map(_plain, data["labels"])),
         model_argument=LOCAL_MODEL_ARGUMENT,
         stride=min(PIPELINE_STRIDE, longest // 4),
@@ -89,7 +92,7 @@ def _metadata(results: dict[str, Any], config: PSTConfig, title: str) -> ModelCa
     # A data set that only supplied the training sentences must not be credited with the score.
     scored = dataset if not used[f"{split}_file"] else None
     unnamed = "pst-hf's sample (model-written and model-labelled)" if data["is_sample"] else "the author's own data"
-    earlier = ", before the last fine-tuning" * (split == "validation" and trained_on_validation(results))
+    earlier = ", before the last fine-tuning" if split == "validation" and trained_on_validation(results) else ""
     scores = [
         EvalResult(
             task_type="token-classification",
@@ -113,7 +116,7 @@ def _metadata(results: dict[str, Any], config: PSTConfig, title: str) -> ModelCa
         language=_language(data["language"]),
         license=config.license,
         datasets=list(dict.fromkeys(filter(None, [dataset, pool]))) or None,
-        tags=["aspect-term-extraction", "pst-hf", *["self-training"] * bool(results["final"]["round"])],
+        tags=["aspect-term-extraction", "pst-hf", *(["self-training"] if results["final"]["round"] else [])],
         metrics=list(_METRICS),
         model_name=title,
         eval_results=scores,
@@ -123,7 +126,7 @@ def _metadata(results: dict[str, Any], config: PSTConfig, title: str) -> ModelCa
 
 
 def _language(given: str | None) -> str | None:
-    """The Hub refuses a card whose language is neither a bare ISO 639 code nor one of its own few words."""
+    """Name the language as the Hub demands: by a bare ISO 639 code, or one of its own few words."""
     if given in (None, "multilingual"):
         return given
     if not (code := language_code(given)):
@@ -160,19 +163,15 @@ def _labelled_by(config: PSTConfig, is_sample: bool) -> str:
 
 
 def _stages_run(results: dict[str, Any]) -> dict[str, Any]:
-    plan = results["plan"]
-    retraining = {"pretrain_finetune": ["pretrain", "finetune"], "pretrain_only": ["pretrain"], "joint": []}
-    names = ["post_training"] * plan["post_train"] + ["baseline"]
-    if plan["method"] == "distill":
-        names += [*(name for name in plan["stages"] if name.startswith("teacher-")), "student", "finetune"]
-    elif results["rounds"]:
-        names += retraining[plan["tagger_retraining"]]
-    names += ["discriminator"] * plan["method"].endswith("_dis") + ["finetune"] * trained_on_validation(results)
-    return {name: plan["stages"][name] for name in names}
+    """Return the settings of each kind of stage that the run's method trains."""
+    plan, data = Plan.from_dict(results["plan"]), results["data"]
+    train, validation, pool = (data[split]["sentences"] for split in ("train", "validation", "pool"))
+    stages = METHODS[plan.method](plan).stages(Sizes(train, train, data["train"]["terms"], validation, 0, pool))
+    return {stage.kind: plan.stages[stage.kind] for stage in stages if stage.kind}
 
 
 def _plain(text: str) -> str:
-    """The user's text on one line, such that Markdown shows it as it is."""
+    """Put the user's text on one line, escaped so that Markdown shows it as it is."""
     return re.sub(r"([\\`*_\[\]<>|&#~$!])", r"\\\1", " ".join(text.split()))
 
 

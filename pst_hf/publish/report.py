@@ -11,11 +11,11 @@ import numpy as np
 
 from pst_hf.files import write_text
 from pst_hf.inference.discriminator import ACCEPT_AT
+from pst_hf.methods import METHODS
 from pst_hf.metrics.scores import find_errors
 from pst_hf.metrics.verdict import scored_split, trained_on_validation, verdict
 from pst_hf.publish.pages import Highlight, render
-from pst_hf.publish.wording import METHODS
-from pst_hf.run_folder import REPORT, RunFolder
+from pst_hf.run_folder import REPORT, RunFolder, data_file, predictions_file, round_file
 from pst_hf.spans import ASPECT, Term
 
 EXAMPLES_SHOWN = 8
@@ -39,7 +39,7 @@ class Axis:
         return cls([index * step for index in range(first, max(math.ceil(max(values) / step), first + 1) + 1)])
 
     def place(self, value: float) -> float:
-        """From 0 at the first tick to 100 at the last."""
+        """Place a value from 0 at the first tick to 100 at the last."""
         return round(100 * (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]), 2)
 
 
@@ -50,7 +50,7 @@ class Examples(NamedTuple):
 
 def write_report(folder: RunFolder) -> None:
     results = folder.results()
-    rounds = [folder.read_rows(f"rounds/{each['round']}.jsonl") for each in results["rounds"]]
+    rounds = [folder.read_rows(round_file(each["round"])) for each in results["rounds"]]
     f1 = [100 * each["validation"]["f1"] for each in (results["baseline"], *results["rounds"])]
     gain = results.get("gain")
     split = scored_split(results)
@@ -58,19 +58,20 @@ def write_report(folder: RunFolder) -> None:
         "report.html",
         results=results,
         name=folder.path.resolve().name,
-        method=METHODS[results["plan"]["method"]],
+        method=METHODS[results["plan"]["method"]].title,
         verdict=verdict(results) if rounds else None,
         refitted=trained_on_validation(results),
         split=split,
+        rejects="discriminator" in results or any(each["kept"] < each["offered"] for each in results["rounds"]),
         f1=f1,
         # An axis that fitted the scores closely would make a point of noise look like a cliff.
         f1_axis=Axis.around([max(0, min(f1) - 2), min(100, max(f1) + 2)], least_step=2),
         gain=gain,
         gain_axis=gain and Axis.around([0, *(100 * gain[end] for end in ("low", "f1", "high"))], least_step=1),
         rounds=[_round_counts(rows) for rows in rounds],
-        histogram=_histogram(folder.read_rows("data/pool.jsonl"), rounds) if rounds else None,
+        histogram=_histogram(folder.read_rows(data_file("pool")), rounds) if rounds else None,
         pseudo_labels={kept: _pseudo_labels(rounds, kept) for kept in (True, False)},
-        errors=_errors(folder.read_rows(f"predictions/{split}.jsonl"), folder.read_rows(f"data/{split}.jsonl")),
+        errors=_errors(folder.read_rows(predictions_file(split)), folder.read_rows(data_file(split))),
     )
     write_text(folder.path / REPORT, page)
 
@@ -81,7 +82,7 @@ def _round_counts(rows: list[Row]) -> dict[str, int]:
 
 
 def _histogram(pool: list[Row], rounds: list[list[Row]]) -> dict[str, Any] | None:
-    """How many sentences of each round have each ease. Only a curriculum scores it."""
+    """Count each round's sentences by their ease, which only a curriculum scores."""
     ease = {row["text"]: row["ease"] for row in pool if row["ease"] is not None and math.isfinite(row["ease"])}
     if not ease:
         return None
@@ -131,6 +132,6 @@ def _highlight(term: Term, kind: str = "", note: str = "") -> Highlight:
 
 
 def _sample(rows: list[Row]) -> Examples:
-    """At random, so that the examples flatter no more than the scores do."""
+    """Choose examples at random, so that they flatter no more than the scores do."""
     chosen = random.Random(0).sample(range(len(rows)), min(EXAMPLES_SHOWN, len(rows)))
     return Examples(len(rows), [rows[index] for index in sorted(chosen)])

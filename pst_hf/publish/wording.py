@@ -1,13 +1,4 @@
-"""Names and numbers as the card and the report both give them."""
-
-METHODS = {
-    "distill": "self-training on soft labels",
-    "supervised": "supervised fine-tuning",
-    "st": "self-training",
-    "st_dis": "self-training with a discriminator",
-    "pst": "progressive self-training",
-    "pst_dis": "progressive self-training with a discriminator",
-}
+"""Numbers as the card and the report both give them."""
 
 
 def points(score: float) -> str:

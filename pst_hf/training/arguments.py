@@ -3,18 +3,22 @@
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from transformers import TrainingArguments
 
 from pst_hf import distributed
-from pst_hf.config import PSTConfig, unknown_name
 from pst_hf.errors import PSTError
 from pst_hf.models.cpu import has_bf16
 from pst_hf.plan import Plan
+from pst_hf.settings import unknown_name
+
+if TYPE_CHECKING:
+    from pst_hf.config import PSTConfig
 
 CHECKPOINT_STEPS = 200
+TRAINER_DEFAULTS = {"warmup_steps": 0.1, "lr_scheduler_type": "linear"}
 
 # Trainer settings that a run decides for itself, by the start of their names, with what to do instead.
 _RESERVED = {
@@ -28,10 +32,10 @@ _RESERVED = {
 }
 
 
-def check_trainer_settings(settings: dict[str, Any]) -> None:
-    ours = [setting.name for setting in fields(PSTConfig)]
+def check_trainer_settings(config: "PSTConfig") -> None:
+    ours = [setting.name for setting in fields(config)]
     theirs = [setting.name for setting in fields(TrainingArguments)]
-    for name in settings:
+    for name in config.trainer_settings:
         if name in ours:
             raise PSTError(f"set {name} directly, not under trainer_settings.")
         if name not in theirs:
@@ -41,17 +45,22 @@ def check_trainer_settings(settings: dict[str, Any]) -> None:
                 raise PSTError(f"{name} cannot be passed to the Trainer: {advice}.")
 
 
-def uses_bf16(plan: Plan, device: torch.device) -> bool:
-    if plan.bf16 is not None:
-        return plan.bf16
+def choose_bf16(asked: bool | None, trainer_settings: dict[str, Any], device: torch.device) -> bool:
+    """Decide whether to train in bf16: as the user asked, or else wherever the device is built for it."""
+    if asked is not None:
+        return asked
     on_gpu = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return (on_gpu or (device.type == "cpu" and has_bf16())) and not plan.trainer_settings.get("fp16")
+    return (on_gpu or (device.type == "cpu" and has_bf16())) and not trainer_settings.get("fp16")
+
+
+def uses_bf16(plan: Plan, device: torch.device) -> bool:
+    return choose_bf16(plan.bf16, plan.trainer_settings, device)
 
 
 def training_arguments(
-    config: PSTConfig, plan: Plan, name: str, folder: Path, learning_rate: float
+    config: "PSTConfig", plan: Plan, name: str, folder: Path, learning_rate: float, max_steps: int = -1
 ) -> TrainingArguments:
-    """Building these resets accelerate's state, so finish with one trainer before calling it for the next."""
+    """Build a stage's arguments. That resets accelerate's state, so the last stage's trainer must be done with."""
     device = distributed.device(config.use_cpu)
     passed_through = {key: _number(value) for key, value in (config.trainer_settings | plan.trainer_settings).items()}
     settings = {
@@ -61,6 +70,7 @@ def training_arguments(
         **passed_through,
         "output_dir": str(folder),
         "learning_rate": learning_rate,
+        "max_steps": max_steps,
         "seed": plan.seed_for(name),
         "use_cpu": device.type == "cpu",
         "bf16": uses_bf16(plan, device),
@@ -80,7 +90,7 @@ def training_arguments(
 
 
 def _number(value: Any) -> Any:
-    """YAML reads `1e-8` as a string."""
+    """Convert a string that is a number, since YAML reads `1e-8` as a string."""
     if isinstance(value, str):
         with suppress(ValueError):
             return float(value)

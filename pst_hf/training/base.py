@@ -13,10 +13,10 @@ from accelerate.utils.memory import clear_device_cache
 from torch.utils.data import DataLoader
 from transformers import Trainer
 
-from pst_hf import distributed
 from pst_hf.errors import PSTError
+from pst_hf.host import keeping_random_state
 from pst_hf.inference.torch_backend import is_out_of_memory, text_encoder
-from pst_hf.models.cpu import fastest_linear, keeping_freed_memory
+from pst_hf.models.cpu import fastest_linear
 from pst_hf.models.fast_paths import FastDropout, only_used_embeddings
 from pst_hf.training.collator import Example, PackingCollator
 
@@ -41,6 +41,7 @@ class PackedTrainer(Trainer):
     """
 
     train_dataset: Any
+    optimizer: torch.optim.Optimizer | None
 
     def __init__(
         self,
@@ -50,7 +51,8 @@ class PackedTrainer(Trainer):
         micro_batch_tokens: int | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(*args, **kwargs)
+        with keeping_random_state():
+            super().__init__(*args, **kwargs)
         if self.args.gradient_accumulation_steps != 1:
             raise PSTError("set total_batch_size instead of gradient_accumulation_steps: batches are divided for you.")
         if self.args.eval_strategy != "no":
@@ -65,31 +67,34 @@ class PackedTrainer(Trainer):
         self.head_learning_rate = self.args.learning_rate if head_learning_rate is None else head_learning_rate
         self.micro_batch_tokens = micro_batch_tokens or (1024 if self.args.device.type == "cpu" else 16384)
         self._synchronising = False
+        self._own_optimizer: torch.optim.Optimizer | None = None
 
     def make_examples(self, rows: list[Row], rng: random.Random) -> list[Example]:
-        """What the encoder reads for these rows of the data set in this step."""
+        """Return what the model reads for these rows of the data set in this step."""
         raise NotImplementedError
 
     def token_losses(self, logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         raise NotImplementedError
 
     def used_token_ids(self) -> set[int] | None:
-        """Every id whose embedding can get a gradient, or None for all."""
+        """Return every id whose embedding can get a gradient, or None for all."""
         return None
 
     def train(self, *args: Any, **kwargs: Any) -> Any:
-        with ExitStack() as stack:
-            if self.args.weight_decay == 0 and (used := self.used_token_ids()):
-                stack.enter_context(only_used_embeddings(self.model, used))
+        with keeping_random_state(), ExitStack() as stack:
+            # The caller's own optimizer holds the whole table of embeddings. Ours may hold an earlier call's rows.
+            if self.optimizer is self._own_optimizer:
+                self.optimizer = self._own_optimizer = None
+                if self.args.weight_decay == 0 and (used := self.used_token_ids()):
+                    stack.enter_context(only_used_embeddings(self.model, used))
             if self.args.device.type == "cpu":
-                stack.enter_context(keeping_freed_memory())
                 # SDPA has no fused CPU kernel with dropout, and would hide its dropout from FastDropout.
                 stack.callback(self.model.set_attn_implementation, self.model.config._attn_implementation)
                 self.model.set_attn_implementation("eager")
             return super().train(*args, **kwargs)
 
     def get_train_dataloader(self) -> DataLoader:
-        """The whole run as one pass, so that every batch is full and epochs may be fractional."""
+        """Draw the whole training as one pass, so that every batch is full and epochs may be fractional."""
         rows = list(self.train_dataset)
         if not rows:
             raise PSTError("there is nothing to train on: the data set is empty.")
@@ -101,8 +106,7 @@ class PackedTrainer(Trainer):
         return DataLoader(rows, batch_sampler=batches, collate_fn=_keep_rows)  # type: ignore[arg-type]
 
     def create_optimizer(self, model: torch.nn.Module | None = None) -> torch.optim.Optimizer:
-        optimizer: torch.optim.Optimizer | None = getattr(self, "optimizer", None)
-        if optimizer is None:
+        if self.optimizer is None:
             decayed = set(self.get_decay_parameter_names(self.model))
             groups: dict[tuple[float, float], list[torch.nn.Parameter]] = {}
             for name, parameter in self.model.named_parameters():
@@ -110,17 +114,16 @@ class PackedTrainer(Trainer):
                 rate = self.args.learning_rate if in_encoder else self.head_learning_rate
                 groups.setdefault((rate, self.args.weight_decay if name in decayed else 0.0), []).append(parameter)
             optimizer_class, settings = self.get_optimizer_cls_and_kwargs(self.args, self.model)
-            optimizer = optimizer_class(
+            self.optimizer = self._own_optimizer = optimizer_class(
                 [{"params": group, "lr": rate, "weight_decay": decay} for (rate, decay), group in groups.items()],
                 **settings,
             )
-        self.optimizer = optimizer
-        return optimizer
+        return self.optimizer
 
     def compute_loss(
         self, model: torch.nn.Module, inputs: dict[str, Any], return_outputs: bool = False, **_: Any
     ) -> Any:
-        """The sum of the tokens' weighted losses in one micro-batch."""
+        """Sum the tokens' weighted losses in one micro-batch."""
         outputs = model(**{name: value for name, value in inputs.items() if name not in ("labels", "weights")})
         loss = (self.token_losses(outputs.logits.float(), inputs["labels"]) * inputs["weights"]).sum()
         return (loss, outputs) if return_outputs else loss
@@ -178,7 +181,7 @@ class PackedTrainer(Trainer):
                 with dropout, nullcontext() if self.args.bf16 else fastest_linear(self.args.device):
                     loss = self.compute_loss(model, batch) * scale
                 # Once gradients are on their way to the other processes, the step cannot be tried again.
-                self._synchronising = is_last and distributed.process_count() > 1
+                self._synchronising = is_last and self.args.world_size > 1
                 self.accelerator.backward(loss)
                 self._synchronising = False
             total += loss.detach()

@@ -1,7 +1,6 @@
 """Running a trainer as a stage: one progress bar, and checkpoints that can be trusted."""
 
 import shutil
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from transformers import PrinterCallback, ProgressCallback, Trainer, TrainerCall
 from pst_hf import distributed
 from pst_hf.files import sync_tree
 from pst_hf.models.loading import quiet_transformers
+from pst_hf.progress import progress_bar
 
 COMPLETE_MARK = "complete"
 
@@ -36,15 +36,6 @@ def remove_checkpoints(folder: Path) -> None:
         _remove(checkpoint)
 
 
-def progress_bar(description: str, total: int, unit: str, done: int = 0) -> tqdm:
-    """Redrawn rarely when it goes to a log file."""
-    interval = 0.2 if sys.stderr.isatty() or "ipykernel" in sys.modules else 30
-    return tqdm(
-        desc=description, total=total, initial=done, unit=unit, mininterval=interval, maxinterval=interval,
-        disable=not distributed.is_main(),
-    )  # fmt: skip
-
-
 def _last_whole_checkpoint(folder: Path) -> Path | None:
     whole = [mark.parent for mark in folder.glob(f"checkpoint-*/{COMPLETE_MARK}")]
     last = max(whole, key=_step, default=None)
@@ -64,7 +55,7 @@ def _step(checkpoint: Path | None) -> int:
 
 
 class _MarkWholeCheckpoints(TrainerCallback):
-    """`Trainer` writes a checkpoint file by file, and would resume from half of one."""
+    """Marks a checkpoint once it is whole. `Trainer` writes one file by file, and would resume from half of it."""
 
     def on_step_end(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         if state.global_step >= state.max_steps:  # the stage's model is about to be saved anyway

@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from pst_hf.spans import Span, Term, terms_to_tags
+from pst_hf.spans import Span, Term
+from pst_hf.tags import TagScheme
 from pst_hf.training.base import PackedTrainer, Row
 from pst_hf.training.collator import Example
 
@@ -29,6 +30,7 @@ class TaggerTrainer(PackedTrainer):
     def __init__(self, *args: Any, join_probability: float = 0.0, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.join_probability = join_probability
+        self.scheme = TagScheme([name for _, name in sorted(self.model.config.id2label.items())])
         self.train_dataset = self._tokenize(list(self.train_dataset))
 
     def _tokenize(self, records: list[Row]) -> list[Row]:
@@ -44,7 +46,7 @@ class TaggerTrainer(PackedTrainer):
         return self.token_labels(record["terms"], offsets)
 
     def token_labels(self, terms: list[Term], offsets: list[Span]) -> list[Any]:
-        return [self.model.config.label2id[tag] for tag in terms_to_tags(terms, offsets)]
+        return self.scheme.encode(terms, offsets)
 
     def make_examples(self, rows: list[Row], rng: random.Random) -> list[Example]:
         groups: list[list[Row]] = []

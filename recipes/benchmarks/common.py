@@ -1,4 +1,4 @@
-"""What the benchmarks share: a description of the machine, sides that take turns, and the machine's limit."""
+"""What the benchmarks share: a description of the machine, sides that take turns, and an engine."""
 
 import multiprocessing
 import os
@@ -12,9 +12,12 @@ from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pst_hf.distributed import usable_cores
+
+if TYPE_CHECKING:
+    from pst_hf.engine.engine import Engine
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -84,3 +87,18 @@ def build_tiny_encoder(folder: Path) -> str:
     code = "import sys, tests.tiny; tests.tiny.build_encoder(sys.argv[1])"
     subprocess.run([sys.executable, "-c", code, folder], cwd=Path(__file__).parents[2], check=True)
     return str(folder)
+
+
+def engine_for(work: Path, seed: int, bf16: bool = False) -> "Engine":
+    """Build an engine with a default run's settings, which keeps its stages in `work`."""
+    from pst_hf import PSTConfig
+    from pst_hf.engine.engine import Engine
+    from pst_hf.engine.store import StageStore
+    from pst_hf.engine.tracking import Board
+    from pst_hf.plan import Plan
+    from pst_hf.training.arguments import TRAINER_DEFAULTS
+
+    config = PSTConfig(use_cpu=True, trainer_settings={"save_strategy": "no"})
+    shared: Any = {"join_probability": config.join_probability, "trainer_settings": TRAINER_DEFAULTS}
+    plan = Plan(encoder="", method="", seed=seed, bf16=bf16, stages={}, **shared)
+    return Engine(config, plan, StageStore(work, shared=True), Board())

@@ -8,21 +8,19 @@ that such a run leaves unused. No test set is read.
 
 import argparse
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
-from common import MINILM, machine
+from common import MINILM, engine_for, machine
 
-from pst_hf import Extractor, PSTConfig, TaggerTrainer, distributed
+from pst_hf import PSTConfig, distributed
 from pst_hf.data.run_data import load_run_data
+from pst_hf.engine.encoders import Encoder
+from pst_hf.engine.objectives import Objectives
 from pst_hf.files import read_json, write_json
 from pst_hf.metrics.scores import span_scores
-from pst_hf.models.loading import load_tokenizer, load_with_new_head
-from pst_hf.plan import resolve_plan
-from pst_hf.spans import ASPECT, Record, tag_names
-from pst_hf.training.arguments import training_arguments
-from pst_hf.training.running import train_or_resume
+from pst_hf.plan import StagePlan
+from pst_hf.spans import ASPECT, Record
 
 E5 = "intfloat/e5-small-v2"
 GRID = [
@@ -39,24 +37,13 @@ GRID = [
 def measure(
     train: list[Record], unused: list[Record], encoder: str, rate: float, steps: int, seed: int
 ) -> dict[str, Any]:
-    config = PSTConfig(seed=seed, use_cpu=True, bf16=False)
-    plan = resolve_plan(config, hidden_size=0, typed=False, has_pool=False, is_sample=False)
-    model, tokenizer = load_with_new_head(encoder, tag_names([ASPECT]), seed), load_tokenizer(encoder)
-    started = time.process_time()
+    texts = [record["text"] for record in unused]
     with tempfile.TemporaryDirectory() as folder:
-        trainer = TaggerTrainer(
-            model=model,
-            args=training_arguments(config, plan, "baseline", Path(folder), rate),
-            train_dataset=train,
-            processing_class=tokenizer,
-            total_batch_size=config.total_batch_size,
-            head_learning_rate=10 * rate,
-            join_probability=plan.join_probability,
-        )
-        trainer.args.max_steps = steps
-        train_or_resume(trainer, encoder)
-    seconds = time.process_time() - started
-    found = Extractor.from_model(model, tokenizer)(record["text"] for record in unused)
+        engine = engine_for(Path(folder), seed)
+        objective = Objectives([ASPECT], engine.plan.join_probability).tags(train)
+        settings = StagePlan(rate, 10 * rate, total_batch_size=16, epoch_scale=1, max_steps=steps)
+        tagger = engine.fit("baseline", Encoder.load(encoder, engine.device, texts), objective, settings)
+        found, seconds = engine.extractor(tagger)(texts), engine.store.visited[-1].cpu_seconds
     return {"f1": span_scores(found, [record["terms"] for record in unused])["f1"], "cpu_seconds": round(seconds)}
 
 

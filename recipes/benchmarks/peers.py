@@ -24,7 +24,8 @@ from pst_hf import Extractor, PSTConfig, distributed
 from pst_hf.data.run_data import load_run_data
 from pst_hf.files import read_json, write_json, write_json_lines
 from pst_hf.run_folder import RunFolder
-from pst_hf.spans import Record, make_term, terms_to_tags, word_spans
+from pst_hf.spans import Record, make_term, word_spans
+from pst_hf.tags import terms_to_tags
 
 TOOLS = ("plain_fine_tuning", "setfit_absa", "span_marker")
 SCRIPT = Path(__file__).parents[1] / "peers" / "tools.py"

@@ -27,7 +27,8 @@ from pst_hf.data import sample
 from pst_hf.data.pool import build_pool
 from pst_hf.data.raw import read_rows
 from pst_hf.files import read_json_lines, write_json
-from pst_hf.spans import ASPECT, tag_names, word_spans
+from pst_hf.spans import ASPECT, word_spans
+from pst_hf.tags import TagScheme
 
 POOL_SIZE = 10_000
 SENTENCES = [record["text"] for record in read_json_lines(sample.TRAIN_FILE)]
@@ -44,7 +45,9 @@ def build_tagger(folder: Path, seed: int) -> dict[str, Any]:
     tokenizer = BertTokenizer(vocab={piece: index for index, piece in enumerate(pieces)})
     sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 64}
     torch.manual_seed(seed)
-    config = BertConfig(vocab_size=len(pieces), id2label=dict(enumerate(tag_names([ASPECT]))), **sizes)
+    config = BertConfig(
+        vocab_size=len(pieces), id2label=dict(enumerate(TagScheme.for_labels([ASPECT]).names)), **sizes
+    )
     model = BertForTokenClassification(config)
     model.classifier.bias.data[0] = 0.35  # Most words are no term, as with a trained model.
     save_model(model, tokenizer, folder)

@@ -23,17 +23,19 @@ from transformers import DataCollatorForTokenClassification, PrinterCallback, Tr
 from transformers.trainer_pt_utils import get_length_grouped_indices
 
 from pst_hf import Extractor, TaggerTrainer, distributed
+from pst_hf.cli.tuning import keep_freed_memory, limit_kernel_caches
 from pst_hf.data.labelled import read_labelled
+from pst_hf.engine.encoders import default_learning_rate
 from pst_hf.files import write_json
 from pst_hf.metrics.scores import span_scores
 from pst_hf.models.cpu import has_bf16
 from pst_hf.models.loading import load_tokenizer, load_with_new_head
-from pst_hf.plan import default_learning_rate
-from pst_hf.spans import ASPECT, Record, tag_names, terms_to_tags
+from pst_hf.spans import ASPECT, Record
+from pst_hf.tags import TagScheme, terms_to_tags
 
 BATCH = 48
 HELD_OUT = 400
-TAGS = tag_names([ASPECT])
+TAGS = TagScheme.for_labels([ASPECT]).names
 
 
 def stock_features(tokenizer: Any, record: Record) -> dict[str, list[int]]:
@@ -57,6 +59,9 @@ def draw_sentences(lengths: list[int], grouped: bool, steps: int, seed: int) -> 
 
 def train(side: str, name: str, records: list[Record], steps: int, seed: int) -> Turn:
     distributed.start(use_cpu=True)
+    limit_kernel_caches()
+    if side in ("ours", "bf16"):
+        keep_freed_memory()  # as `pst-hf train` does
     held_out, records = records[:HELD_OUT], records[HELD_OUT:]
     model, tokenizer = load_with_new_head(name, TAGS, seed), load_tokenizer(name)
     features = [stock_features(tokenizer, record) for record in records]

@@ -8,42 +8,41 @@ it. It is scored on 1,200 other training sentences. No test set is read. What lo
 
 import argparse
 import random
-import tempfile
-import time
 from dataclasses import asdict, dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 import yaml
-from common import machine
+from common import engine_for, machine
 from pool_choices import CHOICES
 
-from pst_hf import Extractor, PSTConfig, distributed
+from pst_hf import PSTConfig, distributed
+from pst_hf.cli.tuning import keep_freed_memory, limit_kernel_caches
 from pst_hf.data.run_data import load_run_data
+from pst_hf.engine.encoders import Encoder, Trained
+from pst_hf.engine.objectives import Objective
 from pst_hf.files import read_json, write_json
 from pst_hf.metrics.scores import span_scores
-from pst_hf.models.loading import load_tokenizer, load_trained, load_with_new_head, save_model
-from pst_hf.plan import resolve_plan
-from pst_hf.soft_labels import likeliest_terms, word_probabilities
-from pst_hf.spans import ASPECT, tag_names, tag_runs
-from pst_hf.training.arguments import training_arguments
+from pst_hf.models.loading import load_trained, save_model
+from pst_hf.plan import StagePlan
+from pst_hf.spans import ASPECT, Term, word_spans
+from pst_hf.tags import TagScheme, tag_runs
 from pst_hf.training.base import Row
 from pst_hf.training.collator import Example
-from pst_hf.training.running import train_or_resume
 from pst_hf.training.student import StudentTrainer
 
 TRIALS = Path(__file__).parents[1] / "configs" / "trials.yaml"
 POOLS = {"lap14": "bestbuy_laptops.jsonl", "res14": "yelp_restaurants.jsonl"}
-TAGS = tag_names([ASPECT])
+SCHEME = TagScheme.for_labels([ASPECT])
 LABELLED, SCORED, POOL = 300, 1200, 4000
 
 
 @dataclass(frozen=True)
 class Trial:
-    """With neither `steps` nor `averaged`, it is the mean of its teachers' probabilities."""
+    """One candidate. With neither `steps` nor `averaged`, it is the mean of its teachers' probabilities."""
 
     encoder: str | None = None
     start: str | None = None  # an earlier trial to go on from
@@ -73,13 +72,15 @@ class Trial:
 class NoisyTrainer(StudentTrainer):
     """Hides tokens, swaps terms between the sentences of a batch, and skips doubtful words."""
 
-    trial: Trial
+    def __init__(self, *args: Any, trial: Trial, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.trial = trial
 
     def token_losses(self, logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         return super().token_losses(logits, labels) * (labels.amax(dim=-1) >= self.trial.certainty)
 
     def make_examples(self, rows: list[Row], rng: random.Random) -> list[Example]:
-        runs = [tag_runs([TAGS[int(np.argmax(label))] for label in row["labels"]]) for row in rows]
+        runs = [tag_runs([SCHEME.names[int(np.argmax(label))] for label in row["labels"]]) for row in rows]
         terms = [(row, first, after) for row, own in zip(rows, runs, strict=True) for first, after, _ in own]
         noisy = []
         for row, own in zip(rows, runs, strict=True):
@@ -106,76 +107,70 @@ class Bench:
         self.unused = read.train[LABELLED : LABELLED + SCORED]
         self.texts = {"unused": [record["text"] for record in self.unused], "pool": read.pool[:POOL]}
         self.validation, self.work, self.bf16, self.seed = read.validation, work, bf16, seed
+        self.engine = engine_for(work, seed)
+        self.encoder = cache(lambda name: Encoder.load(name, self.engine.device, self.texts["unused"]))
+        self.model = cache(self._model)
+
+    def trial(self, name: str) -> Trial:
+        return replace(trials()[name], seed=trials()[name].seed + self.seed)
 
     def probabilities(self, name: str, split: str) -> list[np.ndarray]:
-        trial, texts, file = trials()[name], self.texts[split], self.work / name / f"{split}.npz"
-        if not trial.has_model:
-            return self.taught(trial, split)
-        if not file.exists():
-            found = Extractor.from_pretrained(file.parent).predict(texts)
-            np.savez(file, *(word_probabilities(t, p.offsets, p.logits) for t, p in zip(texts, found, strict=True)))
-        return list(np.load(file).values())
+        if not self.trial(name).has_model:
+            return self.taught(self.trial(name), split)
+        return self.engine.probabilities(name, self.model(name)[0], self.texts[split])
 
     def taught(self, trial: Trial, split: str) -> list[np.ndarray]:
         each = [self.probabilities(teacher, split) for teacher in trial.teachers]
         return [np.mean(rows, axis=0) for rows in zip(*each, strict=True)]
 
-    def fit(self, name: str, trial: Trial) -> float:
-        """Returns the CPU seconds of the training alone."""
+    def _model(self, name: str) -> tuple[Trained, float]:
+        """Return a trial's model, and the CPU seconds of its training."""
+        trial = self.trial(name)
+        if trial.averaged:
+            return self._average(name, [self.model(each)[0] for each in trial.averaged]), 0
         rows: list[Any] = self.train[: trial.labelled] + self.validation * trial.with_validation
         rows *= trial.gold_repeats
         if trial.teachers:
             texts, words = self.texts["pool"], self.taught(trial, "pool")
             rows += [
-                {"text": texts[kept], "terms": likeliest_terms(texts[kept], words[kept], TAGS)}
+                {"text": texts[kept], "terms": likeliest_terms(texts[kept], words[kept])}
                 if trial.hard
-                else {"text": texts[kept], "probabilities": words[kept]}
+                else {"text": texts[kept], "probabilities": words[kept].tolist()}
                 for kept in CHOICES[trial.choice](texts, words, self.train[: trial.labelled])[: trial.pool]
             ]
-        source = trial.encoder or str(self.work / str(trial.start))
-        model = load_with_new_head(source, TAGS, trial.seed) if trial.encoder else load_trained(source)
-        if trial.layers:
-            model.base_model.encoder.layer = model.base_model.encoder.layer[: trial.layers]
-            model.config.num_hidden_layers = trial.layers
-        if trial.frozen:
-            base = model.base_model
-            layers = base.layers if model.config.model_type == "modernbert" else base.encoder.layer
-            for part in (base.embeddings, layers[: trial.frozen]):
-                part.requires_grad_(False)
-        config = PSTConfig(seed=trial.seed, use_cpu=True, bf16=self.bf16, trainer_settings={"save_strategy": "no"})
-        plan = resolve_plan(config, hidden_size=0, typed=False, has_pool=False, is_sample=False)
-        started = time.process_time()
-        with tempfile.TemporaryDirectory() as folder:
-            trainer = NoisyTrainer(
-                model=model,
-                args=training_arguments(config, plan, "baseline", Path(folder), trial.rate),
-                train_dataset=rows,
-                processing_class=load_tokenizer(source),
-                total_batch_size=trial.batch,
-                head_learning_rate=10 * trial.rate,
-                join_probability=plan.join_probability,
-            )
-            trainer.trial, trainer.args.max_steps = trial, trial.steps
-            train_or_resume(trainer, name)
-        save_model(model, trainer.processing_class, self.work / name)
-        return time.process_time() - started
+        engine = engine_for(self.work, trial.seed, self.bf16)
+        trainer = partial(NoisyTrainer, train_dataset=rows, join_probability=engine.plan.join_probability, trial=trial)
+        model = engine.fit(
+            "trial",  # one name, and so one seed, for all
+            self.encoder(trial.encoder) if trial.encoder else self.model(str(trial.start))[0],
+            Objective(trainer, [rows, asdict(trial)], SCHEME.names, lambda _: len(rows)),
+            StagePlan(trial.rate, 10 * trial.rate, trial.batch, epoch_scale=1, max_steps=trial.steps),
+            kept_layers=trial.layers,
+            frozen_layers=trial.frozen,
+        )
+        return model, engine.store.visited[-1].cpu_seconds
 
-    def average(self, name: str, trial: Trial) -> None:
-        models = [load_trained(self.work / each) for each in trial.averaged]
-        weights = [model.state_dict() for model in models]
-        models[0].load_state_dict({key: sum(each[key] for each in weights) / len(weights) for key in weights[0]})
-        save_model(models[0], load_tokenizer(str(self.work / trial.averaged[0])), self.work / name)
+    def _average(self, name: str, parts: list[Trained]) -> Trained:
+        def build(folder: Path) -> None:
+            models = [load_trained(part.folder) for part in parts]
+            weights = [model.state_dict() for model in models]
+            models[0].load_state_dict({key: sum(each[key] for each in weights) / len(weights) for key in weights[0]})
+            save_model(models[0], parts[0].encoder.tokenizer, folder)
+
+        stage = self.engine.store.run(name, [part.key for part in parts], build)
+        return Trained(stage.folder, stage.key, parts[0].encoder)
 
     def run(self, name: str) -> dict[str, Any]:
-        trial = replace(trials()[name], seed=trials()[name].seed + self.seed)
-        if trial.averaged:
-            self.average(name, trial)
-        seconds = self.fit(name, trial) if trial.steps else 0
-        words = self.probabilities(name, "unused")
-        found = [likeliest_terms(text, rows, TAGS) for text, rows in zip(self.texts["unused"], words, strict=True)]
+        trial = self.trial(name)
+        found = list(map(likeliest_terms, self.texts["unused"], self.probabilities(name, "unused")))
         scores = span_scores(found, [record["terms"] for record in self.unused])
+        seconds = self.model(name)[1] if trial.has_model else 0
         settings = {key: value for key, value in asdict(trial).items() if value != getattr(Trial(), key)}
         return settings | {key: scores[key] for key in ("precision", "recall", "f1")} | {"cpu_seconds": round(seconds)}
+
+
+def likeliest_terms(text: str, probabilities: np.ndarray) -> list[Term]:
+    return SCHEME.decode(text, word_spans(text), probabilities)
 
 
 @cache
@@ -192,6 +187,8 @@ def main() -> None:
     parser.add_argument("--bf16", action="store_true", help="It rounds differently, so its results are kept apart.")
     parser.add_argument("--seed", type=int, default=0, help="Added to each trial's. The sentences stay the same.")
     args = parser.parse_args()
+    limit_kernel_caches()
+    keep_freed_memory()
     distributed.start(use_cpu=True, num_threads=1)
     series = args.data_set + "_bf16" * args.bf16 + f"_seed_{args.seed}" * bool(args.seed)
     bench = Bench(args.data_set, args.data, args.work_dir / series, args.bf16, args.seed)

@@ -4,7 +4,7 @@ import datasets
 import pytest
 from datasets import ClassLabel, Dataset, DatasetDict, Features, List, Value
 
-from pst_hf.data.hub import load_split, record_features
+from pst_hf.data.hub import load_split
 from pst_hf.data.labelled import labelled_from_dataset, read_labelled
 from pst_hf.data.raw import rows_from_dataset
 from pst_hf.errors import DataError, PSTError
@@ -55,7 +55,7 @@ def test_setfit_ordinals_count_occurrences_inside_words_too(terms):
 def test_records_survive_a_data_set_and_missing_polarities_stay_absent():
     tea = {"start": 0, "end": 3, "text": "tea", "label": "ASPECT"}
     records = [{"text": "Oh", "terms": []}, {"text": "tea", "terms": [tea]}]
-    assert labelled_from_dataset(Dataset.from_list(records, record_features()), "x").records == records
+    assert labelled_from_dataset(Dataset.from_list(records), "x").records == records
     records.append({"text": "tea", "terms": [{**tea, "polarity": "neutral"}]})
     assert labelled_from_dataset(Dataset.from_list(records), "x").records == records
 

@@ -16,7 +16,7 @@ from pst_hf.inference.torch_backend import text_encoder
 from pst_hf.metrics.scores import span_scores
 from pst_hf.models.loading import load_tokenizer
 from pst_hf.spans import word_spans
-from tests.tiny import TAGS
+from tests.tiny import SCHEME
 
 PIECES = [
     "screen",
@@ -59,14 +59,14 @@ def encoder(tiny_encoder):
 def test_a_word_takes_the_tag_of_its_first_token():
     text, offsets = "a touchscreen pen", [(0, 1), (2, 7), (7, 13), (14, 17)]
     logits = 9 * np.eye(3)[[0, 1, 0, 2]]
-    assert [term["text"] for term in decode_terms(text, offsets, logits, TAGS)] == ["touchscreen pen"]
-    assert decode_terms(text, offsets, 9 * np.eye(3)[[0, 0, 1, 0]], TAGS) == []
+    assert [term["text"] for term in decode_terms(text, offsets, logits, SCHEME)] == ["touchscreen pen"]
+    assert decode_terms(text, offsets, 9 * np.eye(3)[[0, 0, 1, 0]], SCHEME) == []
 
 
 @given(text=TEXTS, seed=st.integers(0, 9))
 def test_whatever_the_logits_terms_are_whole_words_in_order(encoder, text, seed):
     offsets = encoder.tokenize([text])[0].offsets
-    terms = decode_terms(text, offsets, np.random.default_rng(seed).normal(size=(len(offsets), 3)), TAGS)
+    terms = decode_terms(text, offsets, np.random.default_rng(seed).normal(size=(len(offsets), 3)), SCHEME)
     starts, ends = ({span[side] for span in word_spans(text)} for side in (0, 1))
     assert all(term["start"] in starts and term["end"] in ends for term in terms)
     assert all(first["end"] <= second["start"] for first, second in pairwise(terms))

@@ -4,11 +4,12 @@ import shlex
 import shutil
 from pathlib import Path
 
-from pst_hf.analysis.labelling_files import label_studio_setup
-from pst_hf.choices import DEFAULT_ENCODER, DEFAULT_TEACHER
 from pst_hf.cli.main import main
 from pst_hf.data import sample
 from pst_hf.files import read_json, read_json_lines, write_json
+from pst_hf.labelling.files import label_studio_setup
+from pst_hf.methods.distill import Distill
+from pst_hf.planning.choices import DEFAULT_ENCODER
 
 TUTORIAL = (Path(__file__).parents[2] / "docs" / "tutorial.md").read_text(encoding="utf-8")
 SHORT_TRAINING = """
@@ -25,7 +26,7 @@ def blocks(language):
 
 
 def write_the_readers_files(encoder):
-    for name in (DEFAULT_ENCODER, DEFAULT_TEACHER):
+    for name in (DEFAULT_ENCODER, Distill.default_teacher):
         shutil.copytree(encoder, name)  # a folder of that name is loaded in place of the Hub's
     Path("groups.txt").write_text(blocks("text")[0])
     reviews = sample.UNLABELED_FILE.read_text(encoding="utf-8").splitlines()

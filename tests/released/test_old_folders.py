@@ -61,8 +61,10 @@ def test_an_unfinished_folder_resumes_under_its_own_stage_keys(method, trainings
 
 def test_a_new_run_with_the_same_seed_trains_the_same_baseline(method):
     (old,) = Path(f"{method}-unfinished/stages").glob("baseline-*")
-    settings = SETTINGS[method] | {"stage_cache_dir": "cache", "output_dir": "new"}
+    own = ("teacher", "student") if method == "distill" else ("pretrain", "discriminator")
+    stages = SETTINGS[method]["stages"] | {name: {"max_steps": 1} for name in ("finetune", *own)}
+    settings = SETTINGS[method] | {"stages": stages, "stage_cache_dir": "cache", "output_dir": "new"}
     results = ProgressiveSelfTrainer(PSTConfig(**settings)).train()
     (new,) = (path for path in Path("cache").glob("baseline-*") if path.is_dir())
     assert logits(new) == pytest.approx(logits(old), abs=0.05)
-    assert results.keys() >= read_json(Path(f"{method}-finished/results.json")).keys()
+    assert results["plan"].keys() >= read_json(Path(f"{method}-finished/results.json"))["plan"].keys()

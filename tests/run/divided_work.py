@@ -9,9 +9,9 @@ from torch.nn.parallel import DistributedDataParallel
 
 from pst_hf import Extractor, TaggerTrainer, distributed, stages
 from pst_hf.data import sample
+from pst_hf.engine.mapping import map_rows, passes
 from pst_hf.files import read_json_lines, write_json
 from pst_hf.models.loading import load_tokenizer, load_trained, save_model
-from pst_hf.run.mapping import map_rows, passes
 from tests.tiny import arguments, dataset
 
 

@@ -10,8 +10,8 @@ from pst_hf import ProgressiveSelfTrainer, PSTConfig, PSTError
 from pst_hf.data import sample
 from pst_hf.data.run_data import load_run_data
 from pst_hf.files import read_json_lines
-from pst_hf.plan import resolve_plan, subset_sizes
-from tests.tiny import offered, quick_run, quick_settings
+from pst_hf.stages import subset_sizes
+from tests.tiny import offered, planned, quick_run, quick_settings
 
 
 @pytest.mark.parametrize(
@@ -27,10 +27,7 @@ from tests.tiny import offered, quick_run, quick_settings
     ],
 )
 def test_the_sizes_of_the_rounds(settings, sizes):
-    plan = resolve_plan(
-        PSTConfig(**{"method": "pst_dis"} | settings), hidden_size=32, typed=False, has_pool=True, is_sample=False
-    )
-    assert plan.round_sizes(10_000) == sizes
+    assert planned(PSTConfig(**{"method": "pst_dis"} | settings)).round_sizes(10_000) == sizes
 
 
 @given(st.integers(0, 10**6), st.integers(1, 12), st.integers(0, 2000))

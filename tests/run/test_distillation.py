@@ -21,12 +21,12 @@ from pst_hf.cli.main import main
 from pst_hf.data import sample
 from pst_hf.files import read_json, read_json_lines, write_json_lines
 from pst_hf.metrics.scores import span_scores
-from pst_hf.models.loading import load_tokenizer, load_with_new_head, weights_digest, with_lowest_layers_frozen
+from pst_hf.models.layers import freeze_lowest, keep_lowest
+from pst_hf.models.loading import load_tokenizer, load_with_new_head, weights_digest
 from pst_hf.publish.reproduction import reproduction
-from pst_hf.soft_labels import likeliest_terms
-from pst_hf.spans import make_term
+from pst_hf.spans import make_term, word_spans
 from pst_hf.training.base import PackedTrainer
-from tests.tiny import TAGS, arguments, distilling, offered, outcome, quick_run
+from tests.tiny import SCHEME, TAGS, arguments, build_encoder, distilling, offered, outcome, quick_run
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +77,8 @@ def test_the_pool_gets_the_mean_of_the_teachers_probabilities(distilled):
     )
 
     def terms(probabilities):
-        return [likeliest_terms(text, np.array(rows), TAGS) for text, rows in zip(texts, probabilities, strict=True)]
+        pairs = zip(texts, probabilities, strict=True)
+        return [SCHEME.decode(text, word_spans(text), np.array(rows)) for text, rows in pairs]
 
     labelled = [row["terms"] for row in offered(distilled, 1)]
     assert labelled == terms(np.mean(both, axis=0) for both in zip(first, second, strict=True))
@@ -171,7 +172,7 @@ def test_a_changed_teacher_stops_an_unfinished_run_and_a_finished_one_needs_none
 
 def test_a_budgets_plan_is_kept_and_its_card_repeats_it(tiny_encoder, tmp_path, monkeypatch):
     def budgeted(seconds_per_token):
-        monkeypatch.setattr("pst_hf.run.encoder._seconds_per_token", lambda *_: seconds_per_token)
+        monkeypatch.setattr("pst_hf.engine.encoders._seconds_per_token", lambda *_: seconds_per_token)
         return quick_run(tiny_encoder, tmp_path / "model", stages={}, trainer_settings={}, time_budget=0.5)
 
     results = budgeted(3e-4)
@@ -215,9 +216,24 @@ def test_a_student_learns_its_teachers_doubt(tiny_encoder, tmp_path):
 
 
 @pytest.mark.parametrize("model_type", ["bert", "distilbert", "roberta", "mpnet", "modernbert"])
-def test_a_wide_teacher_keeps_its_lowest_third(model_type):
+def test_the_lowest_layers_can_be_frozen_and_the_highest_dropped(model_type):
     sizes = {"hidden_size": 8, "num_attention_heads": 2, "num_hidden_layers": 6, "intermediate_size": 8}
     model = AutoModelForTokenClassification.from_config(AutoConfig.for_model(model_type, **sizes))
-    frozen = [name for name, each in with_lowest_layers_frozen(model).named_parameters() if not each.requires_grad]
+    freeze_lowest(model, 2)
+    frozen = [name for name, each in model.named_parameters() if not each.requires_grad]
     assert {part for name in frozen for part in name.split(".") if part.isdigit()} == {"0", "1"}
     assert not model.get_input_embeddings().weight.requires_grad
+    keep_lowest(model, 3)
+    assert len(model(torch.tensor([[5, 6]]), output_hidden_states=True).hidden_states) == 1 + 3
+
+
+def test_a_wide_teacher_learns_while_its_lowest_third_stays_as_it_was(tiny_encoder, tmp_path):
+    wide = build_encoder(tmp_path / "wide", hidden_size=392, num_hidden_layers=3)
+    brief = {name: {"max_steps": 2} for name in distilling()["stages"]}
+    few = {"max_unlabeled_samples": 10, "stage_cache_dir": tmp_path / "stages", "learning_rate": None}
+    results = quick_run(tiny_encoder, tmp_path / "model", **distilling(wide, stages=brief, **few))
+    assert results["plan"]["stages"]["teacher-1"]["learning_rate"] == 2 * 5e-5
+    before = load_with_new_head(str(wide), TAGS, 0).bert.state_dict()
+    after = AutoModelForTokenClassification.from_pretrained(stage(tmp_path / "model", "teacher-1")).bert.state_dict()
+    changed = {".".join(name.split(".")[:3]) for name in before if not torch.equal(before[name], after[name])}
+    assert changed == {"encoder.layer.1", "encoder.layer.2"}

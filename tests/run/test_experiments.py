@@ -11,11 +11,11 @@ from pst_hf import ProgressiveSelfTrainer, PSTConfig
 from pst_hf.data import sample
 from pst_hf.data.run_data import load_run_data
 from pst_hf.files import read_json
-from pst_hf.plan import resolve_plan
 from study.gains import paired_gain
 from study.grid import GRID, Experiment, experiments
 from study.page import write_page
 from study.running import local_settings
+from tests.tiny import planned
 
 ROOT = Path(__file__).parents[2]
 EVERY_RUN = {each for table in GRID["tables"] for size in GRID["sizes"] for each in experiments(table, size, [0])}
@@ -32,8 +32,8 @@ def test_every_recipe_parses_into_a_plan_whose_rounds_have_sentences():
     assert {each.variant for each in EVERY_RUN} == set(GRID["variants"])
     for experiment in EVERY_RUN:
         config = PSTConfig(**experiment.settings())
-        plan = resolve_plan(config, hidden_size=384, typed=False, has_pool=True, is_sample=False)
-        assert min(plan.round_sizes(config.max_unlabeled_samples), default=1) > 0, experiment.name
+        method = planned(config)
+        assert min(method.round_sizes(config.max_unlabeled_samples), default=1) > 0, experiment.name
 
 
 def test_the_variants_of_a_table_differ():

@@ -15,8 +15,8 @@ from pst_hf.data import sample
 from pst_hf.distributed import usable_cores
 from pst_hf.files import read_json, read_json_lines
 from pst_hf.models.loading import load_with_new_head, weights_digest
+from pst_hf.output.narration import summary
 from pst_hf.plan import StagePlan
-from pst_hf.run.narration import summary
 from pst_hf.spans import make_term
 from tests.tiny import TAGS, dataset, offered, outcome, quick_run, quick_settings
 
@@ -152,9 +152,16 @@ def test_the_launch_command_explains_itself_and_needs_no_nltk_data(tiny_encoder,
     environment = {name: value for name, value in os.environ.items() if name not in ("NLTK_DATA", "OMP_NUM_THREADS")}
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stderr
-    for fact in ("320 sentences", "cannot represent 0 of", "Plan: pst_dis", "no part-of-speech tagger", "finetune-2"):
+    for fact in (
+        "320 sentences",
+        "Stages that train: baseline, discriminator-0",
+        "Plan: pst_dis",
+        "no part-of-speech tagger",
+        "finetune-2",
+    ):
         assert fact in done.stderr
     assert "Warning" not in done.stderr
+    assert "No model can find" not in done.stderr
     for fact in ("offered", "validation F1", "pipeline(", sample.NEW_SENTENCES[0]):
         assert fact in done.stdout
     results = read_json(tmp_path / "out" / "mine" / "results.json")

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import httpx2
@@ -9,37 +10,43 @@ import pytest
 import torch
 
 from pst_hf import PSTConfig, PSTError
-from pst_hf.choices import DEFAULT_ENCODER, DEFAULT_TEACHER, MULTILINGUAL_ENCODER
 from pst_hf.data.run_data import load_run_data
+from pst_hf.engine.encoders import Encoder
 from pst_hf.files import read_json, write_json
-from pst_hf.run.encoder import Encoder
-from pst_hf.run.estimate import predicted_seconds
-from pst_hf.run.pieces import Pieces
-from pst_hf.run.planning import plan_run
-from tests.tiny import quick_run
+from pst_hf.methods import METHODS
+from pst_hf.plan import Plan
+from pst_hf.planning.choices import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
+from pst_hf.planning.forecast import TRAINING_COST, Forecast
+from pst_hf.planning.resolve import plan_run
+from tests.tiny import distilling, quick_run, sample_data
 
 CPU = torch.device("cpu")
+DEFAULT_TEACHER = "FacebookAI/roberta-base"
 
 
 @pytest.fixture(scope="module")
 def data():
-    return replace(load_run_data(PSTConfig(), {}), is_sample=False)
+    return sample_data()
 
 
 @pytest.fixture(scope="module")
 def encoder(tiny_encoder, data):
-    return replace(Encoder.load(str(tiny_encoder), CPU, data), seconds_per_token=1e-3)
+    return replace(Encoder.load(str(tiny_encoder), CPU, data.pool), seconds_per_token=1e-3)
 
 
 @pytest.fixture
 def plan(data, encoder):
-    def load(name):
-        return replace(encoder, source=name, hidden_size=768, seconds_per_token=4e-3)
+    def load_teacher(name):
+        return replace(encoder, name=name, hidden_size=768, seconds_per_token=4e-3)
 
-    def plan(data=data, pieces=None, load=load, **settings):
-        return plan_run(PSTConfig(bf16=False, **settings), data, pieces or Pieces(), encoder, load, CPU)
+    def loader(load_teacher):
+        own = (DEFAULT_ENCODER, MULTILINGUAL_ENCODER, "mine", "a BiLSTM")
+        return lambda name: replace(encoder, name=name) if name in own else load_teacher(name)
 
-    plan.seconds = lambda made: predicted_seconds(made, data, encoder, list(map(load, made.teachers)), CPU)
+    def plan(data=data, custom=(), load=load_teacher, **settings):
+        return plan_run(PSTConfig(bf16=False, **settings), data, loader(load), custom)
+
+    plan.seconds = lambda made: Forecast(data, loader(load_teacher), True).seconds(METHODS[made.method](made))
     return plan
 
 
@@ -66,14 +73,16 @@ def test_the_encoders_follow_the_language_and_the_user(plan, data, settings, lan
         {"architecture": "bilstm"},
         {"discriminator_retraining": "restart"},
         {"stages": {"discriminator": {"max_steps": 3}}},
-        {"pieces": Pieces(difficulty=len)},
+        {"custom": ["difficulty"]},
     ],
 )
 def test_what_only_the_papers_method_reads_is_never_ignored(plan, given, caplog):
     made = plan(**given)
     assert (made.method, made.teachers, made.train_on_validation) == ("pst_dis", [], False)
     assert "so the method is pst_dis" in caplog.text
-    with pytest.raises(PSTError, match="is for the paper's methods, and cannot go with distill"):
+    with pytest.raises(
+        PSTError, match="is for --method supervised, st, st_dis, pst, pst_dis, and cannot go with distill"
+    ):
         plan(**given, method="distill")
 
 
@@ -92,7 +101,11 @@ def test_settings_that_contradict_each_other_are_refused(plan, data, settings, h
 
 
 def test_less_effort_labels_less_of_a_large_pool_and_all_of_a_small_one(plan):
-    assert [plan(effort=0.5).round_sizes(size) for size in (500, 8000, 50_000)] == [[500], [5000], [25_000]]
+    assert [METHODS["distill"](plan(effort=0.5)).round_sizes(size) for size in (500, 8000, 50_000)] == [
+        [500],
+        [5000],
+        [25_000],
+    ]
 
 
 def test_the_users_epochs_do_not_undo_what_a_student_was_taught(plan):
@@ -107,8 +120,8 @@ def test_only_the_default_teacher_may_be_missing(plan, caplog):
 
     assert plan(load=offline).teachers == []
     assert "without the default teacher" in caplog.text
-    with pytest.raises(PSTError, match="cannot load the model mine"):
-        plan(load=offline, teacher_model_name_or_path="mine")
+    with pytest.raises(PSTError, match="cannot load the model theirs"):
+        plan(load=offline, teacher_model_name_or_path="theirs")
 
 
 @pytest.mark.parametrize("error", [httpx2.ReadError(""), RuntimeError("Xet failed")])
@@ -117,27 +130,38 @@ def test_a_download_that_breaks_off_counts_as_missing(plan, data, caplog, monkey
         raise error
 
     monkeypatch.setattr("pst_hf.models.loading.AutoConfig.from_pretrained", break_off)
-    assert plan(load=lambda name: Encoder.load(name, CPU, data)).teachers == []
+    assert plan(load=lambda name: Encoder.load(name, CPU, data.pool)).teachers == []
     assert "without the default teacher" in caplog.text
 
 
-def test_the_papers_method_finds_the_stages_that_the_first_release_cached(plan):
-    """Their keys are hashes of JSON, where 280 is not 280.0."""
-    assert repr(plan(method="pst_dis").stages["baseline"].epoch_scale) == "280"
+@pytest.mark.parametrize("method", ["distill", "pst", "st_dis"])
+def test_the_forecast_counts_the_stages_that_really_train(tiny_encoder, tiny_teacher, tmp_path, trainings, method):
+    """With one second for a token and no other cost, the forecast is a count of tokens, checked against the run."""
+    own = distilling(tiny_teacher) if method == "distill" else {"num_rounds": 1 + (method == "pst")}
+    results = quick_run(tiny_encoder, tmp_path, **own | {"stages": {}, "effort": 0.2, "method": method})
+    made = METHODS[method](Plan.from_dict(results["plan"]))
+    data = load_run_data(PSTConfig(max_unlabeled_samples=120), {})
+    load = cache(lambda name: replace(Encoder.load(name, CPU, data.pool), seconds_per_token=1))
+    forecast = Forecast(data, load, use_cpu=True)
+    expected = {stage.name: stage.steps for stage in made.stages(forecast.sizes(made.plan.encoder)) if stage.kind}
+    assert list(expected) == list(trainings)
+    assert sum(expected.values()) == pytest.approx(sum(each["steps"] for each in trainings.values()), rel=0.25)
+    trained_tokens = sum(each["tokens"] for each in trainings.values())
+    assert 0.75 < forecast.seconds(made) / (TRAINING_COST * trained_tokens) < 2, "predictions are the rest"
 
 
 @pytest.mark.parametrize("method", ["auto", "pst_dis", "supervised"])
-def test_a_budget_is_mostly_used_and_never_exceeded(plan, method):
-    usual = plan.seconds(plan(method=method))
-    for share in (0.3, 0.7, 1.4):
-        assert 0.7 < plan.seconds(plan(method=method, time_budget=share * usual / 60)) / (share * usual) <= 1
+def test_a_budget_takes_the_greatest_effort_that_fits(plan, method):
+    minutes = 1.01 * plan.seconds(plan(method=method, effort=0.65)) / 60
+    assert plan(method=method, time_budget=minutes).effort == 0.65
+    assert plan(method=method, time_budget=0.97 * minutes).effort == 0.5
 
 
 def test_a_short_budget_drops_our_teacher_but_not_the_users(plan, caplog):
     minutes = 0.2 * plan.seconds(plan()) / 60
     assert plan(time_budget=minutes).teachers == []
     assert plan(time_budget=minutes, teacher_model_name_or_path="a").teachers == ["a"]
-    assert plan(time_budget=0.001).round_sizes(10_000) == [500]
+    assert METHODS["distill"](plan(time_budget=0.001)).round_sizes(10_000) == [500]
     assert "No plan fits the time_budget" in caplog.text
 
 
@@ -148,7 +172,7 @@ def test_a_folder_from_when_auto_was_pst_dis_goes_on_as_that(tiny_encoder, encod
     stored = read_json(Path(__file__).with_name("run_of_0.1.json"))
     settings = {"stages": {}, "num_train_epochs": 0.1, "num_rounds": 1, "max_unlabeled_samples": 20}
     # Its hashes of the data stand. Random weights may vary with the machine.
-    stored["inputs"]["encoder"] = encoder.digest
+    stored["inputs"]["encoder"] = encoder.key
     Path("old").mkdir()
     write_json(Path("old/run.json"), stored)
     results = quick_run("encoder", "old", **settings, language="xx")

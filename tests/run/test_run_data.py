@@ -4,10 +4,9 @@ from datasets import DatasetDict
 from pst_hf import PSTConfig, PSTError
 from pst_hf.cli.main import main
 from pst_hf.data import sample
-from pst_hf.data.run_data import check_pool_size, load_run_data
+from pst_hf.data.run_data import load_run_data
 from pst_hf.files import read_json_lines, write_json_lines
-from pst_hf.plan import resolve_plan
-from tests.tiny import dataset, quick_run, record
+from tests.tiny import dataset, planned, quick_run, record
 
 
 def numbered(count, start=0):
@@ -75,21 +74,21 @@ def test_a_term_in_every_sentence_is_warned_of(save, caplog):
 
 
 def test_a_small_pool_is_warned_of_and_one_that_leaves_a_round_empty_is_refused(caplog):
-    plan = resolve_plan(PSTConfig(method="pst_dis"), hidden_size=32, typed=False, has_pool=True, is_sample=False)
-    check_pool_size(load(max_unlabeled_samples=300), plan)
+    config = PSTConfig(method="pst_dis")
+    planned(config, pool_size=300)
     assert "too small" not in caplog.text
-    check_pool_size(load(max_unlabeled_samples=50), plan)
+    planned(config, pool_size=50)
     assert "the pool of 50 sentences is too small for 4 rounds" in caplog.text
     with pytest.raises(PSTError, match="one would be empty"):
-        check_pool_size(load(max_unlabeled_samples=4), plan)
+        planned(config, pool_size=4)
 
 
 @pytest.mark.parametrize(
     ("effort", "advice"), [(1, "15 sentences is too small. Give more raw reviews."), (0.001, "Raise --effort.")]
 )
 def test_distillation_is_not_told_to_lower_its_one_round(caplog, effort, advice):
-    plan = resolve_plan(PSTConfig(effort=effort), hidden_size=32, typed=False, has_pool=True, is_sample=False)
-    check_pool_size(load(max_unlabeled_samples=50 if effort < 1 else 15), plan)
+    config = PSTConfig(effort=effort)
+    planned(config, pool_size=50 if effort < 1 else 15)
     assert advice in caplog.text
 
 
@@ -103,7 +102,7 @@ def test_a_term_that_ends_inside_a_word_is_reported_and_trained_on(tiny_encoder,
     odd = [record("  Both\u00a0touchscreens work. ", "touchscreen"), record("Half \ud83d a screen", "screen")]
     train_file = save("train.jsonl", odd + read_json_lines(sample.TEST_FILE))
     quick_run(tiny_encoder, tmp_path / "out", train_file=train_file, stages={"baseline": {"max_steps": 8}})
-    assert "cannot represent 1 of the 100 gold terms" in caplog.text
+    assert "No model can find 1 of the 100 labelled terms" in caplog.text
     assert "'touchscreen' in 'touchscreens'" in caplog.text
 
 

@@ -4,8 +4,8 @@ import pytest
 
 from pst_hf import PSTError
 from pst_hf.data import sample
+from pst_hf.engine.store import StageStore
 from pst_hf.files import read_json, write_json
-from pst_hf.run.stage_store import StageStore
 from pst_hf.run_folder import RunFolder
 from tests.tiny import build_encoder, quick_run
 
@@ -109,5 +109,5 @@ def test_pruning_spares_what_is_kept_and_all_of_a_shared_store(tmp_path):
     for shared, left in [(False, [False, True]), (True, [True, True])]:
         store = StageStore(tmp_path / str(shared), shared)
         stages = [store.run(name, [], lambda folder: (folder / "model.safetensors").touch()) for name in "ab"]
-        store.prune(keep=stages[1:])
+        store.prune(keep={stages[1].key})
         assert [(stage.folder / "model.safetensors").exists() for stage in stages] == left

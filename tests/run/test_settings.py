@@ -1,6 +1,7 @@
 """Flags, YAML files, and the mistakes that must stop a run before it trains."""
 
 import argparse
+import re
 import shutil
 import subprocess
 import sys
@@ -12,8 +13,9 @@ from accelerate.commands.config.config_args import load_config_from_file
 from pst_hf.cli.main import main
 from pst_hf.cli.settings import add_config_arguments, read_config
 from pst_hf.data import sample
-from pst_hf.plan import resolve_plan
+from pst_hf.methods.self_training import finetune_share
 from pst_hf.training.arguments import check_trainer_settings
+from tests.tiny import planned
 
 RECIPES = Path(__file__).parents[2] / "recipes"
 
@@ -44,22 +46,18 @@ def test_an_ablations_control_is_told_that_it_selects_no_method(caplog, others, 
 def test_a_stage_can_have_its_own_settings(tmp_path):
     (tmp_path / "run.yaml").write_text("learning_rate: 1e-4\nstages: {discriminator: {learning_rate: 2e-5}}")
     config = parse("--config", tmp_path / "run.yaml", "--num_train_epochs", 3)
-    stages = resolve_plan(config, hidden_size=32, typed=False, has_pool=True, is_sample=False).stages
+    stages = planned(config).plan.stages
     assert (stages["finetune"].learning_rate, stages["discriminator"].learning_rate) == (1e-4, 2e-5)
     assert (stages["finetune"].num_train_epochs, stages["pretrain"].num_train_epochs) == (3, None)
 
 
 def test_fine_tuning_is_gentler_the_more_terms_the_pretraining_saw():
-    plan, chosen = (
-        resolve_plan(
-            parse("--method", "pst_dis", *flags), hidden_size=384, typed=False, has_pool=True, is_sample=False
-        )
-        for flags in ([], ["--num_train_epochs", 2])
-    )
+    plan, chosen = (planned(parse("--method", "pst_dis", *flags)).plan for flags in ([], ["--num_train_epochs", 2]))
     assert (plan.stages["baseline"].learning_rate, plan.stages["finetune"].learning_rate) == (2e-4, 1e-4)
     assert plan.stages["baseline"].steps(400) == 350
-    assert [plan.finetune_steps(200, kept_terms, rows=400) for kept_terms in (0, 200, 5000)] == [350, 175, 88]
-    assert chosen.finetune_steps(200, 5000, rows=400) == 50
+    shares = [finetune_share(200, kept_terms) for kept_terms in (0, 200, 5000)]
+    assert [plan.stages["finetune"].share_of_steps(share, rows=400) for share in shares] == [350, 175, 88]
+    assert chosen.stages["finetune"].share_of_steps(shares[-1], rows=400) == 50
 
 
 @pytest.mark.parametrize(
@@ -103,10 +101,11 @@ def test_an_encoder_without_a_fast_tokenizer_is_refused(tiny_encoder, tmp_path, 
 @pytest.mark.parametrize("name", ["lap14", "res14", "res15", "res16"])
 def test_the_papers_configs_have_its_settings_and_none_of_our_shortcuts(name):
     config = parse("--config", RECIPES / "configs" / "paper" / f"{name}.yaml")
-    check_trainer_settings(config.trainer_settings)
-    plan = resolve_plan(config, hidden_size=768, typed=False, has_pool=True, is_sample=False)
+    check_trainer_settings(config)
+    method = planned(config, hidden_size=768, layers=12)
+    plan, settings = method.plan, method.settings
     assert (plan.method, plan.num_rounds, plan.select, config.restore_apostrophes) == ("pst_dis", 4, "last", True)
-    assert (plan.discriminator_retraining, plan.discriminator_negatives, plan.join_probability) == (
+    assert (settings.discriminator_retraining, settings.discriminator_negatives, plan.join_probability) == (
         "restart",
         "all",
         0,
@@ -126,6 +125,7 @@ def test_accelerate_reads_our_configs(name, machines, processes):
 
 def test_help_does_not_wait_for_torch():
     script = "import sys; sys.modules['torch'] = None; from pst_hf.cli.main import main; main(['train', '--help'])"
-    assert (
-        "--max_train_samples" in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
-    )
+    text = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
+    main_flags = re.findall(r"^  --(\w+)", text.partition("main flags:")[2].partition("\n\n")[0], re.MULTILINE)
+    assert (len(main_flags), main_flags[:2]) == (10, ["train_file", "unlabeled_file"])
+    assert text.index("main flags:") < text.index("\n  --max_train_samples") < text.index("\n  --curriculum_order")

@@ -10,7 +10,8 @@ from torch.nn import functional
 from pst_hf import Discriminator, DiscriminatorTrainer, PSTError, TaggerTrainer
 from pst_hf.models.fast_paths import FastDropout
 from pst_hf.models.loading import load_tokenizer, load_with_new_head
-from pst_hf.spans import make_term, terms_to_tags
+from pst_hf.spans import make_term
+from pst_hf.tags import terms_to_tags
 from pst_hf.training.discriminator import balanced_rows
 from tests.tiny import TAGS, arguments, build_encoder, dataset, record
 
@@ -76,6 +77,23 @@ def test_training_gives_the_weights_of_a_plain_loop(make_trainer, encoder, micro
     torch.testing.assert_close(trainer.model.state_dict(), plain.state_dict(), atol=2e-5, rtol=1e-4)
 
 
+def test_the_callers_own_optimizer_trains_the_word_embeddings(encoder, tmp_path):
+    model = load_with_new_head(encoder, TAGS, seed=0)
+    before = model.get_input_embeddings().weight.clone()
+    data = {"train_dataset": dataset(RECORDS), "processing_class": load_tokenizer(encoder)}
+    optimizers = (torch.optim.SGD(model.parameters(), lr=1.0), None)
+    TaggerTrainer(model=model, args=arguments(tmp_path, max_steps=1), optimizers=optimizers, **data).train()
+    assert not torch.equal(model.get_input_embeddings().weight, before)
+
+
+def test_training_a_second_time_trains_the_word_embeddings_again(make_trainer):
+    trainer = make_trainer()
+    trainer.train()
+    before = trainer.model.get_input_embeddings().weight.clone()
+    trainer.train()
+    assert not torch.equal(trainer.model.get_input_embeddings().weight, before)
+
+
 def test_joined_sentences_keep_their_tags_and_their_weight(make_trainer):
     trainer = make_trainer(join_probability=1)
     joined = trainer.make_examples(trainer.train_dataset, random.Random(0))
@@ -123,10 +141,15 @@ def test_memory_too_small_for_one_sentence_is_an_error(make_trainer):
         trainer.train()
 
 
-def test_fast_dropout_drops_its_share_and_keeps_the_mean():
+def test_fast_dropout_drops_its_share_by_its_own_seed_and_keeps_the_mean():
     ones = torch.ones(100_000)
+    torchs_generator = torch.get_rng_state()
     with FastDropout(seed=0):
         dropped, resting = torch.nn.Dropout(0.1)(ones), torch.nn.Dropout(0.1).eval()(ones)
+    assert torch.equal(torch.get_rng_state(), torchs_generator), "stock dropout would have drawn from it"
+    for seed in (0, 1):
+        with FastDropout(seed):
+            assert torch.equal(torch.nn.Dropout(0.1)(ones), dropped) == (seed == 0)
     assert dropped.unique().tolist() == pytest.approx([0, 1 / 0.9])
     assert (dropped == 0).float().mean() == pytest.approx(0.1, abs=0.005)
     assert torch.equal(resting, ones)

@@ -1,0 +1,100 @@
+"""What a stage can start from: a pretrained encoder, or the model of an earlier stage."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Self
+
+import torch
+from transformers import PreTrainedTokenizerBase
+
+from pst_hf.errors import PSTError
+from pst_hf.files import digest
+from pst_hf.inference.extractor import Extractor
+from pst_hf.inference.torch_backend import text_encoder
+from pst_hf.models.bilstm import BiLSTMForTokenClassification
+from pst_hf.models.loading import load_language_model, load_tokenizer, load_with_new_head, saved_class, weights_digest
+from pst_hf.plan import BILSTM
+from pst_hf.spans import ASPECT
+from pst_hf.tags import TagScheme
+
+logger = logging.getLogger(__name__)
+
+PROBE_TEXTS = 48
+PROBE_CHARACTERS = 300
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """A network without a head of ours. `source` is where it loads from, and `key` identifies its weights."""
+
+    name: str
+    source: str
+    key: str
+    tokenizer: PreTrainedTokenizerBase
+    hidden_size: int
+    layers: int
+    parameters: int
+    seconds_per_token: float
+
+    @classmethod
+    def load(cls, name: str, device: torch.device, texts: Sequence[str], source: str | None = None) -> Self:
+        """Load an encoder once, so that a bad one stops the run at its start, and time it on some of `texts`."""
+        source = source or _pretrained(name)
+        tokenizer = load_tokenizer(source)
+        model = load_with_new_head(source, TagScheme.for_labels([ASPECT]).names, seed=0)
+        key = digest([weights_digest(model.base_model), tokenizer.get_vocab()])
+        speed = _seconds_per_token(Extractor.from_model(model.to(device), tokenizer), texts)
+        layers = getattr(model.config, "num_hidden_layers", 1)
+        return cls(name, source, key, tokenizer, model.config.hidden_size, layers, model.num_parameters(), speed)
+
+    @property
+    def learning_rate(self) -> float:
+        """The usual rate for this encoder. A BiLSTM starts from nothing, so it needs a much larger one."""
+        return 2e-3 if self.name == BILSTM else default_learning_rate(self.hidden_size)
+
+    def has_language_head(self) -> bool:
+        return load_language_model(self.source, seed=0)[1]
+
+    def row_lengths(self, texts: Sequence[str], question: str | None = None) -> list[int]:
+        """Return the length in tokens of each row that training cuts these texts into."""
+        reader = text_encoder(self.tokenizer, SimpleNamespace(reading_question=question))
+        tokenized = zip(texts, reader.tokenize(texts), strict=True)
+        return [each.end - each.start + 2 for text, found in tokenized for each in reader.windows(text, found.offsets)]
+
+
+@dataclass(frozen=True)
+class Trained:
+    """The model that a stage has trained, with the encoder that it descends from."""
+
+    folder: Path
+    key: str
+    encoder: Encoder
+
+    def as_encoder(self) -> Encoder:
+        """Return this model as an encoder, so that a stage which starts from it draws a new head."""
+        return replace(self.encoder, source=str(self.folder), key=self.key)
+
+
+def default_learning_rate(hidden_size: int) -> float:
+    """Choose a learning rate by width: narrow encoders need, and bear, a larger one."""
+    return 2e-4 if hidden_size <= 384 else 5e-5 if hidden_size <= 768 else 2e-5
+
+
+def _seconds_per_token(extractor: Extractor, texts: Sequence[str]) -> float:
+    probe = [text[:PROBE_CHARACTERS] for text in texts[:PROBE_TEXTS]]
+    extractor.predict(probe[:8])  # the first call sets up kernels
+    started = time.perf_counter()
+    tokens = sum(len(prediction.offsets) + 2 for prediction in extractor.predict(probe))
+    return (time.perf_counter() - started) / tokens
+
+
+def _pretrained(name: str) -> str:
+    if (kind := saved_class(name)) == BiLSTMForTokenClassification.__name__:
+        raise PSTError(f"{name} is a BiLSTM, not a pretrained encoder. --architecture bilstm trains one.")
+    if kind.endswith("ForTokenClassification"):
+        logger.info(f"{name} is already a tagger. Its head is replaced by a new one, and its encoder is kept.")
+    return name

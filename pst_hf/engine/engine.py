@@ -1,0 +1,154 @@
+"""Fitting a model as a stage, from any encoder or earlier stage, and predicting with it as a stage."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from accelerate.utils.memory import clear_device_cache
+from transformers import PreTrainedModel
+
+from pst_hf import distributed, stages
+from pst_hf.engine.encoders import Encoder, Trained
+from pst_hf.engine.mapping import Row, map_rows
+from pst_hf.engine.objectives import Objective
+from pst_hf.engine.store import StageStore
+from pst_hf.engine.tracking import Board
+from pst_hf.inference.discriminator import Discriminator
+from pst_hf.inference.extractor import Extractor
+from pst_hf.models import layers
+from pst_hf.models.loading import load_language_model, load_trained, load_with_new_head, save_model
+from pst_hf.plan import Plan, StagePlan
+from pst_hf.training.arguments import training_arguments
+from pst_hf.training.running import train_or_resume
+
+if TYPE_CHECKING:
+    from pst_hf.config import PSTConfig
+
+
+@dataclass(frozen=True)
+class Engine:
+    """Runs stages. `old_plan` is the stored plan of a folder that release 0.2.0 began, whose keys it then keeps."""
+
+    config: "PSTConfig"
+    plan: Plan
+    store: StageStore
+    board: Board
+    old_plan: Plan | None = None
+
+    @property
+    def device(self) -> torch.device:
+        return distributed.device(self.config.use_cpu)
+
+    def fit(
+        self,
+        name: str,
+        start: Encoder | Trained,
+        objective: Objective,
+        settings: StagePlan,
+        steps: Callable[[int], int] | None = None,
+        *,
+        kept_layers: int | None = None,
+        frozen_layers: int | None = None,
+    ) -> Trained:
+        """Train a model, unless this very stage is done already.
+
+        Args:
+            start: An encoder, which gets a new head, or an earlier stage's model, which keeps its own.
+            steps: Takes the number of rows. By default `settings.steps`.
+            kept_layers: Drop all but this many of the lowest layers.
+            frozen_layers: Leave the embeddings and this many of the lowest layers as they are.
+        """
+        plan, encoder = self.plan, start.encoder if isinstance(start, Trained) else start
+        max_steps = (steps or settings.steps)(max(1, objective.count_rows(encoder)))
+
+        def train(folder: Path) -> None:
+            model = self._load(name, start, objective)
+            if kept_layers:
+                layers.keep_lowest(model, kept_layers)
+            if frozen_layers:
+                layers.freeze_lowest(model, frozen_layers)
+            trainer = objective.trainer(
+                model=model,
+                args=training_arguments(self.config, plan, name, folder, settings.learning_rate, max_steps),
+                processing_class=encoder.tokenizer,
+                callbacks=self.board.callbacks(name),
+                total_batch_size=settings.total_batch_size,
+                head_learning_rate=settings.head_learning_rate,
+                micro_batch_tokens=self.config.micro_batch_tokens,
+            )
+            train_or_resume(trainer, name)
+            distributed.on_main(lambda: save_model(model, encoder.tokenizer, folder))
+
+        def build(folder: Path) -> None:
+            train(folder)
+            clear_device_cache(garbage_collection=True)
+
+        origin = [start.key, *filter(None, [objective.outputs])]
+        if self.old_plan:
+            origin += filter(None, [isinstance(start, Encoder) and objective.reading_question])
+            key = _key_of_0_2(self.old_plan, name, origin, objective, settings, max_steps, frozen_layers)
+        else:
+            numbers = [settings.learning_rate, settings.head_learning_rate, settings.total_batch_size, max_steps]
+            model = [*origin, isinstance(start, Trained), objective.reading_question, kept_layers, frozen_layers]
+            key = [model, numbers, plan.trainer_settings, plan.seed, plan.bf16, objective.key]
+        stage = self.store.run(name, key, build)
+        return Trained(stage.folder, stage.key, encoder)
+
+    def extractor(self, tagger: Trained) -> Extractor:
+        return Extractor.from_model(load_trained(tagger.folder).to(self.device), tagger.encoder.tokenizer)
+
+    def discriminator(self, model: Trained) -> Discriminator:
+        return Discriminator(load_trained(model.folder).to(self.device), model.encoder.tokenizer)
+
+    def label(self, name: str, tagger: Trained, texts: Sequence[str]) -> list[Row]:
+        """Return a row with `text` and the tagger's `terms` for each text."""
+        compute = partial(self._map, name, tagger, texts, stages.pseudo_label, "terms")
+        return self.store.rows(name, [tagger.key, texts], compute)
+
+    def probabilities(self, name: str, tagger: Trained, texts: Sequence[str]) -> list[np.ndarray]:
+        """Return for each text a row of the tagger's probabilities for each word."""
+        found = self.column(f"probabilities-{name}", tagger, texts, stages.soft_label, "probabilities")
+        width = max((len(words[0]) for words in found if words), default=1)
+        return [np.reshape(words, (-1, width)) for words in found]
+
+    def column(
+        self, name: str, tagger: Trained, texts: Sequence[str], function: Callable[..., Any], column: str, *key: Any
+    ) -> list[Any]:
+        """Return the column that a function of `pst_hf.stages` adds to the texts. `key` identifies its options."""
+
+        def compute() -> list[Any]:
+            return [row[column] for row in self._map(name, tagger, texts, function, column)]
+
+        return self.store.rows(name, [tagger.key, texts, *key], compute)
+
+    def _map(
+        self, name: str, tagger: Trained, texts: Sequence[str], function: Callable[..., Any], column: str
+    ) -> list[Row]:
+        return map_rows(
+            partial(function, extractor=self.extractor(tagger)), [{"text": t} for t in texts], column, name
+        )
+
+    def _load(self, name: str, start: Encoder | Trained, objective: Objective) -> PreTrainedModel:
+        if objective.outputs is None:
+            source = start.source if isinstance(start, Encoder) else start.folder
+            return load_language_model(source, self.plan.seed_for("post-training:head"))[0]
+        if isinstance(start, Trained):
+            return load_trained(start.folder)
+        model = load_with_new_head(start.source, objective.outputs, self.plan.seed_for(f"{name}:head"), cached=True)
+        if objective.reading_question:
+            model.config.reading_question = objective.reading_question
+        return model
+
+
+def _key_of_0_2(
+    plan: Plan, name: str, origin: list[Any], objective: Objective, settings: StagePlan, steps: int, frozen: int | None
+) -> list[Any]:
+    """Identify a training as release 0.2.0 did, so that the folders which it left unfinished find their stages."""
+    how = [asdict(settings), plan.trainer_settings, plan.seed, plan.bf16]
+    if name.startswith("teacher"):
+        return [*origin, *([] if frozen is None else ["frozen"]), how, objective.key[0]]
+    return [*origin, how, *objective.key, *([steps] if name.startswith("discriminator") else [])]

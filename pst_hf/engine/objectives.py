@@ -1,0 +1,69 @@
+"""What a stage can learn: tags, teachers' probabilities, verdicts on terms, or masked words."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pst_hf import training
+from pst_hf.engine.encoders import Encoder, Trained
+from pst_hf.spans import Record
+from pst_hf.tags import TagScheme, boundary_names
+from pst_hf.training.base import PackedTrainer, Row
+from pst_hf.training.discriminator import balanced_rows
+
+
+@dataclass(frozen=True)
+class Objective:
+    """A trainer with its data. `key` identifies both, and `outputs` names the head's, or is None for masked words."""
+
+    trainer: Callable[..., PackedTrainer]
+    key: list[Any]
+    outputs: list[str] | None
+    count_rows: Callable[[Encoder], int]
+    reading_question: str | None = None
+
+
+@dataclass(frozen=True)
+class Objectives:
+    """Builds the objectives for one run's labels."""
+
+    labels: Sequence[str]
+    join_probability: float
+    reading_question: str | None = None
+
+    def tags(self, records: Sequence[Record]) -> Objective:
+        """Learn the records' terms: as B/I/O tags, or as starts and ends if there is a reading question."""
+        question = self.reading_question
+        kind = training.ReadingComprehensionTrainer if question else training.TaggerTrainer
+        trainer = partial(kind, train_dataset=records, join_probability=self.join_probability)
+        outputs = boundary_names(self.labels) if question else TagScheme.for_labels(self.labels).names
+        return Objective(trainer, [records, self.join_probability], outputs, _windows(records, question), question)
+
+    def soft_tags(
+        self, gold: Sequence[Record], texts: Sequence[str], words: Sequence[np.ndarray], teachers: Sequence[Trained]
+    ) -> Objective:
+        """Learn gold records together with the probabilities that `teachers` gave the `words` of `texts`."""
+        rows = [*gold, *({"text": text, "probabilities": each} for text, each in zip(texts, words, strict=True))]
+        trainer = partial(training.StudentTrainer, train_dataset=rows, join_probability=self.join_probability)
+        key = [[gold, [[teacher.key for teacher in teachers], texts]], self.join_probability]
+        return Objective(trainer, key, TagScheme.for_labels(self.labels).names, _windows(rows))
+
+    def verdicts(self, question: str, all_negatives: bool, candidates: list[Row]) -> Objective:
+        """Learn to tell terms from their negatives, as `stages.make_candidates` gives them."""
+        options = {"question": question, "all_negatives": all_negatives}
+        trainer = partial(training.DiscriminatorTrainer, train_dataset=candidates, **options)
+        rows = len(balanced_rows(candidates, all_negatives))
+        return Objective(trainer, [candidates, question, all_negatives], ["RIGHT"], lambda _: rows)
+
+    def masked_words(self, texts: Sequence[str], head_only: bool = False) -> Objective:
+        """Learn to fill in masked words. The stage's name must tell whether it is `head_only`."""
+        rows = [{"text": text} for text in texts]
+        trainer = partial(training.MaskedLMTrainer, train_dataset=rows, head_only=head_only)
+        return Objective(trainer, [texts], None, _windows(rows))
+
+
+def _windows(rows: Sequence[Any], question: str | None = None) -> Callable[[Encoder], int]:
+    return lambda encoder: len(encoder.row_lengths([row["text"] for row in rows], question))

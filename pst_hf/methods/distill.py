@@ -1,0 +1,138 @@
+"""The default method: teachers label the pool together, and the small encoder learns their probabilities."""
+
+import logging
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from pst_hf.methods.base import Method, PlannedStage, Sizes, StageDefaults
+from pst_hf.settings import setting
+from pst_hf.spans import word_spans
+from pst_hf.tags import TagScheme
+
+if TYPE_CHECKING:
+    from pst_hf.engine.encoders import Encoder, Trained
+    from pst_hf.methods.run import Run
+
+logger = logging.getLogger(__name__)
+
+# A student sees the labelled sentences as often as it takes for them to weigh this much against the pool.
+GOLD_WEIGHT = 0.2
+# So it needs only this share of a usual fine-tuning afterwards.
+STUDENT_FINETUNE_SHARE = 0.125
+# Below the full effort, teachers label only that share of the pool, counting it as at least this many sentences.
+FULL_POOL = 10_000
+# A teacher this far behind the best on validation has failed to learn, or does not know the language.
+MAX_F1_BEHIND = 0.1
+# A wide teacher keeps its lowest third as it is, which saves time and lets the rest learn at twice the rate.
+WIDEST_UNFROZEN = 384
+FROZEN_COST = 0.8
+
+
+@dataclass(kw_only=True)
+class DistillSettings:
+    teacher_model_name_or_path: list[str] = setting(
+        [], "method", "Encoders to train on your labels, to label the pool. RoBERTa-base if you name no encoder."
+    )
+
+
+class Teacher(NamedTuple):
+    """A tagger that may label the pool. `facts` has its `validation` scores, and whether it has `taught`."""
+
+    name: str
+    tagger: "Trained"
+    facts: dict[str, Any]
+
+
+class Distill(Method):
+    name, title = "distill", "self-training on soft labels"
+    own_settings = ("teacher_model_name_or_path",)
+    stage_kinds = (*Method.stage_kinds, "teacher", "student")
+    default_teacher = "FacebookAI/roberta-base"
+    adapts_to_language = trains_on_validation = True
+
+    def run_rounds(self, run: "Run", baseline: "Trained") -> None:
+        others = [_train_teacher(run, f"teacher-{n}", encoder) for n, encoder in enumerate(run.teachers, start=1)]
+        if others:
+            run.history.results["teachers"] = [teacher.facts for teacher in others]
+        scheme, latest, name = TagScheme.for_labels(run.data.labels), baseline, "baseline"
+        for number, size in enumerate(self.round_sizes(len(run.data.pool)), start=1):
+            texts = run.data.pool[:size]
+            teachers = _good_enough(
+                [Teacher(name, latest, {"validation": run.history.rounds[-1].validation}), *others]
+            )
+            each_teachers = [run.engine.probabilities(each.name, each.tagger, texts) for each in teachers]
+            means = [np.mean(words, axis=0) for words in zip(*each_teachers, strict=True)]
+
+            gold = run.data.train * _gold_repeats(len(run.data.train), size)
+            objective = run.objectives.soft_tags(gold, texts, means, [each.tagger for each in teachers])
+            student = run.engine.fit(f"student-{number}", latest, objective, self.plan.stages["student"])
+            name = f"finetune-{number}"
+            latest = run.train_tagger(name, "finetune", run.data.train, student, STUDENT_FINETUNE_SHARE)
+
+            offered = [
+                {"text": text, "terms": scheme.decode(text, word_spans(text), words), "acceptance": [], "kept": True}
+                for text, words in zip(texts, means, strict=True)
+            ]
+            if not run.end_round(latest, offered):
+                break
+
+    def round_stages(self, sizes: Sizes) -> Iterator[PlannedStage]:
+        offered = self.round_sizes(sizes.pool)
+        for number, encoder in enumerate(self.plan.teachers, start=1):
+            name = f"teacher-{number}"
+            yield replace(self.training(name, name, "labelled", sizes.rows), encoder=encoder, cost=FROZEN_COST)
+            yield PlannedStage(f"validation-{name}", "labelled", sizes.validation, encoder=encoder)
+            yield PlannedStage(f"probabilities-{name}", "pool", offered[0], encoder=encoder)
+        for number, size in enumerate(offered, start=1):
+            gold = sizes.rows * _gold_repeats(sizes.sentences, size)
+            yield PlannedStage(f"probabilities-{number}", "pool", size)
+            yield self.training(f"student-{number}", "student", "pool", size + gold)
+            yield self.training(f"finetune-{number}", "finetune", "labelled", sizes.rows, STUDENT_FINETUNE_SHARE)
+
+    @classmethod
+    def stage_defaults(cls, encoder: "Encoder", teachers: Sequence["Encoder"]) -> dict[str, StageDefaults]:
+        defaults = super().stage_defaults(encoder, teachers) | {"student": StageDefaults(70, encoder.learning_rate)}
+        for number, teacher in enumerate(teachers, start=1):
+            rate = teacher.learning_rate * (2 if teacher.hidden_size > WIDEST_UNFROZEN else 1)
+            defaults[f"teacher-{number}"] = StageDefaults(100, rate, follows_epochs=True)
+        return defaults
+
+    def round_sizes(self, pool_size: int) -> list[int]:
+        return super().round_sizes(min(pool_size, math.ceil(self.plan.effort * max(pool_size, FULL_POOL))))
+
+    def notes(self, sizes: Sizes) -> Iterator[str]:
+        if not self.plan.teachers:
+            yield "No teacher was named, so the encoder labels the raw reviews itself."
+        if (labelled := self.round_sizes(sizes.pool)[0]) < sizes.pool:
+            yield f"At this effort, only {labelled:,} of the pool's {sizes.pool:,} sentences are labelled."
+        yield from super().notes(sizes)
+
+
+def _gold_repeats(gold: int, pool: int) -> int:
+    return max(1, round(GOLD_WEIGHT * pool / gold))
+
+
+def _train_teacher(run: "Run", name: str, encoder: "Encoder") -> Teacher:
+    """Train a teacher on the labelled sentences, never joined, since it will only read the pool's single ones."""
+    objective = replace(run.objectives, join_probability=0.0).tags(run.data.train)
+    frozen = encoder.layers // 3 if encoder.hidden_size > WIDEST_UNFROZEN else None
+    tagger = run.engine.fit(name, encoder, objective, run.plan.stages[name], frozen_layers=frozen)
+    scores = run.score(tagger, "validation", name)
+    logger.info(f"{name}, {encoder.name}: validation F1 {100 * scores['f1']:.1f}")
+    return Teacher(name, tagger, {"encoder": encoder.name, "validation": scores, "taught": False})
+
+
+def _good_enough(teachers: list[Teacher]) -> list[Teacher]:
+    """Leave out the teachers that are far behind the best on validation, and mark the others as having taught."""
+    best, chosen = max(teacher.facts["validation"]["f1"] for teacher in teachers), []
+    for teacher in teachers:
+        if (behind := best - teacher.facts["validation"]["f1"]) > MAX_F1_BEHIND:
+            logger.info(f"{teacher.name} is {100 * behind:.0f} points behind the best, so it does not teach.")
+        else:
+            teacher.facts["taught"] = True
+            chosen.append(teacher)
+    return chosen

@@ -1,0 +1,102 @@
+"""The paper's discriminator: training it, filtering a round's labels with it, and measuring its accuracy."""
+
+import random
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+from pst_hf import distributed, stages
+from pst_hf.engine.mapping import Row, map_rows, passes
+from pst_hf.inference.discriminator import ACCEPT_AT, default_question
+from pst_hf.spans import Record
+from pst_hf.stages.negatives import NegativeRule
+
+if TYPE_CHECKING:
+    from pst_hf.engine.encoders import Trained
+    from pst_hf.methods.run import Run
+    from pst_hf.methods.self_training import SelfTrainingSettings as Settings
+
+
+def train_discriminator(
+    run: "Run", settings: "Settings", after_round: int, kept: Sequence[Record], steps: Callable[[int, int], int]
+) -> None:
+    """Train on the labelled and the kept terms, and their negatives. `steps` takes the labelled rows and all rows."""
+    previous, retraining = run.history.discriminator, settings.discriminator_retraining
+    if previous and retraining == "none":
+        return
+    question = settings.discriminator_question or default_question(run.data.is_typed)
+    judging = partial(run.objectives.verdicts, question, settings.discriminator_negatives == "all")
+    gold, pseudo = (_candidates(run, records, _rules(run, settings)) for records in (run.data.train, kept))
+    run.history.discriminator = run.engine.fit(
+        f"discriminator-{after_round}",
+        previous if previous and retraining == "continue" else run.encoder,
+        judging(gold + pseudo),
+        run.plan.stages["discriminator"],
+        partial(steps, judging(gold).count_rows(run.encoder)),
+    )
+
+
+def filter_labels(run: "Run", number: int, labelled: list[Row]) -> list[Row]:
+    """Add to each labelled sentence the discriminator's `acceptance` of its terms, and whether it is `kept`."""
+    name, discriminator = f"filter-{number}", run.history.discriminator
+
+    def judge() -> list[Row]:
+        if discriminator:
+            function = partial(stages.judge_terms, discriminator=run.engine.discriminator(discriminator))
+            rows = map_rows(function, labelled, "acceptance", name)
+        else:
+            rows = [{**row, "acceptance": []} for row in labelled]
+        verdicts = passes(run.custom.keep or stages.all_terms_accepted, rows)
+        return [{**row, "kept": kept} for row, kept in zip(rows, verdicts, strict=True)]
+
+    inputs = [labelled, discriminator and discriminator.key, run.custom.digests["keep"]]
+    return run.engine.store.rows(name, inputs, judge)
+
+
+def report_accuracy(run: "Run", settings: "Settings") -> None:
+    """Put into the results the last discriminator's accuracy against every rule, whichever it was trained on."""
+    split, rules = "test" if run.data.test else "validation", {**stages.NEGATIVE_RULES, **_rules(run, settings)}
+    if run.history.discriminator and (accuracy := _accuracy(run, run.history.discriminator, split, rules)):
+        run.history.results["discriminator"] = {"split": split, **accuracy}
+
+
+def _accuracy(
+    run: "Run", discriminator: "Trained", split: str, rules: Mapping[str, NegativeRule]
+) -> dict[str, Any] | None:
+    """Ask about each gold term, and one negative of it by each rule. The two classes count equally."""
+    rng = random.Random(0)
+    asked: list[Row] = []
+    for candidate in _candidates(run, run.data.held_out[split], rules):
+        asked.append({"text": candidate["text"], "term": candidate["term"], "rule": None})
+        for rule in sorted({negative["rule"] for negative in candidate["negatives"]}):
+            term = rng.choice([negative for negative in candidate["negatives"] if negative["rule"] == rule])
+            asked.append({"text": candidate["text"], "term": term, "rule": rule})
+
+    def ask(rows: list[Row]) -> list[list[float]]:
+        return run.engine.discriminator(discriminator)([row["text"] for row in rows], [[row["term"]] for row in rows])
+
+    answers = run.engine.store.rows("accuracy", [discriminator.key, asked], lambda: distributed.sharded(ask, asked))
+    right: dict[str | None, list[bool]] = {}
+    for row, (probability,) in zip(asked, answers, strict=True):
+        right.setdefault(row["rule"], []).append((probability >= ACCEPT_AT) == (row["rule"] is None))
+    terms = right.pop(None, [])
+    if not right:
+        return None
+    rejected = fmean(each for rule in right.values() for each in rule)
+    return {
+        "accuracy": (fmean(terms) + rejected) / 2,
+        "terms_accepted": fmean(terms),
+        "negatives_rejected": rejected,
+        "rejected_by_rule": {rule: fmean(right[rule]) for rule in sorted(right, key=str)},
+    }
+
+
+def _rules(run: "Run", settings: "Settings") -> Mapping[str, NegativeRule]:
+    return run.custom.negative_rules or {name: stages.NEGATIVE_RULES[name] for name in settings.negative_rules}
+
+
+def _candidates(run: "Run", records: Sequence[Record], rules: Mapping[str, NegativeRule]) -> list[Row]:
+    batch = {"text": [record["text"] for record in records], "terms": [record["terms"] for record in records]}
+    columns = stages.make_candidates(batch, rules, run.data.labels, run.pos_tagger)
+    return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]

@@ -1,0 +1,72 @@
+"""What a method's loop is given: the data, the engine, and the few moves that all methods share."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from pst_hf.data.run_data import RunData
+from pst_hf.engine.encoders import Encoder, Trained
+from pst_hf.engine.engine import Engine
+from pst_hf.engine.mapping import Row
+from pst_hf.engine.objectives import Objectives
+from pst_hf.methods.custom import CustomFunctions
+from pst_hf.methods.history import History, Round
+from pst_hf.metrics.metric import score_records
+from pst_hf.plan import Plan
+from pst_hf.spans import Record, Term
+from pst_hf.stages.negatives import PosTagger
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Run:
+    plan: Plan
+    data: RunData
+    encoder: Encoder
+    teachers: Sequence[Encoder]
+    engine: Engine
+    history: History
+    custom: CustomFunctions
+    pos_tagger: PosTagger | None
+
+    @property
+    def objectives(self) -> Objectives:
+        return Objectives(self.data.labels, self.plan.join_probability, self.plan.reading_question)
+
+    def train_tagger(
+        self, name: str, kind: str, records: Sequence[Record], start: Encoder | Trained, share: float = 1
+    ) -> Trained:
+        """Train a tagger on records, for a `share` of the steps that this kind of stage usually takes."""
+        settings = self.plan.stages[kind]
+        steps = partial(settings.share_of_steps, share)
+        return self.engine.fit(name, start, self.objectives.tags(records), settings, steps)
+
+    def predict(self, tagger: Trained, split: str, suffix: int | str) -> list[list[Term]]:
+        """Find the terms in the validation or test sentences. `suffix` ends the stage's name."""
+        texts = [record["text"] for record in self.data.held_out[split]]
+        return [row["terms"] for row in self.engine.label(f"{split}-{suffix}", tagger, texts)]
+
+    def score(self, tagger: Trained, split: str, suffix: int | str) -> dict[str, Any]:
+        return score_records(self.predict(tagger, split, suffix), self.data.held_out[split])
+
+    def end_round(self, tagger: Trained, offered: list[Row], keep: Sequence[Encoder | Trained] = ()) -> bool:
+        """Score a round's tagger, and return whether it beats all before it.
+
+        To save disk space, this deletes the weights that no later round starts from, unless they are in `keep`.
+        """
+        history, number, store = self.history, len(self.history.rounds), self.engine.store
+        scores = self.score(tagger, "validation", number)
+        improved = not history.rounds or scores["f1"] > history.best.validation["f1"]
+        seconds = store.seconds - sum(each.seconds for each in history.rounds)
+        history.rounds.append(Round(number, tagger, offered, scores, seconds))
+        needed = [self.encoder, history.rounds[0].tagger, history.chosen.tagger, tagger, history.discriminator, *keep]
+        store.prune(keep={each.key for each in needed if each})
+        kept = sum(row["kept"] for row in offered)
+        what = f"Round {number}: kept {kept:,} of {len(offered):,} sentences;" if number else "Baseline:"
+        logger.info(f"{what} validation F1 {100 * scores['f1']:.1f}")
+        for chart, value in {"validation_f1": scores["f1"], "offered": len(offered), "kept": kept}.items():
+            self.engine.board.add(f"rounds/{chart}", value, number)
+        return improved

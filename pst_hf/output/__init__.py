@@ -1,0 +1,1 @@
+"""What a run leaves behind: its folder's contents, its results, and what it tells the user."""

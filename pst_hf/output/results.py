@@ -1,0 +1,110 @@
+"""The final scores of a run: what `results.json` holds."""
+
+import platform
+from importlib.metadata import version
+from typing import Any
+
+from pst_hf import __version__, distributed
+from pst_hf.inference.stock_pipeline import pipeline_terms
+from pst_hf.methods import METHODS
+from pst_hf.methods.history import Round
+from pst_hf.methods.run import Run
+from pst_hf.metrics.scores import gain_interval, span_scores
+from pst_hf.output.narration import describe_device
+from pst_hf.run_folder import FORMAT_VERSION
+from pst_hf.spans import Term
+from pst_hf.training.arguments import uses_bf16
+
+
+def collect_results(run: Run) -> dict[str, Any]:
+    """Score the run. No tagger reads the test set before this, when everything has been chosen."""
+    data, history, store = run.data, run.history, run.engine.store
+    baseline, chosen, split = history.rounds[0], history.chosen, "test" if data.test else "validation"
+    results = {
+        "format_version": FORMAT_VERSION,
+        "config": run.engine.config.to_dict(),
+        "plan": run.plan.to_dict(),
+        "data": _describe_data(run),
+        "baseline": _scores(run, baseline),
+        "rounds": [_describe_round(each, data.hidden_terms) for each in history.rounds[1:]],
+        "final": _describe_final(run),
+        **history.results,
+    }
+    if not run.plan.reading_question:
+        results["pipeline"] = {"split": split, **_pipeline_scores(run, split)}
+    if chosen.number:
+        # Before any training on the validation sentences, which the baseline has not had.
+        before, after = (run.predict(each.tagger, split, each.number) for each in (baseline, chosen))
+        low, high = gain_interval(before, after, [record["terms"] for record in data.held_out[split]])
+        gain = _scores(run, chosen)[split]["f1"] - results["baseline"][split]["f1"]
+        results["gain"] = {"split": split, "f1": gain, "low": low, "high": high}
+    cost = {"seconds": store.seconds, "cpu_seconds": sum(stage.cpu_seconds for stage in store.visited)}
+    return results | cost | {"environment": _environment(run)}
+
+
+def _describe_data(run: Run) -> dict[str, Any]:
+    data = run.data
+    sizes = {
+        split: {"sentences": len(records), "terms": sum(len(record["terms"]) for record in records)}
+        for split, records in ({"train": data.train} | data.held_out).items()
+    }
+    facts = {"labels": data.labels, "language": data.language, "is_sample": data.is_sample}
+    return {**sizes, "pool": {"sentences": len(data.pool)}, **facts, "own_validation": data.own_validation}
+
+
+def _scores(run: Run, of: Round) -> dict[str, Any]:
+    return {split: run.score(of.tagger, split, of.number) for split in run.data.held_out}
+
+
+def _describe_final(run: Run) -> dict[str, Any]:
+    chosen, refitted = run.history.chosen, run.history.refitted
+    learnt = run.history.rounds[: chosen.number + 1] if METHODS[run.plan.method].progressive else [chosen]
+    final = {"round": chosen.number, "pseudo_labelled": sum(row["kept"] for each in learnt for row in each.offered)}
+    scores = _scores(run, chosen)
+    if not refitted:
+        return final | scores
+    after = {"test": run.score(refitted, "test", chosen.number)} if run.data.test else {}
+    return {**final, **scores, **after, "before_training_on_validation": scores}
+
+
+def _describe_round(each: Round, hidden_terms: dict[str, list[Term]] | None) -> dict[str, Any]:
+    kept = [row for row in each.offered if row["kept"]]
+    described = {
+        "round": each.number,
+        "offered": len(each.offered),
+        "kept": len(kept),
+        "kept_terms": sum(len(row["terms"]) for row in kept),
+        "validation": each.validation,
+        "seconds": each.seconds,
+    }
+    if hidden_terms:
+        described["pseudo_labels"] = {
+            name: _headline(span_scores([row["terms"] for row in rows], [hidden_terms[row["text"]] for row in rows]))
+            for name, rows in (("offered", each.offered), ("kept", kept))
+        }
+    return described
+
+
+def _pipeline_scores(run: Run, split: str) -> dict[str, float]:
+    records, tagger = run.data.held_out[split], run.history.scored_on(split)
+    texts = [record["text"] for record in records]
+
+    def predict() -> list[Any]:
+        return distributed.sharded(lambda share: pipeline_terms(tagger.folder, share, run.engine.device), texts)
+
+    found = run.engine.store.rows("pipeline", [tagger.key, texts], predict)
+    return _headline(span_scores(found, [record["terms"] for record in records]))
+
+
+def _headline(scores: dict[str, Any]) -> dict[str, float]:
+    return {name: scores[name] for name in ("precision", "recall", "f1")}
+
+
+def _environment(run: Run) -> dict[str, Any]:
+    versions = {"pst-hf": __version__} | {name: version(name) for name in ("torch", "transformers")}
+    return {
+        "device": describe_device(run.engine.device),
+        "bf16": uses_bf16(run.plan, run.engine.device),
+        "python": platform.python_version(),
+        "versions": versions,
+    }

@@ -1,0 +1,72 @@
+"""What `--method auto` stands for, and the encoders that a run takes where the user names none."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import fields
+
+from pst_hf.config import PSTConfig
+from pst_hf.data.language import is_english
+from pst_hf.errors import PSTError
+from pst_hf.methods import METHODS, Method
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L12-v2"
+MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+# The built-in sample is a demonstration, and should be over in minutes.
+SAMPLE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+def method_settings(config: PSTConfig) -> list[str]:
+    """Name the settings given that only some methods read."""
+    defaults, owned = type(config)(), {name for method in METHODS.values() for name in method.own_settings}
+    names = [each.name for each in fields(config) if each.name in owned]
+    given = [name for name in names if getattr(config, name) != getattr(defaults, name)]
+    return given + [f"stages.{kind}" for kind in config.stages if kind not in Method.stage_kinds]
+
+
+def choose_method(config: PSTConfig, has_pool: bool, custom_functions: Iterable[str] = ()) -> type[Method]:
+    """Return the method to run. For `auto` that is the best one which reads all of the user's settings."""
+    given = [*method_settings(config), *custom_functions]
+
+    def unread(method: type[Method]) -> list[str]:
+        read = {*method.own_settings, *(f"stages.{kind}" for kind in method.stage_kinds)}
+        return [name for name in given if name not in read]
+
+    best_first = ["distill", "pst_dis"] if has_pool else ["supervised", "distill"]
+    candidates = [METHODS[name] for name in (best_first if config.method == "auto" else [config.method])]
+    method = next((each for each in candidates if not unread(each)), candidates[0])
+    if names := unread(method):
+        readers = ", ".join(name for name, other in METHODS.items() if names[0] not in unread(other))
+        others = [name for name in given if name not in names and config.method == "auto"]
+        raise PSTError(f"{names[0]} is for --method {readers}, and cannot go with {(others or [method.name])[0]}.")
+    is_implied = method is not candidates[0]
+    if method.default_rounds and not has_pool:
+        needy, advice = (given[0], "leave it out") if is_implied else (method.name, "use --method supervised")
+        raise PSTError(f"{needy} needs raw reviews. Give --unlabeled_file, or {advice}.")
+    if config.post_train and not has_pool:
+        raise PSTError("post_train needs raw reviews. Give --unlabeled_file.")
+    if is_implied:
+        logger.info(f"{candidates[0].name} does not read {given[0]}, so the method is {method.name}.")
+    return method
+
+
+def choose_encoder(config: PSTConfig, is_sample: bool, language: str | None) -> str:
+    if config.model_name_or_path or is_sample:
+        return config.model_name_or_path or SAMPLE_ENCODER
+    if is_english(language):
+        return DEFAULT_ENCODER
+    if config.method != "auto" and not METHODS[config.method].adapts_to_language:
+        logger.warning("The default encoder knows only English. Name another with --model_name_or_path.")
+        return DEFAULT_ENCODER
+    doubt = "" if config.language else " If it is English after all, give --language en."
+    level = logging.WARNING if doubt else logging.INFO
+    logger.log(level, f"The text is taken not to be English, so the encoder is a multilingual one.{doubt}")
+    return MULTILINGUAL_ENCODER
+
+
+def choose_teachers(config: PSTConfig, method: type[Method], encoder: str) -> list[str]:
+    """Name the teachers. Whoever names an encoder may be offline or not in English, and gets only what they name."""
+    if method.default_teacher and encoder == DEFAULT_ENCODER and not config.model_name_or_path:
+        return config.teacher_model_name_or_path or [method.default_teacher]
+    return config.teacher_model_name_or_path

@@ -1,0 +1,48 @@
+"""A rough forecast of a run's time: the sum of its method's stages, at the speed of a second of prediction."""
+
+from collections.abc import Callable
+from functools import cache
+from statistics import fmean
+
+from pst_hf import distributed
+from pst_hf.data.run_data import RunData
+from pst_hf.data.table import counted
+from pst_hf.engine.encoders import Encoder
+from pst_hf.methods.base import Method, Sizes
+from pst_hf.training.arguments import uses_bf16
+
+# Training on a token costs this many predictions of it. Fitted to whole runs on a CPU.
+TRAINING_COST = 3.0
+BF16_TRAINING_COST = 1.7
+QUESTION_TOKENS = 14
+
+
+class Forecast:
+    def __init__(self, data: RunData, load: Callable[[str], Encoder], use_cpu: bool) -> None:
+        self._data, self._load, self.device = data, load, distributed.device(use_cpu)
+        texts = {"labelled": [record["text"] for record in data.train], "pool": data.pool[:500]}
+        self._row_lengths = cache(lambda encoder, reads: load(encoder).row_lengths(texts[reads]) or [1])
+
+    def sizes(self, encoder: str) -> Sizes:
+        data, rows = self._data, len(self._row_lengths(encoder, "labelled"))
+        terms = sum(len(record["terms"]) for record in data.train)
+        return Sizes(len(data.train), rows, terms, len(data.validation), len(data.test), len(data.pool))
+
+    def seconds(self, method: Method) -> float:
+        plan, seconds = method.plan, 0.0
+        is_bf16_cpu = self.device.type == "cpu" and uses_bf16(plan, self.device)
+        training_cost = BF16_TRAINING_COST if is_bf16_cpu else TRAINING_COST
+        for stage in method.stages(self.sizes(plan.encoder)):
+            encoder, rows = stage.encoder or plan.encoder, float(stage.rows)
+            if stage.kind:
+                rows = training_cost * stage.steps * min(rows, plan.stages[stage.kind].total_batch_size)
+            tokens = fmean(self._row_lengths(encoder, "pool" if stage.reads == "pool" else "labelled"))
+            if stage.reads == "questions":
+                tokens = 1.2 * tokens + QUESTION_TOKENS  # sentences with terms are the longer ones
+            seconds += stage.cost * rows * tokens * self._load(encoder).seconds_per_token
+        return seconds / distributed.process_count()
+
+
+def duration(seconds: float) -> str:
+    minutes = max(1, round(seconds / 60))
+    return counted(minutes, "minute") if minutes < 120 else f"{minutes / 60:.1f} hours"

@@ -1,0 +1,129 @@
+"""Resolving a new run's plan, once: from the method to the encoders, to every default, to the time budget."""
+
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import fields
+
+from pst_hf import distributed
+from pst_hf.config import PSTConfig
+from pst_hf.data.run_data import RunData
+from pst_hf.data.table import counted
+from pst_hf.engine.encoders import Encoder
+from pst_hf.errors import PSTError
+from pst_hf.inference.discriminator import default_question
+from pst_hf.methods import METHODS, Method
+from pst_hf.methods.base import StageDefaults
+from pst_hf.plan import BILSTM, Plan, StagePlan, without_bookkeeping
+from pst_hf.planning.choices import choose_encoder, choose_method, choose_teachers
+from pst_hf.planning.forecast import Forecast, duration
+from pst_hf.training.arguments import TRAINER_DEFAULTS, choose_bf16
+
+logger = logging.getLogger(__name__)
+
+# The built-in sample is a demonstration, and should be over in minutes.
+SAMPLE_ROUNDS = 2
+SAMPLE_EFFORT = 0.3
+# What a time budget chooses among. More steps than the first gain nothing.
+EFFORTS = (2.0, 1.5, 1.25, 1.0, 0.8, 0.65, 0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.05)
+# With less, the time is better spent on the small encoder alone.
+LEAST_EFFORT_WITH_DEFAULT_TEACHER = 0.5
+MIN_ROUND_SENTENCES = 30
+
+
+def plan_run(
+    config: PSTConfig, data: RunData, load: Callable[[str], Encoder], custom_functions: Iterable[str] = ()
+) -> Plan:
+    """Return the plan of a new run. `load` gives an encoder by its name."""
+    method = choose_method(config, bool(data.pool), custom_functions)
+    encoder = load(
+        BILSTM if config.architecture == "bilstm" else choose_encoder(config, data.is_sample, data.language)
+    )
+    try:
+        teachers = [load(name) for name in choose_teachers(config, method, encoder.name)]
+    except PSTError as error:
+        if config.teacher_model_name_or_path:
+            raise
+        logger.warning(f"Going on without the default teacher, for a lower score: {error}")
+        teachers = []
+    if "teacher" in config.stages and not teachers:
+        logger.warning("There is no teacher, so stages.teacher has no effect. See --teacher_model_name_or_path.")
+    plan = _resolve(config, data, method, encoder, teachers, config.effort or 1)
+    _check_pool_size(method(plan), len(data.pool))
+    if config.time_budget is None:
+        return plan
+
+    options, forecast = [(effort, teachers) for effort in EFFORTS], Forecast(data, load, config.use_cpu)
+    if teachers and not config.teacher_model_name_or_path:
+        options = [each for each in options if each[0] >= LEAST_EFFORT_WITH_DEFAULT_TEACHER]
+        options += [(effort, []) for effort in EFFORTS]
+    for effort, chosen in options:
+        plan = _resolve(config, data, method, encoder, chosen, effort)
+        if (seconds := forecast.seconds(method(plan))) <= 60 * config.time_budget:
+            break
+    else:
+        logger.warning(f"No plan fits the time_budget. Going on with the shortest, of about {duration(seconds)}.")
+    logger.info(f"The time_budget sets --effort {effort:g}{'' if chosen == teachers else ', without a teacher'}.")
+    return plan
+
+
+def _resolve(
+    config: PSTConfig,
+    data: RunData,
+    method: type[Method],
+    encoder: Encoder,
+    teachers: Sequence[Encoder],
+    effort: float,
+) -> Plan:
+    def stage(name: str, defaults: StageDefaults) -> StagePlan:
+        own = config.stages.get(name.partition("-")[0], {})  # teacher-2 is a teacher
+        rate = own.get("learning_rate", config.learning_rate or defaults.learning_rate)
+        settings = {
+            "learning_rate": rate,
+            "head_learning_rate": config.head_learning_rate or (1 if encoder.name == BILSTM else 10) * rate,
+            "total_batch_size": config.total_batch_size,
+            "epoch_scale": defaults.epoch_scale * (SAMPLE_EFFORT if data.is_sample else 1) * effort,
+            "num_train_epochs": config.num_train_epochs if defaults.follows_epochs else None,
+        }
+        return StagePlan(**{**settings, **own})
+
+    rounds = min(method.default_rounds, SAMPLE_ROUNDS) if data.is_sample else method.default_rounds
+    every_label = method.trains_on_validation and not data.own_validation
+    owned = {name for each in METHODS.values() for name in each.own_settings} - {each.name for each in fields(Plan)}
+    own_settings = {name: value for name, value in config.to_dict().items() if name in owned} | {
+        "negative_rules": sorted(set(config.negative_rules)),
+        "discriminator_question": config.discriminator_question or default_question(data.is_typed),
+    }
+    return Plan(
+        encoder=encoder.name,
+        architecture=config.architecture,
+        reading_question=config.reading_question if config.architecture == "reading_comprehension" else None,
+        post_train=config.post_train,
+        method=method.name,
+        num_rounds=rounds and (config.num_rounds or rounds),
+        select=config.select,
+        join_probability=config.join_probability,
+        seed=config.seed,
+        bf16=choose_bf16(config.bf16, config.trainer_settings, distributed.device(config.use_cpu)),
+        stages={name: stage(name, defaults) for name, defaults in method.stage_defaults(encoder, teachers).items()},
+        trainer_settings=TRAINER_DEFAULTS | without_bookkeeping(config.trainer_settings),
+        teachers=[teacher.name for teacher in teachers],
+        effort=float(effort),
+        train_on_validation=every_label if config.train_on_validation is None else config.train_on_validation,
+        method_settings=own_settings,
+    )
+
+
+def _check_pool_size(method: Method, pool_size: int) -> None:
+    plan = method.plan
+    smallest = min(method.round_sizes(pool_size), default=MIN_ROUND_SENTENCES)
+    too_small, advice = f"the pool of {counted(pool_size, 'sentence')} is too small", "Give more raw reviews."
+    if method.progressive and plan.num_rounds > 1:
+        too_small += f" for {plan.num_rounds} rounds"
+        flags = "--num_rounds or --subset_increment" if plan.method_settings["subset_increment"] else "--num_rounds"
+        advice = f"Give more raw reviews, or lower {flags}."
+    elif smallest < pool_size:
+        too_small, advice = f"at this effort it has only {counted(smallest, 'sentence')}", "Raise --effort."
+    if smallest < 1:
+        raise PSTError(f"{too_small}: one would be empty. {advice}")
+    if smallest < MIN_ROUND_SENTENCES:
+        logger.warning(f"Expect little from self-training: {too_small}. {advice}")

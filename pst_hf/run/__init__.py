@@ -1,1 +1,0 @@
-"""The machinery of a run: stages that are done once, and what the run says and stores."""
