@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -20,13 +20,11 @@ from pst_hf.engine.engine import Engine
 from pst_hf.engine.failures import explained
 from pst_hf.engine.new_bilstm import save_new_bilstm
 from pst_hf.engine.store import StageStore
-from pst_hf.engine.tracking import open_board, wants_board
+from pst_hf.engine.tracking import Board
 from pst_hf.errors import PSTError
 from pst_hf.host import as_guest
 from pst_hf.methods import METHODS
-from pst_hf.methods.custom import CustomFunctions
-from pst_hf.methods.history import History
-from pst_hf.methods.run import Run
+from pst_hf.methods.run import CustomFunctions, History, Run
 from pst_hf.output import narration
 from pst_hf.output.delivery import deliver, refresh_documents
 from pst_hf.output.resuming import identify, open_folder, stored_plan
@@ -34,7 +32,7 @@ from pst_hf.plan import BILSTM, Plan
 from pst_hf.planning.forecast import Forecast
 from pst_hf.planning.resolve import plan_run
 from pst_hf.publish.hub import check_can_push, finished_run, push
-from pst_hf.run_folder import STAGES, TENSORBOARD, RunFolder
+from pst_hf.run_folder import SPLITS, STAGES, TENSORBOARD, RunFolder
 from pst_hf.stages.curriculum import Difficulty
 from pst_hf.stages.negatives import NegativeRule
 from pst_hf.stages.pseudo_labels import Filter
@@ -71,10 +69,9 @@ class ProgressiveSelfTrainer:
         keep: Filter | None = None,
     ) -> None:
         self.config = replace(config or PSTConfig())  # a copy, checked again in case it was edited
-        given = {"train": train_dataset, "validation": validation_dataset, "test": test_dataset}
-        self._datasets = {
-            name: each for name, each in (given | {"unlabeled": unlabeled_dataset}).items() if each is not None
-        }
+        datasets = (train_dataset, validation_dataset, test_dataset, unlabeled_dataset)
+        given = zip((*SPLITS, "unlabeled"), datasets, strict=True)
+        self._datasets = {name: each for name, each in given if each is not None}
         for name, dataset in self._datasets.items():
             if not isinstance(dataset, Dataset):
                 raise TypeError(f"{name}_dataset must be a datasets.Dataset, not a {type(dataset).__name__}")
@@ -158,10 +155,11 @@ class ProgressiveSelfTrainer:
             distributed.on_main(lambda: refresh_documents(folder, config))
             return
         narration.announce(method, data, encoder, Forecast(data, load, config.use_cpu))
-        if wants_board(config):
+        charts = self.output_dir / TENSORBOARD if "tensorboard" in config.report_to else None
+        if charts:
             distributed.on_main(lambda: folder.claim(TENSORBOARD))
         store = StageStore(Path(config.stage_cache_dir or self.output_dir / STAGES), bool(config.stage_cache_dir))
-        with open_board(config, self.output_dir / TENSORBOARD) as board:
+        with closing(Board(charts)) as board:
             engine = Engine(config, plan, store, board, old_plan)
             run = Run(plan, data, encoder, teachers, engine, History(plan.select), self._custom, pos_tagger)
             method.run(run)

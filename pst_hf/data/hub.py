@@ -4,17 +4,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pst_hf.errors import PSTError
-from pst_hf.spans import TERM_TYPES
 
 if TYPE_CHECKING:
-    from datasets import Dataset, List
-
-
-def terms_feature(*names: str) -> "List":
-    """Return the `datasets` type of a list of terms that have these fields."""
-    from datasets import List, Value
-
-    return List({name: Value(TERM_TYPES[name]) for name in names})
+    from datasets import Dataset
 
 
 def load_split(name: str, config: str | None, split: str, *, required: bool = True) -> "Dataset | None":

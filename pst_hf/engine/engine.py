@@ -75,7 +75,7 @@ class Engine:
                 model=model,
                 args=training_arguments(self.config, plan, name, folder, settings.learning_rate, max_steps),
                 processing_class=encoder.tokenizer,
-                callbacks=self.board.callbacks(name),
+                callbacks=[self.board],
                 total_batch_size=settings.total_batch_size,
                 head_learning_rate=settings.head_learning_rate,
                 micro_batch_tokens=self.config.micro_batch_tokens,
@@ -106,8 +106,7 @@ class Engine:
 
     def label(self, name: str, tagger: Trained, texts: Sequence[str]) -> list[Row]:
         """Return a row with `text` and the tagger's `terms` for each text."""
-        compute = partial(self._map, name, tagger, texts, stages.pseudo_label, "terms")
-        return self.store.rows(name, [tagger.key, texts], compute)
+        return self.store.rows(name, [tagger.key, texts], lambda: self._map(name, tagger, texts, stages.pseudo_label))
 
     def probabilities(self, name: str, tagger: Trained, texts: Sequence[str]) -> list[np.ndarray]:
         """Return for each text a row of the tagger's probabilities for each word."""
@@ -119,18 +118,11 @@ class Engine:
         self, name: str, tagger: Trained, texts: Sequence[str], function: Callable[..., Any], column: str, *key: Any
     ) -> list[Any]:
         """Return the column that a function of `pst_hf.stages` adds to the texts. `key` identifies its options."""
+        compute = partial(self._map, name, tagger, texts, function)
+        return self.store.rows(name, [tagger.key, texts, *key], lambda: [row[column] for row in compute()])
 
-        def compute() -> list[Any]:
-            return [row[column] for row in self._map(name, tagger, texts, function, column)]
-
-        return self.store.rows(name, [tagger.key, texts, *key], compute)
-
-    def _map(
-        self, name: str, tagger: Trained, texts: Sequence[str], function: Callable[..., Any], column: str
-    ) -> list[Row]:
-        return map_rows(
-            partial(function, extractor=self.extractor(tagger)), [{"text": t} for t in texts], column, name
-        )
+    def _map(self, name: str, tagger: Trained, texts: Sequence[str], function: Callable[..., Any]) -> list[Row]:
+        return map_rows(partial(function, extractor=self.extractor(tagger)), [{"text": text} for text in texts], name)
 
     def _load(self, name: str, start: Encoder | Trained, objective: Objective) -> PreTrainedModel:
         if objective.outputs is None:

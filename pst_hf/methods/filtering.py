@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from pst_hf import distributed, stages
-from pst_hf.engine.mapping import Row, map_rows, passes
+from pst_hf.engine.mapping import Row, map_rows
 from pst_hf.inference.discriminator import ACCEPT_AT, default_question
 from pst_hf.spans import Record
 from pst_hf.stages.negatives import NegativeRule
@@ -44,11 +44,10 @@ def filter_labels(run: "Run", number: int, labelled: list[Row]) -> list[Row]:
     def judge() -> list[Row]:
         if discriminator:
             function = partial(stages.judge_terms, discriminator=run.engine.discriminator(discriminator))
-            rows = map_rows(function, labelled, "acceptance", name)
+            rows = map_rows(function, labelled, name)
         else:
             rows = [{**row, "acceptance": []} for row in labelled]
-        verdicts = passes(run.custom.keep or stages.all_terms_accepted, rows)
-        return [{**row, "kept": kept} for row, kept in zip(rows, verdicts, strict=True)]
+        return [{**row, "kept": bool((run.custom.keep or stages.all_terms_accepted)(row))} for row in rows]
 
     inputs = [labelled, discriminator and discriminator.key, run.custom.digests["keep"]]
     return run.engine.store.rows(name, inputs, judge)

@@ -1,24 +1,83 @@
-"""What a method's loop is given: the data, the engine, and the few moves that all methods share."""
+"""What a method's loop is given: the data, the engine, and the history of its rounds."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property, partial
 from typing import Any
+
+from datasets.fingerprint import Hasher
 
 from pst_hf.data.run_data import RunData
 from pst_hf.engine.encoders import Encoder, Trained
 from pst_hf.engine.engine import Engine
 from pst_hf.engine.mapping import Row
 from pst_hf.engine.objectives import Objectives
-from pst_hf.methods.custom import CustomFunctions
-from pst_hf.methods.history import History, Round
 from pst_hf.metrics.metric import score_records
 from pst_hf.plan import Plan
 from pst_hf.spans import Record, Term
-from pst_hf.stages.negatives import PosTagger
+from pst_hf.stages.curriculum import Difficulty
+from pst_hf.stages.negatives import NegativeRule, PosTagger
+from pst_hf.stages.pseudo_labels import Filter
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class CustomFunctions:
+    """A researcher's functions. None stands for the paper's own."""
+
+    difficulty: Difficulty | None = None
+    negative_rules: Mapping[str, NegativeRule] | None = None
+    keep: Filter | None = None
+
+    @cached_property
+    def digests(self) -> dict[str, str | None]:
+        given = {each.name: getattr(self, each.name) for each in fields(self)}
+        return {name: None if function is None else Hasher.hash(function) for name, function in given.items()}
+
+
+@dataclass(frozen=True)
+class Round:
+    """A tagger and the sentences that it was offered, each with `text`, `terms`, `acceptance` and `kept`."""
+
+    number: int  # 0 for the baseline
+    tagger: Trained
+    offered: list[Row]
+    validation: dict[str, Any]
+    seconds: float
+
+
+@dataclass
+class History:
+    """What a run has produced so far. The results and the delivered folder are made from it."""
+
+    select: str
+    rounds: list[Round] = field(default_factory=list)
+    # The chosen round's tagger after a last fine-tuning that includes the validation sentences.
+    refitted: Trained | None = None
+    discriminator: Trained | None = None
+    # A curriculum's score for each sentence of the pool.
+    ease: list[float] | None = None
+    # The method's own entries in results.json.
+    results: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def best(self) -> Round:
+        """The round with the best validation score. The later one wins a tie, having learnt from more."""
+        return max(reversed(self.rounds), key=lambda each: each.validation["f1"])
+
+    @property
+    def chosen(self) -> Round:
+        return self.best if self.select == "best" else self.rounds[-1]
+
+    @property
+    def delivered(self) -> Trained:
+        return self.refitted or self.chosen.tagger
+
+    def scored_on(self, split: str) -> Trained:
+        """Return the tagger whose score on this split is the final one, which is never one that trained on it."""
+        return self.delivered if split == "test" else self.chosen.tagger
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import evaluate
-from datasets import Features
+from datasets import Features, List, Value
 from seqeval.metrics import f1_score
 
-from pst_hf.data.hub import terms_feature
 from pst_hf.metrics.scores import Terms, span_scores
-from pst_hf.spans import Record, word_spans
+from pst_hf.spans import TERM_TYPES, Record, word_spans
 from pst_hf.tags import terms_to_tags
 
 _SCORED = ("start", "end", "label")
+_TERMS = List({name: Value(TERM_TYPES[name]) for name in _SCORED})
 
 
 class SpanF1(evaluate.Metric):
@@ -29,7 +29,7 @@ class SpanF1(evaluate.Metric):
         return evaluate.MetricInfo(
             description="F1 over exact character spans.",
             citation="",
-            features=Features({name: terms_feature(*_SCORED) for name in ("predictions", "references")}),
+            features=Features({"predictions": _TERMS, "references": _TERMS}),
         )
 
     def add_batch(self, *, predictions: Sequence[Terms], references: Sequence[Terms]) -> None:

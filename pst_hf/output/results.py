@@ -7,8 +7,7 @@ from typing import Any
 from pst_hf import __version__, distributed
 from pst_hf.inference.stock_pipeline import pipeline_terms
 from pst_hf.methods import METHODS
-from pst_hf.methods.history import Round
-from pst_hf.methods.run import Run
+from pst_hf.methods.run import Round, Run
 from pst_hf.metrics.scores import gain_interval, span_scores
 from pst_hf.output.narration import describe_device
 from pst_hf.run_folder import FORMAT_VERSION

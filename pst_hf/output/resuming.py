@@ -10,7 +10,7 @@ from pst_hf.data.run_data import RunData
 from pst_hf.engine.encoders import Encoder
 from pst_hf.errors import PSTError
 from pst_hf.files import digest
-from pst_hf.methods.custom import CustomFunctions
+from pst_hf.methods.run import CustomFunctions
 from pst_hf.output.delivery import planned_files
 from pst_hf.plan import Plan, without_bookkeeping
 from pst_hf.run_folder import RunFolder, data_file

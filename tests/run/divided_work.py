@@ -9,7 +9,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from pst_hf import Extractor, TaggerTrainer, distributed, stages
 from pst_hf.data import sample
-from pst_hf.engine.mapping import map_rows, passes
+from pst_hf.engine.mapping import map_rows
 from pst_hf.files import read_json_lines, write_json
 from pst_hf.models.loading import load_tokenizer, load_trained, save_model
 from tests.tiny import arguments, dataset
@@ -18,7 +18,7 @@ from tests.tiny import arguments, dataset
 def work(tagger, folder):
     distributed.start(use_cpu=True, num_threads=1)
     records, tokenizer = read_json_lines(sample.TEST_FILE), load_tokenizer(tagger)
-    found = {"processes": distributed.process_count(), "losses": [], "labels": [], "kept": []}
+    found = {"processes": distributed.process_count(), "losses": [], "labels": []}
     for size in (7, 1):  # an uneven share, and an empty one
         model = load_trained(tagger)
         for module in model.modules():
@@ -32,9 +32,8 @@ def work(tagger, folder):
         distributed.on_main(partial(save_model, model, tokenizer, folder / f"batch-{size}"))
     label = partial(stages.pseudo_label, extractor=Extractor.from_pretrained(tagger, use_cpu=True))
     for count in (25, 1, 0):
-        rows = map_rows(label, [{"text": record["text"]} for record in records[:count]], "terms", "labels")
+        rows = map_rows(label, [{"text": record["text"]} for record in records[:count]], "labels")
         found["labels"].append([[row["text"], [term["text"] for term in row["terms"]]] for row in rows])
-        found["kept"].append(passes(lambda row: bool(row["terms"]), rows))
     distributed.on_main(lambda: write_json(folder / "found.json", found))
 
 

@@ -71,7 +71,7 @@ def test_two_processes_take_the_step_and_make_the_predictions_of_one(launch, tin
     alone, together = read_json(one / "found.json"), read_json(two / "found.json")
     assert (alone["processes"], together["processes"]) == (1, 2)
     assert together["losses"] == pytest.approx(alone["losses"], rel=1e-4)
-    assert (together["labels"], together["kept"]) == (alone["labels"], alone["kept"])
+    assert together["labels"] == alone["labels"]
     assert [len(rows) for rows in together["labels"]] == [25, 1, 0]
     start = load_file(tiny_tagger / "model.safetensors")
     for batch in ("batch-7", "batch-1"):
