@@ -11,7 +11,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 from pst_hf.errors import PSTError
 
 # The only numbers that may be zero. None may be negative.
-_MAY_BE_ZERO = ("seed", "data_seed", "join_probability", "subset_increment")
+_MAY_BE_ZERO = ("seed", "data_seed", "join_probability", "subset_increment", "min_discriminator_accuracy")
 
 
 def setting(default: Any, group: str, help: str, *, changes_result: bool = True) -> Any:

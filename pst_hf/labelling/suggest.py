@@ -12,6 +12,7 @@ from pst_hf.errors import DataError, PSTError
 from pst_hf.inference.discriminator import Discriminator
 from pst_hf.inference.extractor import Extractor
 from pst_hf.labelling.doubt import Candidate, assess, choose
+from pst_hf.metrics.verdict import filter_failed
 from pst_hf.run_folder import DISCRIMINATOR, SPLITS, RunFolder, data_file
 from pst_hf.spans import without_surrogates
 
@@ -45,7 +46,8 @@ def suggest(
     if not pool.sentences:
         raise PSTError(f"{file} holds no sentence that is not labelled already.")
     judge = folder.path / DISCRIMINATOR
-    discriminator = Discriminator.from_pretrained(judge, use_cpu) if judge.is_dir() else None
+    can_judge = judge.is_dir() and not (folder.finished and filter_failed(folder.results()))
+    discriminator = Discriminator.from_pretrained(judge, use_cpu) if can_judge else None
     chosen = choose(assess(pool.sentences, extractor, discriminator), num_sentences)
     disputed = sum(bool(each.disputed) for each in chosen)
     why = f". The discriminator disputes a term in {disputed:,}" if discriminator else ", by the model's doubt"

@@ -1,7 +1,9 @@
-"""The paper's discriminator: training it, filtering a round's labels with it, and measuring its accuracy."""
+"""The paper's discriminator: training it, checking that it has learnt, and filtering a round's labels with it."""
 
+import logging
 import random
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
@@ -17,29 +19,63 @@ if TYPE_CHECKING:
     from pst_hf.methods.run import Run
     from pst_hf.methods.self_training import SelfTrainingSettings as Settings
 
+logger = logging.getLogger(__name__)
 
-def train_discriminator(
-    run: "Run", settings: "Settings", after_round: int, kept: Sequence[Record], steps: Callable[[int, int], int]
-) -> None:
-    """Train on the labelled and the kept terms, and their negatives. `steps` takes the labelled rows and all rows."""
-    previous, retraining = run.history.discriminator, settings.discriminator_retraining
-    if previous and retraining == "none":
-        return
-    question = settings.discriminator_question or default_question(run.data.is_typed)
-    judging = partial(run.objectives.verdicts, question, settings.discriminator_negatives == "all")
-    gold, pseudo = (_candidates(run, records, _rules(run, settings)) for records in (run.data.train, kept))
-    run.history.discriminator = run.engine.fit(
-        f"discriminator-{after_round}",
-        previous if previous and retraining == "continue" else run.encoder,
-        judging(gold + pseudo),
-        run.plan.stages["discriminator"],
-        partial(steps, judging(gold).count_rows(run.encoder)),
-    )
+# A retraining that loses this much accuracy has begun to collapse, even if it is still above the least that we ask.
+MAX_ACCURACY_LOST = 0.1
+# A first training that fails is repeated once, at this share of its learning rates.
+RETRY_RATE_SHARE = 0.4
 
 
-def filter_labels(run: "Run", number: int, labelled: list[Row]) -> list[Row]:
+@dataclass
+class CheckedDiscriminator:
+    """Trains the discriminator, and checks it on validation each time. `good` is the last one that passed."""
+
+    run: "Run"
+    settings: "Settings"
+    good: "Trained | None" = None
+    good_accuracy: float = 0.0
+
+    def train(self, after_round: int, kept: Sequence[Record], steps: Callable[[int, int], int]) -> None:
+        """Train on the labelled and the kept terms, and their negatives. `steps` takes the labelled and all rows."""
+        run, settings = self.run, self.settings
+        if after_round and (not self.good or settings.discriminator_retraining == "none"):
+            return
+        question = settings.discriminator_question or default_question(run.data.is_typed)
+        judging = partial(run.objectives.verdicts, question, settings.discriminator_negatives == "all")
+        gold, pseudo = (_candidates(run, records, _rules(run, settings)) for records in (run.data.train, kept))
+        start = self.good if self.good and settings.discriminator_retraining == "continue" else run.encoder
+        steps_for = partial(steps, judging(gold).count_rows(run.encoder))
+        name, stage = f"discriminator-{after_round}", run.plan.stages["discriminator"]
+        model = run.engine.fit(name, start, judging(gold + pseudo), stage, steps_for)
+        self._check(name, model)
+        if not self.good:
+            rate, head_rate = (RETRY_RATE_SHARE * each for each in (stage.learning_rate, stage.head_learning_rate))
+            slower = replace(stage, learning_rate=rate, head_learning_rate=head_rate)
+            model = run.engine.fit(f"{name}-again", start, judging(gold + pseudo), slower, steps_for)
+            self._check(f"{name}-again", model)
+        run.history.discriminator = self.good or model
+
+    def _check(self, name: str, model: "Trained") -> None:
+        run, least = self.run, self.settings.min_discriminator_accuracy
+        if not least or not (scores := _accuracy(run, model, "validation", _rules(run, self.settings))):
+            self.good = model
+            return
+        accuracy = scores["accuracy"]
+        passed = accuracy >= max(least, self.good_accuracy - MAX_ACCURACY_LOST)
+        check = {"stage": name, "accuracy": accuracy, "passed": passed}
+        run.history.results.setdefault("discriminator_checks", []).append(check)
+        if passed:
+            self.good, self.good_accuracy = model, accuracy
+            logger.info(f"{name}: {accuracy:.0%} accurate on validation")
+        else:
+            instead = " The last good one filters instead." if self.good else ""
+            logger.warning(f"{name} is only {accuracy:.0%} accurate on validation, so it will not filter.{instead}")
+
+
+def filter_labels(run: "Run", number: int, labelled: list[Row], discriminator: "Trained | None") -> list[Row]:
     """Add to each labelled sentence the discriminator's `acceptance` of its terms, and whether it is `kept`."""
-    name, discriminator = f"filter-{number}", run.history.discriminator
+    name = f"filter-{number}"
 
     def judge() -> list[Row]:
         if discriminator:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from pst_hf.engine.encoders import Encoder, Trained
     from pst_hf.methods.run import Run
 
+# With more than six layers, a discriminator at the tagger's learning rate often collapses to one answer for all.
+DEEP_DISCRIMINATOR_RATE = 5e-5
 # A discriminator that goes on from the last round gets this share of the steps of its first training.
 CONTINUED_SHARE = 0.25
 # For the forecast: the sentences that a discriminator keeps, and its rows for each term.
@@ -52,10 +54,15 @@ class SelfTrainingSettings:
     discriminator_negatives: Literal["sample", "all"] = setting(
         "sample", _GROUP, "An epoch shows one freshly drawn negative for each term, or every one of them."
     )
+    min_discriminator_accuracy: float = setting(
+        0.6, _GROUP, "A discriminator with less on validation never filters. 0 turns the check off, as in the paper."
+    )
 
     def check(self) -> None:
         if self.subset_increment and self.subset_sizes == "equal":
             raise PSTError("equal subsets have no subset_increment. Leave one of the two settings out.")
+        if self.min_discriminator_accuracy > 1:
+            raise PSTError(f"min_discriminator_accuracy must be at most 1, not {self.min_discriminator_accuracy:g}.")
         if not self.negative_rules:
             raise PSTError("negative_rules needs at least one rule.")
         if self.discriminator_question is not None and "{term}" not in self.discriminator_question:
@@ -70,12 +77,12 @@ class ST(Method):
 
     def run_rounds(self, run: "Run", baseline: "Trained") -> None:
         subsets = self._curriculum(run, baseline) if self.progressive else [run.data.pool] * self.plan.num_rounds
-        tagger, kept = baseline, list[Record]()
+        tagger, kept, discriminator = baseline, list[Record](), filtering.CheckedDiscriminator(run, self.settings)
         for number, subset in enumerate(subsets, start=1):
             if self.has_discriminator:
-                steps = partial(self._discriminator_steps, number - 1)
-                filtering.train_discriminator(run, self.settings, number - 1, kept, steps)
-            offered = filtering.filter_labels(run, number, run.engine.label(f"labels-{number}", tagger, subset))
+                discriminator.train(number - 1, kept, partial(self._discriminator_steps, number - 1))
+            labelled = run.engine.label(f"labels-{number}", tagger, subset)
+            offered = filtering.filter_labels(run, number, labelled, discriminator.good)
             accepted = [bare_record(row["text"], row["terms"]) for row in offered if row["kept"]]
             # A curriculum's subsets accumulate. Plain self-training labels the whole pool anew.
             kept = kept + accepted if self.progressive else accepted
@@ -110,15 +117,16 @@ class ST(Method):
     @classmethod
     def stage_defaults(cls, encoder: "Encoder", teachers: Sequence["Encoder"]) -> dict[str, StageDefaults]:
         common = super().stage_defaults(encoder, teachers)
+        rate = min(encoder.learning_rate, DEEP_DISCRIMINATOR_RATE) if encoder.layers > 6 else encoder.learning_rate
         return common | {
             "finetune": common["finetune"]._replace(follows_epochs=True),
             "pretrain": StageDefaults(100, encoder.learning_rate),
-            "discriminator": StageDefaults(180, encoder.learning_rate),
+            "discriminator": StageDefaults(180, rate),
         }
 
     @cached_property
     def settings(self) -> SelfTrainingSettings:
-        stored = self.plan.method_settings
+        stored = {"min_discriminator_accuracy": 0} | self.plan.method_settings  # a plan from 0.2.0 has no check
         return SelfTrainingSettings(**{name: stored[name] for name in self.own_settings if name in stored})
 
     def round_sizes(self, pool_size: int) -> list[int]:

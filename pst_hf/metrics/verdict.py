@@ -2,9 +2,12 @@
 
 from typing import Any
 
+# For a run that did not check its discriminator.
+LEAST_USEFUL_ACCURACY = 0.6
+
 
 def scored_split(results: dict[str, Any]) -> str:
-    """The one that the headline scores are on."""
+    """Name the split that the headline scores are on."""
     return "test" if "test" in results["final"] else "validation"
 
 
@@ -20,6 +23,22 @@ def verdict(results: dict[str, Any]) -> str:
         return f"{_gain(results)} {last}, so their score is from before it."
     change = 100 * (final["test"]["f1"] - final["before_training_on_validation"]["test"]["f1"])
     return f"{_gain(results)} {last}, and then changed test F1 by {change:+.1f}."
+
+
+def filter_failed(results: dict[str, Any]) -> bool:
+    """Tell whether the run's discriminator never passed its check, and so filtered nothing."""
+    return not any(check["passed"] for check in results.get("discriminator_checks", [{"passed": True}]))
+
+
+def discriminator_warning(results: dict[str, Any]) -> str | None:
+    """Say so if the discriminator failed to learn, and what came of that."""
+    if filter_failed(results):
+        return "The discriminator failed to learn, in two trainings, so it filtered nothing."
+    if failed := [check["stage"] for check in results.get("discriminator_checks", []) if not check["passed"]]:
+        return f"These trainings of the discriminator failed, and a good one filtered instead: {', '.join(failed)}."
+    if results.get("discriminator", {}).get("accuracy", 1) < LEAST_USEFUL_ACCURACY:
+        return "The discriminator that filtered is little better than a coin."
+    return None
 
 
 def _gain(results: dict[str, Any]) -> str:

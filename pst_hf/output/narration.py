@@ -16,7 +16,7 @@ from pst_hf.inference.encoding import TextEncoder
 from pst_hf.inference.stock_pipeline import PIPELINE_STRIDE
 from pst_hf.inference.torch_backend import text_encoder
 from pst_hf.methods import Method
-from pst_hf.metrics.verdict import scored_split, trained_on_validation, verdict
+from pst_hf.metrics.verdict import discriminator_warning, scored_split, trained_on_validation, verdict
 from pst_hf.planning.forecast import Forecast, duration
 from pst_hf.spans import Record
 from pst_hf.training.arguments import uses_bf16
@@ -24,7 +24,6 @@ from pst_hf.training.arguments import uses_bf16
 logger = logging.getLogger(__name__)
 
 TERMS_SHOWN = 3
-LEAST_USEFUL_ACCURACY = 0.6
 
 
 def describe_device(device: torch.device) -> str:
@@ -94,11 +93,11 @@ def summary(results: dict[str, Any], folder: Path) -> str:
         lines.append(
             f"The discriminator is {accuracy['accuracy']:.0%} accurate on {accuracy['split']} terms and negatives."
         )
-        if accuracy["accuracy"] < LEAST_USEFUL_ACCURACY:
-            lines.append(
-                "That is little better than a coin. Give it a lower learning_rate or more max_steps under "
-                f"stages.discriminator, or do without it: --method {results['plan']['method'].removesuffix('_dis')}."
-            )
+    if warning := discriminator_warning(results):
+        lines.append(
+            f"{warning} Give it a lower learning_rate or more max_steps under stages.discriminator, "
+            f"or do without it: --method {results['plan']['method'].removesuffix('_dis')}."
+        )
     return "\n".join([*lines, "", *_snippet(folder, results["plan"]["architecture"])])
 
 

@@ -65,6 +65,15 @@ variants:
   default_supervised: {settings: {<<: *defaults, method: supervised}}
   default_supervised_450: {settings: {<<: *defaults, method: supervised, train_on_validation: true}}
   default_pst_dis: {settings: {<<: *defaults, method: pst_dis}}
+  # Its first discriminator alone, unchecked, so that a collapse would show.
+  default_discriminator:
+    settings:
+      <<: *defaults
+      method: pst_dis
+      min_discriminator_accuracy: 0
+      num_rounds: 1
+      max_unlabeled_samples: 30
+      stages: {baseline: {max_steps: 1}, pretrain: {max_steps: 1}, finetune: {max_steps: 1}}
 
   bilstm:
     settings: {architecture: bilstm, model_name_or_path: null}
@@ -139,6 +148,12 @@ tables:
     title: The default recipe
     data_sets: &semeval_2014 [lap14, res14]
     variants: [default_supervised, default_supervised_450, default_pst_dis, auto]
+    sizes: [cpu]
+  default_discriminator:
+    title: The discriminator with the default encoder
+    data_sets: *semeval_2014
+    variants: [default_discriminator]
+    measure: accuracy
     sizes: [cpu]
   auto_all_labels:
     title: The default recipe with all the labels

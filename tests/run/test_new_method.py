@@ -38,8 +38,8 @@ class Toy(Method):
         teacher = run.train_tagger("teacher", "baseline", gold, adapted)
         terms = [{"text": each["text"], "term": term, "negatives": []} for each in gold for term in each["terms"]]
         verdicts = run.objectives.verdicts("{term}?", False, terms)
-        run.history.discriminator = run.engine.fit("judge", teacher.as_encoder(), verdicts, settings)
-        rows = filter_labels(run, 1, run.engine.label("labels", teacher, run.data.pool))
+        judge = run.history.discriminator = run.engine.fit("judge", teacher.as_encoder(), verdicts, settings)
+        rows = filter_labels(run, 1, run.engine.label("labels", teacher, run.data.pool), judge)
         tags = run.objectives.tags([bare_record(row["text"], row["terms"]) for row in rows if row["kept"]])
         layers = self.plan.method_settings["toy_layers"]
         run.end_round(run.engine.fit("student", baseline, tags, settings, kept_layers=layers), rows)
