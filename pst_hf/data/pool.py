@@ -1,8 +1,7 @@
-"""Raw reviews in, a seeded sample of distinct sentences out."""
+"""Building the pool: a seeded sample of the distinct sentences in raw reviews."""
 
 import hashlib
 import heapq
-import html
 import re
 import unicodedata
 from collections import Counter
@@ -12,15 +11,13 @@ from dataclasses import dataclass
 import regex
 
 from pst_hf.data.language import load_sentence_splitter
+from pst_hf.plain_text import without_markup
 
 # Splitting is the slow step, so only a sample of a large file's reviews is split.
 REVIEWS_PER_SENTENCE = 5
 MIN_REVIEWS_SPLIT = 20_000
 
 _NOT_ALPHANUMERIC = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
-_LINE_BREAK_TAG = re.compile(r"<br\s*/?>|</?p>", re.IGNORECASE)
-# Only with its semicolon: `html.unescape` alone also turns "R&B&notes" into "R&B¬es".
-_ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|\w+);")
 # Each pair of groups is the word before and after its apostrophe. "Its", "were", "well" and "ill" are words too.
 _CONTRACTION = re.compile(
     r"\b(?:(ain|aren|can|couldn|didn|doesn|don|hadn|hasn|haven|isn|shouldn|wasn|weren|won|wouldn)(t)"
@@ -49,7 +46,7 @@ class Pool:
 
 
 def sentence_key(text: str) -> str:
-    """What two sentences share when one repeats the other: their letters and digits, whatever the case."""
+    """Reduce a sentence to its letters and digits in one case, so that its repeats get the same key."""
     return _NOT_ALPHANUMERIC.sub("", unicodedata.normalize("NFKC", text).casefold())
 
 
@@ -65,11 +62,11 @@ def build_pool(
     """Sample `size` distinct sentences, none of which repeats a text in `exclude` or a sentence of one."""
     reviews, reviews_read = _sample_reviews(texts, max(MIN_REVIEWS_SPLIT, REVIEWS_PER_SENTENCE * size), seed)
     split = load_sentence_splitter(language)
-    excluded = {sentence_key(part) for text in exclude for part in (text, *split(_unescape(text)))}
+    excluded = {sentence_key(part) for text in exclude for part in (text, *split(without_markup(text).text))}
     distinct: dict[str, str] = {}
     found = held_out = wordless = 0
     for review, copies in reviews.items():
-        for sentence in split(_unescape(review)):
+        for sentence in split(without_markup(review).text):
             found += copies
             key = sentence_key(sentence)
             if not any(map(str.isalpha, key)):
@@ -86,7 +83,7 @@ def build_pool(
 
 
 def _sample_reviews(texts: Iterable[str], size: int, seed: int) -> tuple[Counter[str], int]:
-    """The `size` distinct texts of lowest rank with how often each came, and the number of texts read."""
+    """Sample `size` distinct texts. Return how often each came, and the number of texts read."""
     copies: Counter[str] = Counter()
     highest_first: list[tuple[int, str]] = []
     read = 0
@@ -105,9 +102,5 @@ def _sample_reviews(texts: Iterable[str], size: int, seed: int) -> tuple[Counter
 
 
 def _rank(text: str, seed: int) -> int:
-    """A random place in line that depends on nothing but the text and the seed."""
+    """Give a text a random rank that depends on nothing but the text and the seed."""
     return int.from_bytes(hashlib.blake2b(f"{seed} {text}".encode(errors="replace"), digest_size=8).digest())
-
-
-def _unescape(text: str) -> str:
-    return _LINE_BREAK_TAG.sub("\n", _ENTITY.sub(lambda match: html.unescape(match[0]), text))

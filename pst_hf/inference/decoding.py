@@ -5,13 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pst_hf.inference.term_edges import tidy_runs
+from pst_hf.plain_text import plain_text
 from pst_hf.spans import OUTSIDE, Span, Term, make_term, tag_runs, word_spans
 
 MAX_ANSWER_WORDS = 40
 
 
 def decode_terms(text: str, offsets: Sequence[Span], logits: np.ndarray, tag_names: Sequence[str]) -> list[Term]:
-    """Each word takes the tag of its first token. A term's score is the mean probability of its words' tags."""
+    """Turn B/I/O logits into terms. A word has its first token's tag; a score is the mean over a term's words."""
     tags = [tag_names[index] for index in logits.argmax(axis=1).tolist()]
     if tags.count(OUTSIDE) == len(tags):
         return []
@@ -19,7 +21,7 @@ def decode_terms(text: str, offsets: Sequence[Span], logits: np.ndarray, tag_nam
     word_logits = logits[first_tokens]
     confidence = (1 / np.exp(word_logits - word_logits.max(axis=1, keepdims=True)).sum(axis=1)).tolist()
     terms = []
-    for first, after, label in tag_runs([tags[token] for token in first_tokens]):
+    for first, after, label in tidy_runs(text, words, tag_runs([tags[token] for token in first_tokens])):
         term = make_term(text, words[first][0], words[after - 1][1], label)
         term["score"] = round(sum(confidence[first:after]) / (after - first), 4)
         terms.append(term)
@@ -29,8 +31,9 @@ def decode_terms(text: str, offsets: Sequence[Span], logits: np.ndarray, tag_nam
 def decode_starts_and_ends(
     text: str, offsets: Sequence[Span], logits: np.ndarray, labels: Sequence[str]
 ) -> list[Term]:
-    """Pairs a start with an end where their logits add up to more than 0, and no other start or end lies between.
+    """Turn the logits of starts and ends into terms.
 
+    A start is paired with an end where their logits add up to more than 0, and no other start or end lies between.
     A word has the highest logits of its tokens. Of terms that overlap, the one with the higher sum is kept.
     """
     if not (logits > 0).any():
@@ -53,9 +56,10 @@ def decode_starts_and_ends(
     for total, first, last, label in sorted(pairs, reverse=True):
         if taken.isdisjoint(range(first, last + 1)):
             taken.update(range(first, last + 1))
-            term = make_term(text, words[first][0], words[last][1], label)
-            term["score"] = round(float(sigmoid(np.array(total / 2))), 4)
-            terms.append(term)
+            for head, after, _ in tidy_runs(text, words, [(first, last + 1, label)]):
+                term = make_term(text, words[head][0], words[after - 1][1], label)
+                term["score"] = round(float(sigmoid(np.array(total / 2))), 4)
+                terms.append(term)
     return sorted(terms, key=lambda term: term["start"])
 
 
@@ -64,8 +68,9 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
 
 
 def whole_words(text: str, offsets: Sequence[Span]) -> tuple[list[Span], list[int]]:
-    """The smallest spans that cut neither a word nor a token, and the index of each one's first token."""
-    words = word_spans(text)
+    """Find the smallest spans that cut neither a word nor a token, and the index of each one's first token."""
+    plain = plain_text(text)
+    words = plain.original_spans(word_spans(plain.text))
     starts = [start for start, _ in words]
     ends = [end for _, end in words]
     spans: list[Span] = []

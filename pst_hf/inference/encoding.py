@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from tokenizers import Encoding, Tokenizer
 
 from pst_hf.errors import PSTError
+from pst_hf.plain_text import plain_text
 from pst_hf.spans import Span, without_surrogates
 
 # A text up to this many tokens is read whole. A longer one is read by sentences, as the model was trained.
@@ -21,8 +22,15 @@ WINDOW_TOKENS = 128
 _SENTENCE_END = re.compile(r"[.!?…][\"'”’)]*(?=\s)|[。！？\n]")
 
 
+class Tokens(NamedTuple):
+    """A text's token ids, and the span of the unchanged text that each token stands for."""
+
+    ids: list[int]
+    offsets: list[Span]
+
+
 class Window(NamedTuple):
-    """The encoder reads tokens `start:end`, and has the last word on `keep_start:keep_end`."""
+    """A part of a text: the encoder reads tokens `start:end`, and its logits count for `keep_start:keep_end`."""
 
     start: int
     end: int
@@ -31,7 +39,7 @@ class Window(NamedTuple):
 
 
 class TextEncoder:
-    """A tokenizer that never truncates or pads, and knows where its special tokens go.
+    """A tokenizer that skips markup and emoji, never truncates or pads, and knows where its special tokens go.
 
     If the model's `config` has a `reading_question`, that counts among the special tokens before each text.
     """
@@ -53,16 +61,22 @@ class TextEncoder:
         if question and self.max_content_length < max_length // 2:
             raise PSTError("reading_question takes up more than half of what the encoder can read. Shorten it.")
 
-    def tokenize(self, texts: Sequence[str]) -> list[Encoding]:
-        """Tokens with character offsets, and without the special tokens."""
-        return self.tokenizer.encode_batch([without_surrogates(text) for text in texts], add_special_tokens=False)
+    def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
+        """Tokenize texts, without the special tokens."""
+        plain = [plain_text(text) for text in texts]
+        found = self.tokenizer.encode_batch(
+            [without_surrogates(each.text) for each in plain], add_special_tokens=False
+        )
+        return [
+            Tokens(tokens.ids, each.original_spans(tokens.offsets)) for each, tokens in zip(plain, found, strict=True)
+        ]
 
     def tokenize_pairs(self, pairs: Sequence[tuple[str, str]]) -> list[Encoding]:
-        """Pairs with their special tokens. The first text gives way where the two exceed the encoder's length."""
+        """Tokenize pairs, with special tokens, cut to the encoder's length. Their offsets are not to be used."""
         self.tokenizer.enable_truncation(self.max_length)
         try:
             return self.tokenizer.encode_batch(
-                [(without_surrogates(first), without_surrogates(second)) for first, second in pairs]
+                [tuple(without_surrogates(plain_text(text).text) for text in pair) for pair in pairs]
             )
         finally:
             self.tokenizer.no_truncation()
@@ -71,17 +85,18 @@ class TextEncoder:
         return [*self.prefix, *ids, *self.suffix]
 
     def token_types(self, sequence: Sequence[int]) -> list[int]:
-        """For what `with_special_tokens` gave: the question is the first segment, and the text the second."""
+        """Give the segment of each token that `with_special_tokens` returned: 0 for the question, 1 for the text."""
         return [int(index >= len(self.prefix)) for index in range(len(sequence))]
 
     def windows(self, text: str, offsets: Sequence[Span]) -> list[Window]:
-        """Windows whose kept parts cover every token exactly once, in order."""
+        """Divide a text into windows whose kept parts cover every token exactly once, in order."""
         size = min(WINDOW_TOKENS, self.max_content_length)
         cuts = [0]
         if len(offsets) > min(WHOLE_TEXT_TOKENS, size):
             token_ends = [end for _, end in offsets]
-            for match in _SENTENCE_END.finditer(text):
-                cut = bisect_right(token_ends, match.end())
+            plain = plain_text(text)
+            for match in _SENTENCE_END.finditer(plain.text):
+                cut = bisect_right(token_ends, plain.ends[match.end() - 1])
                 if cut - cuts[-1] >= MIN_SENTENCE_TOKENS:
                     cuts.append(cut)
         return [window for start, end in pairwise([*cuts, len(offsets)]) for window in _slide(start, end, size)]
@@ -92,7 +107,7 @@ def reads_token_types(config: Any) -> bool:
 
 
 def _slide(start: int, end: int, size: int) -> list[Window]:
-    """Overlapping windows, so that no token is judged without context on both sides."""
+    """Cover tokens `start:end` with overlapping windows, so that each is judged with context on both sides."""
     margin = size // 8
     windows = []
     kept = start
