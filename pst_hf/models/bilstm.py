@@ -5,11 +5,11 @@ from typing import Any
 import torch
 from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
-from transformers import PreTrainedConfig, PreTrainedModel
+from transformers import PretrainedConfig, PreTrainedModel  # the spelling that transformers 4 knows too
 from transformers.modeling_outputs import TokenClassifierOutput
 
 
-class BiLSTMConfig(PreTrainedConfig):
+class BiLSTMConfig(PretrainedConfig):
     model_type = "pst-bilstm"
 
     def __init__(
@@ -69,7 +69,7 @@ class BiLSTMForTokenClassification(PreTrainedModel):
         labels: torch.Tensor | None = None,
         **_: Any,
     ) -> TokenClassifierOutput:
-        """Padding must be on the right."""
+        """Compute the logits, and the loss if there are labels. Padding must be on the right."""
         lengths = (torch.ones_like(input_ids) if attention_mask is None else attention_mask).sum(dim=1)
         logits = self.classifier(self.bilstm(input_ids, lengths))
         loss = None if labels is None else nn.functional.cross_entropy(logits.flatten(0, 1), labels.flatten())

@@ -22,6 +22,7 @@ from transformers.utils import logging as transformers_logging
 
 from pst_hf.errors import PSTError
 from pst_hf.models.bilstm import BiLSTMConfig, BiLSTMForTokenClassification
+from pst_hf.models.tokenizer_files import save_tokenizer
 
 # We load a BiLSTM with our own code. For those without this package, saving it copies the code beside the weights.
 AutoConfig.register(BiLSTMConfig.model_type, BiLSTMConfig)
@@ -149,7 +150,7 @@ def save_model(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, folde
     """Safetensors and JSON only. `Trainer.save_model` would add a pickle."""
     with quiet_transformers():
         model.save_pretrained(folder)
-        tokenizer.save_pretrained(folder)
+        save_tokenizer(tokenizer, folder)
 
 
 def weights_digest(model: torch.nn.Module) -> str:
