@@ -2,9 +2,12 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
+from pst_hf.inference.term_edges import tidy_runs
+from pst_hf.plain_text import plain_text
 from pst_hf.spans import Span, Term, make_term, word_spans
 from pst_hf.tags import TagScheme, softmax
 
@@ -17,14 +20,15 @@ def decode_terms(text: str, offsets: Sequence[Span], logits: np.ndarray, scheme:
     if (probabilities[:, scheme.outside] > 0.5).all():
         return []
     words, first_tokens = whole_words(text, offsets)
-    return scheme.decode(text, words, probabilities[first_tokens])
+    return scheme.decode(text, words, probabilities[first_tokens], partial(tidy_runs, text, words))
 
 
 def decode_starts_and_ends(
     text: str, offsets: Sequence[Span], logits: np.ndarray, labels: Sequence[str]
 ) -> list[Term]:
-    """Pairs a start with an end where their logits add up to more than 0, and no other start or end lies between.
+    """Turn the logits of starts and ends into terms.
 
+    A start is paired with an end where their logits add up to more than 0, and no other start or end lies between.
     A word has the highest logits of its tokens. Of terms that overlap, the one with the higher sum is kept.
     """
     if not (logits > 0).any():
@@ -47,9 +51,10 @@ def decode_starts_and_ends(
     for total, first, last, label in sorted(pairs, reverse=True):
         if taken.isdisjoint(range(first, last + 1)):
             taken.update(range(first, last + 1))
-            term = make_term(text, words[first][0], words[last][1], label)
-            term["score"] = round(float(sigmoid(np.array(total / 2))), 4)
-            terms.append(term)
+            for head, after, _ in tidy_runs(text, words, [(first, last + 1, label)]):
+                term = make_term(text, words[head][0], words[after - 1][1], label)
+                term["score"] = round(float(sigmoid(np.array(total / 2))), 4)
+                terms.append(term)
     return sorted(terms, key=lambda term: term["start"])
 
 
@@ -58,8 +63,9 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
 
 
 def whole_words(text: str, offsets: Sequence[Span]) -> tuple[list[Span], list[int]]:
-    """The smallest spans that cut neither a word nor a token, and the index of each one's first token."""
-    words = word_spans(text)
+    """Find the smallest spans that cut neither a word nor a token, and the index of each one's first token."""
+    plain = plain_text(text)
+    words = plain.original_spans(word_spans(plain.text))
     starts = [start for start, _ in words]
     ends = [end for _, end in words]
     spans: list[Span] = []
