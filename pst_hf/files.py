@@ -4,11 +4,12 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 PARTIAL_SUFFIX = ".partial"
+PARTIAL_LOCK_SUFFIX = ".partial.lock"
 
 
 def sync(path: Path) -> None:
@@ -18,7 +19,7 @@ def sync(path: Path) -> None:
 
 
 def digest(value: Any) -> str:
-    """A short hash of anything that JSON can hold."""
+    """Compute a short hash of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -29,15 +30,38 @@ def sync_tree(folder: Path) -> None:
 
 
 @contextmanager
+def sole_writer(path: Path, lock_suffix: str) -> Iterator[None]:
+    """Raise `BlockingIOError` if another process or thread is writing `path`.
+
+    The system frees the lock however a process ends, and the next writer removes the file that a killed one left.
+    """
+    from filelock import FileLock, Timeout  # slow to import, and `--help` needs none
+
+    lock = FileLock(path.with_name(path.name + lock_suffix), blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise BlockingIOError(f"another command is writing {path}. Wait for it, or choose another output.") from None
+    try:
+        yield
+    finally:
+        # Before the release, or it could be the next writer's lock by then. Windows refuses, and filelock removes it.
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()
+        lock.release()
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a neighbouring path to write to, which becomes `path` if the block ends without an error."""
     partial = path.with_name(path.name + PARTIAL_SUFFIX)
-    try:
-        yield partial
-        sync(partial)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with sole_writer(path, PARTIAL_LOCK_SUFFIX):
+        try:
+            yield partial
+            sync(partial)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:
