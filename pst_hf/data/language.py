@@ -1,18 +1,32 @@
-"""What depends on the language: sentence splitting and parts of speech, both from NLTK."""
+"""Identifying the language of texts with py3langid, and loading NLTK's sentence splitter and tagger for it."""
 
 import io
 import logging
-import re
+import random
 import socket
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
 import regex
 
+from pst_hf.choices import language_code
+from pst_hf.data.table import shown
+from pst_hf.plain_text import plain_text
+
 logger = logging.getLogger(__name__)
 
 DOWNLOAD_TIMEOUT_SECONDS = 5
+
+SAMPLE_TEXTS = 200
+SAMPLE_CHARACTERS = 300
+# Short texts are joined up to this length, since two words say little about their language.
+PASSAGE_CHARACTERS = 100
+# Probabilities of a language. Terse English is full of borrowed words, so less is asked of it.
+SURE, SURE_OF_ENGLISH, UNLIKELY = 0.7, 0.3, 0.05
+MIN_FOREIGN_SHARE = 0.05
+NO_LANGUAGE = "zxx"  # numbers, identifiers and code
 
 _PUNKT_LANGUAGES = {
     "cs": "czech", "da": "danish", "de": "german", "el": "greek", "en": "english", "es": "spanish",
@@ -22,20 +36,72 @@ _PUNKT_LANGUAGES = {
 }  # fmt: skip
 _TAGGER_LANGUAGES = {"en": "eng", "ru": "rus"}
 _ABBREVIATIONS = {"approx", "dr", "e.g", "i.e", "mr", "mrs", "ms", "st", "vs"}
-# Frequent in English and rare in its neighbours, which is why "a", "in", "is" and "was" are missing.
-_ENGLISH_WORDS = frozenset(
-    re.findall(r"\w+", "the and it this that with but not very you they are were have has my for great good too")
-)
 # Where Punkt sees no end: a line break, the full stops of other scripts, and a missing space ("charge.The").
 _SENTENCE_END = regex.compile(
     r"[\n\r\u2028\u2029]+|[。！？।؟]+[”’」』）]*\K|(?<=\p{Ll}{2}|\))[.!?]++\K(?=\p{Lu}\p{Ll}|I[ '’])"
 )
 
 
-def looks_english(texts: Sequence[str]) -> bool:
-    sample = texts[:: max(1, len(texts) // 500)]
-    words = [word for text in sample for word in re.findall(r"[^\W\d]+", text[:1000].lower())]
-    return sum(word in _ENGLISH_WORDS for word in words) > 0.06 * len(words)
+def sample_texts(texts: Iterable[str]) -> list[str]:
+    """Draw the beginnings of a few hundred texts, in one pass and the same each time. Blank texts are left out."""
+    rng = random.Random(0)
+    sample: list[str] = []
+    for seen, text in enumerate(filter(str.strip, texts)):
+        if seen < SAMPLE_TEXTS:
+            sample.append(text)
+        elif (place := rng.randrange(seen + 1)) < SAMPLE_TEXTS:
+            sample[place] = text
+    return [plain_text(text[:SAMPLE_CHARACTERS]).text for text in sample]
+
+
+def identify_language(texts: Iterable[str]) -> str | None:
+    """Return the ISO 639-1 code of the language that most of the texts are in, or None where that is not clear."""
+    passages = [""]
+    for text in sample_texts(texts):
+        if len(passages[-1]) >= PASSAGE_CHARACTERS:
+            passages.append("")
+        passages[-1] += f"{text} "
+    if len(passages) > 1:  # The last may be too short to have a vote of its own.
+        passages[-2:] = ["".join(passages[-2:])]
+    guesses = map(load_language_identifier().classify, passages)
+    votes = Counter(code for code, odds in guesses if odds >= (SURE_OF_ENGLISH if code == "en" else SURE))
+    return next((code for code, count in votes.items() if count > len(passages) / 2 and code != NO_LANGUAGE), None)
+
+
+def language_warning(texts: Iterable[str], expected: str | None, name: str) -> str | None:
+    """Word a warning if many of the texts of the input `name` are not in the `expected` language; else return None."""
+    code = language_code(expected)
+    sample = sample_texts(texts) if code else []
+    if not sample or code not in (identifier := load_language_identifier()).labels:
+        return None
+    overall = identify_language(sample) or code
+    foreign = []
+    for text in sample:
+        ranking = identifier.rank(text)
+        best, odds = ranking[0]
+        # A few words are never sure, but count if the texts together are foreign. Close neighbours stay likely.
+        if dict(ranking)[code] < UNLIKELY and (odds >= SURE or overall != code):
+            foreign.append((best if odds >= SURE else overall, text))
+    if len(foreign) < MIN_FOREIGN_SHARE * len(sample):
+        return None
+    commonest = Counter(best for best, _ in foreign).most_common(1)[0][0]
+    example = next(text for best, text in foreign if best == commonest)
+    found = "not prose" if commonest == NO_LANGUAGE else f"in {commonest!r}"
+    return (
+        f"{name}: texts that are not in the model's language, {code!r}: {len(foreign):,} of {len(sample):,} checked, "
+        f"mostly {found}, such as {shown(example)}. The terms found in them may be wrong."
+    )
+
+
+@cache
+def load_language_identifier() -> Any:
+    """Load py3langid's model. It is an instance of our own, since the library's default one belongs to the host."""
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+    # Those without a two-letter code, such as Nigerian Pidgin and Wu, take short texts from English and Chinese.
+    identifier.set_languages([code for code in identifier.labels if len(code) == 2 or code == NO_LANGUAGE])
+    return identifier
 
 
 def load_sentence_splitter(language: str) -> Callable[[str], list[str]]:
@@ -48,7 +114,7 @@ def load_sentence_splitter(language: str) -> Callable[[str], list[str]]:
 
 
 def load_pos_tagger(language: str) -> Callable[[list[str]], list[str]] | None:
-    """A function from words to their parts of speech, or None where there can be none."""
+    """Load a function from words to their parts of speech, or return None where NLTK has none."""
     if language not in _TAGGER_LANGUAGES:
         logger.info("NLTK has no part-of-speech tagger for the language %r; going on without one.", language)
         return None

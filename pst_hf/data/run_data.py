@@ -11,7 +11,7 @@ from pst_hf.config import PSTConfig
 from pst_hf.data import sample
 from pst_hf.data.hub import load_split
 from pst_hf.data.labelled import labelled_from_dataset, read_labelled
-from pst_hf.data.language import looks_english
+from pst_hf.data.language import identify_language
 from pst_hf.data.options import ReadOptions
 from pst_hf.data.pool import build_pool, sentence_key
 from pst_hf.data.raw import read_rows, rows_from_dataset
@@ -74,7 +74,7 @@ def load_run_data(config: PSTConfig, datasets: "dict[str, Dataset]") -> RunData:
     own_validation = bool(validation)
     train, validation = _split(labelled, validation, config, seed)
     _check_labelled(train, validation, test)
-    language = config.language or ("en" if looks_english([record["text"] for record in labelled]) else None)
+    language = config.language or identify_language([record["text"] for record in labelled])
     if language and not re.fullmatch("[a-z]{2}", language):
         logger.warning(f"The language {language!r} is no code like `en`, so it gets no sentence splitter of its own.")
     has_raw = "unlabeled" in datasets or bool(config.unlabeled_file or config.unlabeled_dataset_name)

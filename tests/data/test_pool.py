@@ -5,7 +5,7 @@ import nltk
 import pytest
 
 from pst_hf.data import language, pool
-from pst_hf.data.language import load_pos_tagger, load_sentence_splitter, looks_english
+from pst_hf.data.language import load_pos_tagger, load_sentence_splitter
 from pst_hf.data.pool import build_pool, sentence_key
 
 
@@ -85,9 +85,3 @@ def test_installed_data_is_used(shared, downloads):
     assert load_pos_tagger("en")(["the", "screen", "is", "bright"]) == ["DT", "NN", "VBZ", "JJ"]
     assert load_sentence_splitter("en")("Acme Corp. sold it. Fine.") == ["Acme Corp. sold it.", "Fine."]
     assert not downloads
-
-
-def test_english_is_told_from_other_languages():
-    assert looks_english(["The battery died in a week.", "Great screen!"])
-    for text in ("Der Akku war in einer Woche leer, was also?", "La batería no dura", "电池很耐用", ""):
-        assert not looks_english([text])
