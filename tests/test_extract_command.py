@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -149,6 +150,31 @@ def test_a_review_longer_than_the_encoder_is_read_to_its_end(extract, monkeypatc
     assert (found(record)[-1], record["terms"][-1]["start"]) == ("battery life", review.index("battery life"))
 
 
+@pytest.mark.parametrize(
+    ("files", "is_warned"),
+    [
+        ({"README.md": "---\nlanguage: en\n---\n# A: b: *c"}, True),
+        ({"README.md": "---\nlanguage:\n- de\n- en\n---\n"}, False),
+        ({"README.md": "My notes", "results.json": '{"data": {"language": "en"}}'}, True),
+        ({"results.json": "{"}, False),
+    ],
+)
+def test_texts_in_another_language_than_the_models_get_a_warning(tiny_tagger, tmp_path, capsys, files, is_warned):
+    model = shutil.copytree(tiny_tagger, tmp_path / "model")
+    for name, content in files.items():
+        (model / name).write_text(content)
+    file = save_csv(tmp_path / "reviews.csv", [BATTERY, "Der Akku ist schwach, und der Lüfter ist zu laut."])
+    assert main(["extract", str(model), str(file), "--use_cpu", "--num_threads", "1"]) == 0
+    assert ("1 of 2 checked, mostly in 'de'" in capsys.readouterr().err) == is_warned
+
+
+def test_the_term_list_of_a_csv_shows_no_markup(extract, tmp_path):
+    file = save_csv(tmp_path / "reviews.csv", [BATTERY.replace("battery ", "<b>battery</b>&nbsp;")])
+    extract(file, "--output", tmp_path / "terms.csv")
+    (row,) = csv.DictReader(io.StringIO((tmp_path / "terms.csv").read_text(encoding="utf-8-sig")))
+    assert (row["term_list"], json.loads(row["terms"])[0]["text"]) == ("battery life", "battery</b>&nbsp;life")
+
+
 def test_a_file_without_rows_gives_an_empty_output(extract, tmp_path):
     assert extract(save_csv(tmp_path / "none.csv", []), "--output", tmp_path / "terms.jsonl")[0] == 0
     assert (tmp_path / "terms.jsonl").read_bytes() == b""
@@ -184,7 +210,7 @@ def test_an_input_that_changes_meanwhile_gives_no_output(extract, numbered, chun
 
 def test_two_commands_cannot_write_one_output(extract, reviews, tmp_path):
     with FileLock(tmp_path / "terms.csv.lock"):
-        assert "another extraction is writing" in extract(reviews, "--output", tmp_path / "terms.csv")[2]
+        assert "another command is writing" in extract(reviews, "--output", tmp_path / "terms.csv")[2]
 
 
 def test_progress_is_not_reused_for_another_input(extract, numbered, chunks, tmp_path):

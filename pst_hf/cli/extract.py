@@ -1,15 +1,18 @@
 """`pst-hf extract`: find the terms in each row of a file."""
 
 import argparse
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from pst_hf import distributed
 from pst_hf.cli.reading import add_reading_arguments, read_options
+from pst_hf.data.language import load_language_identifier
 from pst_hf.data.source import check_exists
 from pst_hf.data.writers import check_output
 from pst_hf.inference.backends import BACKENDS
 from pst_hf.inference.extractor import Extractor
 from pst_hf.inference.file_extraction import extract_file
+from pst_hf.inference.model_files import model_language
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,5 +34,9 @@ def run(args: argparse.Namespace) -> None:
     if args.output:
         check_output(args.output, args.file)
     distributed.start(args.use_cpu, args.num_threads)
-    extractor = Extractor.from_pretrained(args.model, backend=args.backend, use_cpu=args.use_cpu)
-    extract_file(extractor, args.file, args.output, read_options(args))
+    language = model_language(args.model) if distributed.is_main() else None
+    with ThreadPoolExecutor(1) as background:
+        if language:  # Unpacking the identifier takes about as long as loading an ONNX graph.
+            background.submit(load_language_identifier)
+        extractor = Extractor.from_pretrained(args.model, backend=args.backend, use_cpu=args.use_cpu)
+    extract_file(extractor, args.file, args.output, read_options(args), language=language)

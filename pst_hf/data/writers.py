@@ -1,4 +1,4 @@
-"""Records out, with the other fields of their rows: JSON Lines, CSV or Parquet."""
+"""Writing records, with the other fields of their rows, as JSON Lines, CSV or Parquet."""
 
 import base64
 import csv
@@ -18,7 +18,8 @@ from pst_hf.data.formulas import CSV_COLUMNS, guard
 from pst_hf.data.source import STANDARD_INPUT
 from pst_hf.errors import PSTError
 from pst_hf.files import PARTIAL_SUFFIX, replacing
-from pst_hf.spans import Record
+from pst_hf.plain_text import without_markup
+from pst_hf.spans import Record, Term
 
 INPUT_PREFIX = "input_"
 ROW_GROUP_ROWS = 10_000
@@ -41,7 +42,7 @@ class InputColumns:
                 self.largest_integer[name] = max(self.largest_integer[name], abs(value))
 
     def output_names(self, reserved: Sequence[str]) -> dict[str, str]:
-        """Each field's own name, or a prefixed one where we need the name."""
+        """Name each field in the output: as it was, or with a prefix if its name is reserved."""
         names = {name: name for name in self.types}
         for name in names.keys() & reserved:
             while names[name] in self.types:
@@ -49,7 +50,7 @@ class InputColumns:
         return names
 
     def arrow_type(self, name: str) -> Any:
-        """The type that holds every value of the field exactly; None if only text does."""
+        """Choose the type that holds every value of the field exactly, or return None if only text does."""
         import pyarrow as pa
 
         if self.arrow_schema is not None:
@@ -87,6 +88,11 @@ def write_records(rows: OutputRows, columns: InputColumns, output: Path | None) 
         _WRITERS[output.suffix.lower()](rows, columns, partial)
 
 
+def term_list(terms: Iterable[Term]) -> str:
+    """Join the terms into the cell that people read, without the markup that a term may hold."""
+    return "; ".join(without_markup(term["text"]).text for term in terms)
+
+
 def _print_json_lines(rows: OutputRows, columns: InputColumns, file: IO[str]) -> None:
     names = columns.output_names(("text", "terms"))
     for record, fields in rows:
@@ -105,8 +111,7 @@ def _write_csv(rows: OutputRows, columns: InputColumns, path: Path) -> None:
         writer = csv.writer(file)
         writer.writerow(map(guard, [*names.values(), *CSV_COLUMNS]))
         for record, fields in rows:
-            term_list = "; ".join(term["text"] for term in record["terms"])
-            values = [*map(fields.get, names), record["text"], term_list, record["terms"]]
+            values = [*map(fields.get, names), record["text"], term_list(record["terms"]), record["terms"]]
             writer.writerow(guard(_to_text(value) or "") for value in values)
 
 
@@ -145,7 +150,7 @@ def _to_text(value: Any) -> str | None:
 
 
 def _plain(value: Any) -> str:
-    """A value for which JSON has no type, from a workbook or a Parquet file."""
+    """Turn a value that JSON has no type for, from a workbook or a Parquet file, into text."""
     if isinstance(value, bytes):
         return base64.b64encode(value).decode()
     return value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)

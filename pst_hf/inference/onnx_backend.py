@@ -2,8 +2,9 @@
 
 import logging
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
@@ -16,6 +17,7 @@ from pst_hf.errors import PSTError
 from pst_hf.files import read_json
 from pst_hf.inference.backends import Inputs
 from pst_hf.inference.encoding import TextEncoder
+from pst_hf.inference.model_files import find_file
 from pst_hf.inference.onnx_files import GRAPHS, WEIGHTS, has_mark, weights_mark
 
 logger = logging.getLogger(__name__)
@@ -24,7 +26,7 @@ INSTALL_ADVICE = "Install pst-hf with its extra `onnx`"
 
 
 class OnnxBackend:
-    """Each core takes small batches of its own, which is faster than dividing every operator among them."""
+    """Runs a graph on the CPU. Each core takes small batches of its own, which beats dividing every operator."""
 
     batch_tokens = 256
 
@@ -42,6 +44,7 @@ class OnnxBackend:
         )
         self._threads = distributed.num_threads() or distributed.usable_cores()
         self._input_names = [each.name for each in self._session.get_inputs()]
+        self.num_outputs: int = self._session.get_outputs()[0].shape[-1]
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
     @property
@@ -58,15 +61,31 @@ class OnnxBackend:
 
 
 def load_graph(graph: Path, config_file: Path, tokenizer_file: Path) -> tuple[TextEncoder, OnnxBackend, list[str]]:
-    """What an `Extractor` is made of."""
-    backend, config = OnnxBackend(graph), SimpleNamespace(**read_json(config_file))
-    max_length, pad_id = (int(backend.metadata[name]) for name in ("max_length", "pad_id"))
-    encoder = TextEncoder(Tokenizer.from_file(str(tokenizer_file)), max_length, pad_id, config)
-    return encoder, backend, [config.id2label[str(index)] for index in range(len(config.id2label))]
+    """Load the encoder, the backend and the names of the outputs, from which an `Extractor` is built."""
+    with _loading(config_file):
+        config = SimpleNamespace(**read_json(config_file))
+        outputs = [config.id2label[str(index)] for index in range(len(config.id2label))]
+    with _loading(tokenizer_file):
+        tokenizer = Tokenizer.from_file(str(tokenizer_file))
+    with _loading(graph, "Run `pst-hf export` again."):
+        backend = OnnxBackend(graph)
+        max_length, pad_id = (int(backend.metadata[name]) for name in ("max_length", "pad_id"))
+    if backend.num_outputs != len(outputs):
+        raise PSTError(f"{config_file} names {len(outputs)} labels, but the model has {backend.num_outputs} outputs.")
+    return TextEncoder(tokenizer, max_length, pad_id, config), backend, outputs
+
+
+@contextmanager
+def _loading(path: Path, advice: str = "Copy or download the model again.") -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # `tokenizers` and ONNX Runtime raise nothing narrower
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise PSTError(f"cannot load {path}, which may be damaged: {cause}. {advice}") from error
 
 
 def find_graph(model: str | Path, backend: str, use_cpu: bool) -> list[Path] | None:
-    """The files for `load_graph`, or None where torch is to run the model."""
+    """Find the files for `load_graph`, or return None where torch is to run the model."""
     is_asked_for = backend in GRAPHS
     if not find_spec("onnxruntime"):
         if is_asked_for:
@@ -75,8 +94,8 @@ def find_graph(model: str | Path, backend: str, use_cpu: bool) -> list[Path] | N
     if not is_asked_for and not use_cpu and _has_gpu():
         return None
     name = GRAPHS.get(backend, GRAPHS["onnx"])
-    graph = _fetch(model, name)
-    others = [_fetch(model, each) for each in (WEIGHTS, "config.json", "tokenizer.json")] if graph else []
+    graph = find_file(model, name)
+    others = [find_file(model, each) for each in (WEIGHTS, "config.json", "tokenizer.json")] if graph else []
     found = [path for path in (graph, *others) if path]
     if len(found) == 4 and has_mark(found[0], weights_mark(found.pop(1))):
         return found
@@ -89,17 +108,5 @@ def find_graph(model: str | Path, backend: str, use_cpu: bool) -> list[Path] | N
 
 
 def _has_gpu() -> bool:
-    """Torch is asked only where a driver is installed, since importing it takes longer than most extractions."""
+    """Look for a GPU. Torch is asked only where a driver is installed, since it is slow to import."""
     return any(map(shutil.which, ("nvidia-smi", "rocm-smi"))) and distributed.device().type != "cpu"
-
-
-def _fetch(model: str | Path, name: str) -> Path | None:
-    if Path(model).is_dir():
-        return Path(model, name) if Path(model, name).is_file() else None
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError
-
-    try:
-        return Path(hf_hub_download(str(model), name))
-    except (EntryNotFoundError, OSError, ValueError):  # where the whole model is missing, loading it says why
-        return None

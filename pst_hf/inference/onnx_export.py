@@ -32,7 +32,7 @@ MAX_GRAPH_BYTES = 2**31 - 2**24  # protobuf's limit, less room for the nodes
 
 @dataclass(frozen=True)
 class Check:
-    """A graph against torch: the largest difference in a logit, and the share of tokens with the same tag."""
+    """The result of comparing a graph with torch: the largest gap in a logit, and the share of equal tags."""
 
     file: str
     megabytes: float
@@ -41,7 +41,7 @@ class Check:
 
 
 def export(folder: Path) -> list[Check]:
-    """Both graphs appear, or neither."""
+    """Write and check the float and the int8 graph of a model. Both appear, or neither."""
     if missing := [name for name in ("onnx", "onnxscript", "onnxruntime") if not find_spec(name)]:
         raise PSTError(f"exporting needs {', '.join(missing)}. {INSTALL_ADVICE}.")
     if not folder.is_dir():
@@ -74,7 +74,7 @@ def export(folder: Path) -> list[Check]:
 
 
 def _check_texts(run: RunFolder) -> list[str]:
-    """The model's own validation sentences where the folder has them, and one text that fills a window."""
+    """Choose the texts to compare on: the model's validation sentences if any, and one that fills a window."""
     own = run.path / "data" / "validation.jsonl"
     texts = [
         row["text"][:2000] for row in read_json_lines(own if run.finished and own.is_file() else sample.TEST_FILE)

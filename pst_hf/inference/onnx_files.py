@@ -10,13 +10,13 @@ WEIGHTS = "model.safetensors"
 
 
 def weights_mark(weights: Path) -> str:
-    """Stored in a graph's metadata, so that it travels with the graph."""
+    """Hash the weights into the mark that a graph made from them carries in its metadata."""
     with weights.open("rb") as file:
         return f"pst-hf weights {hashlib.file_digest(file, 'sha256').hexdigest()}"
 
 
 def has_mark(graph: Path, mark: str) -> bool:
-    """Searching the bytes needs neither `onnx` nor the time to load the graph."""
+    """Search a graph's bytes for the mark, which needs neither `onnx` nor the time to load the graph."""
     if not graph.is_file() or not graph.stat().st_size:
         return False
     with graph.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
@@ -24,7 +24,7 @@ def has_mark(graph: Path, mark: str) -> bool:
 
 
 def current_exports(folder: Path) -> list[str]:
-    """The graphs in the folder that match its weights."""
+    """List the graphs in the folder that match its weights."""
     present = [name for name in GRAPHS.values() if (folder / name).is_file()]
     if not present or not (folder / WEIGHTS).is_file():
         return []

@@ -89,3 +89,20 @@ def test_a_graph_that_disagrees_with_torch_is_not_kept(finished_run, tmp_path, m
     assert main(["export", str(folder)]) == 2
     assert "differ from torch's by 1" in capsys.readouterr().err
     assert list((folder / "onnx").iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("tokenizer.json", lambda content: content[:500]),
+        ("config.json", lambda content: content[:50]),
+        ("config.json", lambda _: b"[]"),
+        ("config.json", lambda _: b'{"id2label": {"0": "O"}}'),
+        ("onnx/model.onnx", lambda content: content[1000:]),
+    ],
+)
+def test_a_damaged_file_is_named(exported, tmp_path, name, damage):
+    folder = shutil.copytree(exported, tmp_path / "model")
+    (folder / name).write_bytes(damage((folder / name).read_bytes()))
+    with pytest.raises(PSTError, match=name):
+        Extractor.from_pretrained(folder, use_cpu=True)

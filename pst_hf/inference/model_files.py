@@ -1,0 +1,35 @@
+"""Single files of a model in a folder or on the Hub, read without transformers."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import yaml
+
+from pst_hf.files import read_json
+from pst_hf.run_folder import CARD, RESULTS
+
+
+def find_file(model: str | Path, name: str) -> Path | None:
+    """Return the path of one of the model's files, downloading it if need be, or None if there is none."""
+    if Path(model).is_dir():
+        return Path(model, name) if Path(model, name).is_file() else None
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
+
+    try:
+        return Path(hf_hub_download(str(model), name))
+    except (EntryNotFoundError, OSError, ValueError):  # where the whole model is missing, loading it says why
+        return None
+
+
+def model_language(model: str | Path) -> str | None:
+    """Return the one language that the model's card names, or else its run's results."""
+    # The model works without either file, so one that has been edited out of shape is no reason to stop.
+    with suppress(ValueError, LookupError, TypeError, yaml.YAMLError):
+        if card := find_file(model, CARD):
+            named = next(yaml.load_all(card.read_text(encoding="utf-8"), yaml.BaseLoader), {})["language"]
+            return named if isinstance(named, str) else str(named[0]) if len(named) == 1 else None
+    with suppress(ValueError, LookupError, TypeError):
+        if Path(model, RESULTS).is_file():  # It is never uploaded.
+            return read_json(Path(model, RESULTS))["data"]["language"]
+    return None
