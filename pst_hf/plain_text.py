@@ -2,6 +2,7 @@
 
 import html
 import html.entities
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -76,6 +77,11 @@ class PlainText(NamedTuple):
         return [
             (self.starts[start], self.ends[end - 1] if start < end else self.starts[start]) for start, end in spans
         ]
+
+    def cleaned_span(self, start: int, end: int) -> Span:
+        """Translate a span of the original into the cleaned text. It is empty if all that it held was removed."""
+        first = bisect_right(self.ends, start)
+        return first, max(first, bisect_left(self.starts, end))
 
 
 def plain_text(text: str) -> PlainText:

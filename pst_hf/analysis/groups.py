@@ -1,4 +1,4 @@
-"""The user's own topics: typed as `topic: term, term`, or corrected in a copy of the summary's table."""
+"""Reading the user's own topics: typed as `topic: term, term`, or corrected in a copy of the summary's table."""
 
 import logging
 import re
@@ -56,7 +56,7 @@ def split_terms(text: str) -> list[str]:
 
 
 def _is_table(source: Source) -> bool:
-    """People also type lines into a file that they name `.csv`, and paste a table into a `.txt`."""
+    """Tell a table from typed lines by content, since people type into a `.csv` and paste a table into a `.txt`."""
     if source.magic.startswith((b"PK\x03\x04", b"PAR1")):
         return True
     first = next(filter(str.strip, source.head), "")

@@ -1,27 +1,28 @@
-"""`extract`'s output, read as the reviews that mention each term."""
+"""Reading the output of `extract` into the reviews that mention each term."""
 
 import heapq
 import logging
-import math
-import re
+import unicodedata
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pst_hf.analysis.ratings import RatingReader
 from pst_hf.analysis.topics import term_key
 from pst_hf.data.columns import ROWS_EXAMINED, Fields, as_text, column_names, find_column, listed, require_column
 from pst_hf.data.formats.detect import read_table
 from pst_hf.data.labels import read_labels
-from pst_hf.data.layouts.cells import as_list, is_no_term, optional_text, span_marks
+from pst_hf.data.layouts.cells import as_list, optional_text, span_marks
 from pst_hf.data.marks import Example, build_record
 from pst_hf.data.options import ReadOptions
 from pst_hf.data.source import rereadable, source_name
-from pst_hf.data.table import Reading, RowError, counted, shown
-from pst_hf.spans import Record, without_surrogates
+from pst_hf.data.table import Reading, RowError, counted
+from pst_hf.plain_text import plain_text, without_markup
+from pst_hf.spans import Record, Term, without_surrogates
 
 logger = logging.getLogger(__name__)
 
@@ -29,8 +30,8 @@ QUOTES = 3
 BLANK = "(blank)"
 ALL_SEGMENTS = "(all)"
 
-# Three digits after a comma may be thousands, so they are refused.
-_RATING = re.compile(r"(?P<number>[^,\s]+?|-?\d+,\d\d?)\s*(?:stars?)?", re.IGNORECASE)
+# One value for each column of `--by`.
+Segment = tuple[str, ...]
 
 
 class Quote(NamedTuple):
@@ -41,7 +42,7 @@ class Quote(NamedTuple):
 
 @dataclass
 class Mentions:
-    """`reviews` are row numbers. `quotes` are the few with the lowest hashes: a random sample that can be merged."""
+    """The row numbers of the reviews with a term, and the quotes of lowest hash: a sample that can be merged."""
 
     reviews: list[int] = field(default_factory=list)
     quotes: dict[int, Quote] = field(default_factory=dict)
@@ -53,30 +54,42 @@ class Mentions:
 
 @dataclass
 class Reviews:
-    """A segment is a value of the column `by`. Terms go by their `term_key`."""
+    """All that a summary needs of the reviews: each one's segment and rating, and the mentions of each term.
 
-    by: str | None
+    Terms go by their `term_key`, and the values in a segment by their `_value_key`.
+    """
+
+    by: list[str]
     rating: str | None
-    segments: list[str] = field(default_factory=list)
+    segments: list[Segment] = field(default_factory=list)
     ratings: list[float | None] = field(default_factory=list)
     spellings: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    mentions: dict[tuple[str, str], Mentions] = field(default_factory=lambda: defaultdict(Mentions))
+    value_spellings: dict[tuple[str, str], Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    mentions: dict[tuple[str, Segment], Mentions] = field(default_factory=lambda: defaultdict(Mentions))
 
-    def add(self, record: Record, segment: str, rating: float | None) -> None:
+    def add(self, record: Record, values: Sequence[str], rating: float | None) -> None:
+        segment = tuple(map(_value_key, values))
+        for column, key, value in zip(self.by, segment, values, strict=True):
+            self.value_spellings[column, key][value] += 1
         text = without_surrogates(record["text"])
         rank, seen = zlib.crc32(text.encode()), set()
-        for term in record["terms"]:
-            spelling = text[term["start"] : term["end"]]
+        for quote in _quotes(text, record["terms"]):
+            written = quote.text[quote.start : quote.end]
+            spelling = " ".join((plain_text(written).text or written).split())
             if (key := term_key(spelling)) not in seen:
                 seen.add(key)
-                self.spellings[key][" ".join(spelling.split())] += 1
-                self.mentions[key, segment].add([len(self.segments)], {rank: Quote(text, term["start"], term["end"])})
+                self.spellings[key][spelling] += 1
+                self.mentions[key, segment].add([len(self.segments)], {rank: quote})
         self.segments.append(segment)
         self.ratings.append(rating)
 
+    def segment_name(self, segment: Segment) -> Segment:
+        """Spell each value of a segment as most of its reviews do."""
+        return tuple(self.value_spellings[each].most_common(1)[0][0] for each in zip(self.by, segment, strict=True))
+
 
 def read_reviews(
-    path: str | Path, options: ReadOptions, *, by: str | None = None, rating: str | None = None, min_score: float = 0
+    path: str | Path, options: ReadOptions, *, by: Sequence[str] = (), rating: str | None = None, min_score: float = 0
 ) -> Reviews:
     reading = Reading(source_name(path), options)
     with rereadable(path) as local:
@@ -84,20 +97,33 @@ def read_reviews(
         if not (head := list(islice(entries, ROWS_EXAMINED))):
             raise reading.error("there are no rows")
         columns = column_names(row for _, row in head)
-        text_column, terms_column = find_column(columns, options.text_column or "text"), find_column(columns, "terms")
+        named = " + ".join(options.text_column) if isinstance(options.text_column, tuple) else options.text_column
+        text_column, terms_column = find_column(columns, named or "text"), find_column(columns, "terms")
         if not text_column or not terms_column:
-            cause = f"expected the columns 'text' and 'terms', not {listed(columns)}"
+            cause = f"expected the columns {named or 'text'!r} and 'terms', not {listed(columns)}"
             raise reading.error(f"{cause}. Give the output of `pst-hf extract`")
-        by, rating = (name and require_column(columns, name, reading) for name in (by, rating))
-        reviews = Reviews(by, rating)
+        by = list(dict.fromkeys(require_column(columns, name, reading) for name in by))
+        reviews = Reviews(by, rating and require_column(columns, rating, reading))
+        read_rating = RatingReader(reading)
         for where, row in chain(head, entries):
             with reading.at(where):
-                stars = _rating(row.get(reviews.rating)) if reviews.rating else None
+                stars = read_rating(row.get(reviews.rating)) if reviews.rating else None
                 record = _record(row, text_column, terms_column, min_score, reading)
                 reading.count("reviews without a rating", bool(reviews.rating) and stars is None)
-                reviews.add(record, _segment(row.get(reviews.by)) if reviews.by else "", stars)
+                reviews.add(record, [_value(row.get(column)) for column in by], stars)
+    if merged := [list(spellings) for spellings in reviews.value_spellings.values() if len(spellings) > 1]:
+        reading.count(f"values of --by whose spellings were joined, such as {listed(merged[0][:3])}", len(merged))
     logger.info(reading.describe(counted(len(reviews.segments), "review")))
     return reviews
+
+
+def _quotes(text: str, terms: Sequence[Term]) -> Iterator[Quote]:
+    """Place each term in the text without its markup. A term that lies inside a tag keeps the text as it is."""
+    readable = without_markup(text)
+    for term in terms:
+        start, end = readable.cleaned_span(term["start"], term["end"])
+        is_visible = readable.text[start:end].strip()
+        yield Quote(readable.text, start, end) if is_visible else Quote(text, term["start"], term["end"])
 
 
 def _record(row: Fields, text_column: str, terms_column: str, min_score: float, reading: Reading) -> Record:
@@ -112,20 +138,13 @@ def _record(row: Fields, text_column: str, terms_column: str, min_score: float, 
     return record
 
 
-def _segment(value: Any) -> str:
+def _value(cell: Any) -> str:
     # A workbook or pandas turns 5 into 5.0.
-    is_whole = isinstance(value, float) and value.is_integer()
-    return without_surrogates(optional_text(int(value) if is_whole else value) or BLANK)
+    is_whole = isinstance(cell, float) and cell.is_integer()
+    value = without_surrogates(optional_text(int(cell) if is_whole else cell) or BLANK)
+    return f'"{value}"' if value == ALL_SEGMENTS else value  # or it would pass for the total
 
 
-def _rating(value: Any) -> float | None:
-    if is_no_term(value):
-        return None
-    match = _RATING.fullmatch(str(value).strip())
-    try:
-        number = float(match["number"].replace(",", ".")) if match else math.nan
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
-        raise RowError(f"the rating {shown(value)} is not a number")
-    return number
+def _value_key(value: str) -> str:
+    """Reduce a value to what its spellings share. Punctuation counts, since "A+" is not "A-"."""
+    return " ".join(unicodedata.normalize("NFKC", value).casefold().split())

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from statistics import fmean
 
-from pst_hf.analysis.mentions import Mentions, Quote, Reviews
+from pst_hf.analysis.mentions import Mentions, Quote, Reviews, Segment
 from pst_hf.analysis.topics import usual_spelling
 
 # Characters on either side of a term, where its sentence is longer than that.
@@ -17,7 +17,7 @@ _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\s*\n\s*")
 
 @dataclass(frozen=True)
 class Topic:
-    """`terms` gives the reviews of each term. `rating` is the mean of the `rated` reviews."""
+    """One row of a ranking. `terms` counts the reviews of each term; `rating` is the mean of the `rated` ones."""
 
     name: str
     reviews: int
@@ -37,18 +37,18 @@ class Ranking:
 
 @dataclass(frozen=True)
 class Summary:
-    """`by` and `rating` are names of columns. `segments` has the values of `by`, largest first."""
+    """The topics of all reviews, and of each segment, largest first. `by` and `rating` are names of columns."""
 
-    by: str | None
+    by: list[str]
     rating: str | None
     overall: Ranking
-    segments: dict[str, Ranking]
+    segments: dict[Segment, Ranking]
 
 
 def summarize(reviews: Reviews, topics: Mapping[str, list[str]]) -> Summary:
     topic_of = {key: topic for topic, keys in topics.items() for key in keys}
     overall: dict[str, Mentions] = defaultdict(Mentions)
-    by_segment: dict[str, dict[str, Mentions]] = defaultdict(dict)
+    by_segment: dict[Segment, dict[str, Mentions]] = defaultdict(dict)
     for (key, segment), mentions in reviews.mentions.items():
         if key in topic_of:
             overall[key].add(mentions.reviews, mentions.quotes)
@@ -61,7 +61,7 @@ def summarize(reviews: Reviews, topics: Mapping[str, list[str]]) -> Summary:
         reviews.by,
         reviews.rating,
         _rank(reviews, range(len(reviews.segments)), overall, topic_of),
-        {segment: _rank(reviews, rows[segment], by_segment[segment], topic_of) for segment in largest_first},
+        {reviews.segment_name(each): _rank(reviews, rows[each], by_segment[each], topic_of) for each in largest_first},
     )
 
 
@@ -87,9 +87,10 @@ def _mean_rating(reviews: Reviews, rows: Collection[int]) -> tuple[int, float | 
 
 
 def _shortened(quote: Quote) -> Quote:
-    """The term's own sentence, with an ellipsis where even that is cut."""
-    before = _SENTENCE_BREAK.split(quote.text[: quote.start])[-1].lstrip()
-    after = _SENTENCE_BREAK.split(quote.text[quote.end :], maxsplit=1)[0].rstrip()
+    """Cut a quote down to the term's own sentence, with an ellipsis where even that is too long."""
+    nearby = 2 * QUOTE_REACH  # Splitting the whole review for each of its terms would take quadratic time.
+    before = _SENTENCE_BREAK.split(quote.text[max(0, quote.start - nearby) : quote.start])[-1].lstrip()
+    after = _SENTENCE_BREAK.split(quote.text[quote.end : quote.end + nearby], maxsplit=1)[0].rstrip()
     if len(before) > QUOTE_REACH:
         before = "…" + re.sub(r"^\S{1,20} ", "", before[-QUOTE_REACH:])
     if len(after) > QUOTE_REACH:

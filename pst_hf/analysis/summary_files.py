@@ -1,4 +1,4 @@
-"""A summary as a table and as a page."""
+"""Writing a summary as a table and as a page."""
 
 import csv
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ _SIGNATURES = {".csv": b"topic,reviews,share,", ".html": b"<title>What the revie
 
 
 def output_pair(output: Path, inputs: list[Path]) -> tuple[Path, Path]:
-    """The table and the page, whichever of them `output` names."""
+    """Name the table and the page, given either, and refuse to replace an input or a file that is no summary."""
     if output.suffix.lower() not in _SIGNATURES:
         raise PSTError(f"end the output's name with .html or .csv, not as in {output}. Both files are written.")
     table, page = (output if output.suffix.lower() == end else output.with_suffix(end) for end in _SIGNATURES)
@@ -53,7 +53,7 @@ def write_page(summary: Summary, path: Path, *, source: str, top: int) -> None:
         summary=summary,
         source=source,
         topics=summary.overall.topics[:top],
-        segments=[(name, each, {topic.name: topic for topic in each.topics}) for name, each in segments],
+        segments=[(" / ".join(name), each, {topic.name: topic for topic in each.topics}) for name, each in segments],
         highlight=Highlight,
     )
     write_text(path, page)
@@ -62,13 +62,11 @@ def write_page(summary: Summary, path: Path, *, source: str, top: int) -> None:
 def _rows(summary: Summary) -> Iterator[list[str]]:
     header = ["topic", "reviews", "share", *([f"mean_{summary.rating}", "rated"] if summary.rating else [])]
     header += ["terms", *(f"quote_{number + 1}" for number in range(QUOTES))]
-    if summary.by:
-        is_taken = name_key(summary.by) in map(name_key, header)
-        header.insert(0, INPUT_PREFIX * is_taken + summary.by)
-    yield header
-    for segment, ranking in [(ALL_SEGMENTS, summary.overall), *summary.segments.items()]:
+    taken = set(map(name_key, header))
+    yield [INPUT_PREFIX + column if name_key(column) in taken else column for column in summary.by] + header
+    for segment, ranking in [((ALL_SEGMENTS,) * len(summary.by), summary.overall), *summary.segments.items()]:
         for topic in ranking.topics:
-            row = [segment] * bool(summary.by) + [topic.name, str(topic.reviews), f"{topic.share:.4g}"]
+            row = [*segment, topic.name, str(topic.reviews), f"{topic.share:.4g}"]
             if summary.rating:
                 row += ["" if topic.rating is None else f"{topic.rating:.2f}", str(topic.rated)]
             # So that the cell reads back as the same terms when it serves as a groups file.

@@ -1,4 +1,4 @@
-"""Which terms are the same, and which belong to one topic. It needs no dictionary: the other terms are the guide."""
+"""Gathering terms into topics. It needs no dictionary: the other terms are the guide."""
 
 import logging
 import unicodedata
@@ -33,14 +33,14 @@ _PLURAL_RULES = [(regex.compile(plural), singular) for plural, singular in _PLUR
 
 @lru_cache(maxsize=2**16)
 def term_key(term: str) -> str:
-    """What "Wi-Fi", "wi fi" and "wifi" share."""
+    """Reduce a term to a key that its spellings share: "Wi-Fi", "wi fi" and "wifi" all give "wifi"."""
     return "".join(_words(term)) or term.strip()
 
 
 def gather(
     spellings: Mapping[str, Counter[str]], groups: Mapping[str, Sequence[str]], exclude: Sequence[str] = ()
 ) -> dict[str, list[str]]:
-    """The keys of each topic's terms, commonest first. `spellings` counts the reviews of each way to write a key."""
+    """List the keys of each topic's terms, commonest first. `spellings` counts the reviews of each spelling."""
     named = {term_key(topic): topic for topic in groups}
     named |= {term_key(term): topic for topic, terms in groups.items() for term in terms}
     singular = _singulars({*spellings, *named, *map(term_key, exclude)})
@@ -76,7 +76,7 @@ def gather(
 
 
 def usual_spelling(spellings: Counter[str]) -> str:
-    """The commonest, and in a tie the one in lower case: a capital may only have begun a sentence."""
+    """Choose the commonest spelling, and in a tie the one in lower case: a capital may only have begun a sentence."""
     by_key: Counter[str] = Counter()
     for spelling, reviews in spellings.items():
         by_key[term_key(spelling)] += reviews
@@ -89,7 +89,7 @@ def _words(term: str) -> list[str]:
 
 
 def _singulars(keys: Collection[str]) -> dict[str, str]:
-    """An ending is a plural's only where the singular is there too, so "lens" and "graphics" stay whole."""
+    """Map each key to its singular if that is a key too, so that "lens" and "graphics" stay whole."""
 
     def singular(key: str) -> str:
         candidates = (plural.sub(ending, key) for plural, ending in _PLURAL_RULES)
@@ -99,7 +99,7 @@ def _singulars(keys: Collection[str]) -> dict[str, str]:
 
 
 def _parts(term: str) -> Iterator[str]:
-    """The keys of every shorter run of its words, also in the singular: "usb ports" holds "port"."""
+    """Yield the keys of every shorter run of a term's words, also in the singular: "usb ports" holds "port"."""
     words = _words(term)[:20]
     for length in range(len(words) - 1, 0, -1):
         for start in range(len(words) - length + 1):

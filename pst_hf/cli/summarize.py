@@ -23,7 +23,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--output", type=Path, help="NAME.html or NAME.csv: both are written (default: the table to standard output)"
     )
-    parser.add_argument("--by", metavar="COLUMN", help="also rank the topics for each value of this column")
+    parser.add_argument(
+        "--by",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="also rank the topics for each value of this column; repeat it to combine columns",
+    )
     parser.add_argument("--rating", metavar="COLUMN", help="give the mean of this column for each topic")
     parser.add_argument("--groups", type=Path, help="your topics: lines of `topic: term, term`, or an edited table")
     parser.add_argument("--exclude", nargs="+", action="extend", default=[], metavar="TERM", help="terms to leave out")

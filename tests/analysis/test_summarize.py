@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pst_hf.analysis import summary
 from pst_hf.analysis.groups import read_groups
 from pst_hf.analysis.topics import gather, term_key
 from pst_hf.cli.main import main
@@ -197,6 +198,10 @@ def test_a_long_sentence_is_quoted_with_ellipses(summarize):
         (["--by", "brand"], REVIEWS, "there is no column 'brand'"),
         (["--rating", "product"], REVIEWS, "line 1: the rating 'A' is not a number"),
         (["--rating", "n"], [review("x", n="1,000")], "the rating '1,000' is not a number"),
+        (["--rating", "n"], [review("x", n="2025-03-13")], "is not a number"),
+        (["--rating", "n"], [review("x", n="3-4")], "is not a number"),
+        (["--rating", "n"], [review("x", n="13/3")], "higher than its scale"),
+        (["--rating", "n"], [review("x", n="4/5"), review("x", n="8/10")], "out of 10, and earlier ones out of 5"),
         (["--min_score", "80"], REVIEWS, "from 0 to 1"),
         (["--output", "summary.pdf"], REVIEWS, ".html or .csv"),
         ([], [{"review": "The fan is loud."}], "Give the output of `pst-hf extract`"),
@@ -216,3 +221,69 @@ def test_the_other_file_of_the_pair_replaces_only_a_summary(summarize, tmp_path)
     for name in ("new/s.html", "new/s.csv", "new/s.html"):
         assert summarize("--output", name, "--by", "product", rows=[REVIEWS[-1]]) == []
     assert "No review has a term." in (tmp_path / "new/s.html").read_text()
+
+
+def test_by_given_twice_combines_the_columns(summarize, tmp_path):
+    rows = [review("The fan", "fan", shop=shop, team=team) for shop, team in ["ax", "Ax", "ay", ("(all)", "x")]]
+    table = summarize("--by", "shop", "--by", "team", rows=rows)
+    assert [(row["shop"], row["team"], row["reviews"]) for row in table] == [
+        ("(all)", "(all)", "4"),
+        ("a", "x", "2"),
+        ('"(all)"', "x", "1"),
+        ("a", "y", "1"),
+    ]
+    assert "spellings were joined, such as 'a', 'A': 1" in summarize.said
+    summarize("--by", "shop", "--by", "team", "--output", "summary.html", rows=rows)
+    assert "a / y" in (tmp_path / "summary.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("cell", "number"),
+    [
+        ("4,0 von 5 Sternen", 4),
+        ("Rating: 3.5 / 5.0", 3.5),
+        ("5 - Excellent", 5),
+        ("4 stars out of 5", 4),
+        ("★★★☆☆", 3),
+    ],
+)
+def test_ratings_among_words(summarize, cell, number):
+    assert float(summarize("--rating", "n", rows=[review("The fan", "fan", n=cell)])[0]["mean_n"]) == number
+    assert f"read as {number:g}" in summarize.said
+
+
+def test_terms_and_quotes_show_no_markup(summarize):
+    text = "<p>Fine.</p><p>The <b>battery</b>&nbsp;life isn&#39;t long 😢<br>Bye</p>"
+    (row,) = summarize(rows=[review(text, "battery</b>&nbsp;life")])
+    assert (row["topic"], row["quote_1"]) == ("battery life", "The battery life isn't long 😢")
+
+
+def test_a_quote_is_cut_from_the_text_near_its_term_only(summarize, monkeypatch):
+    pattern, lengths = summary._SENTENCE_BREAK, []
+
+    class Watched:
+        def split(self, text, **options):
+            lengths.append(len(text))
+            return pattern.split(text, **options)
+
+    monkeypatch.setattr(summary, "_SENTENCE_BREAK", Watched())
+    table = summarize(rows=[review("It is so. " * 500 + "The fan is loud. " + "It is so. " * 500, "fan")])
+    assert table[0]["quote_1"] == "The fan is loud."
+    assert max(lengths) < 500
+
+
+def test_case_rating_words(summarize, shared):
+    with (shared / "cases" / "reviews" / "rating_words.csv").open(encoding="utf-8", newline="") as file:
+        rows = [review(row["review"], row["review"], stars=row["stars"]) for row in csv.DictReader(file)]
+    ratings = {row["topic"]: float(row["mean_stars"]) for row in summarize("--rating", "stars", rows=rows)}
+    assert [ratings[row["text"]] for row in rows] == [2, 5, 3]
+
+
+def test_case_added_column(summarize, shared):
+    table = summarize("--by", "team", file=str(shared / "cases" / "reviews" / "added_column.csv"))
+    assert [(row["team"], row["topic"]) for row in table[2:]] == [("A", "battery life"), ("B", "screen")]
+
+
+def test_case_by_spellings(summarize, shared):
+    table = summarize("--by", "product", file=str(shared / "cases" / "reviews" / "by_spellings.csv"))
+    assert len({row["product"] for row in table} - {"(all)"}) == 1
