@@ -10,6 +10,7 @@ from pathlib import Path
 from pst_hf.errors import PSTError
 from pst_hf.inference.backends import BACKENDS
 from pst_hf.inference.extractor import Extractor
+from pst_hf.inference.model_files import model_language
 from pst_hf.publish.demo import check_can_serve, serving
 
 logger = logging.getLogger(__name__)
@@ -29,7 +30,8 @@ def run(args: argparse.Namespace) -> None:
     extractor = Extractor.from_pretrained(args.model, backend=args.backend, use_cpu=args.use_cpu)
     # So that `kill` deletes the uploads too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with serving(extractor, Path(args.model).resolve().name, args.port) as address, suppress(KeyboardInterrupt):
+    name, language = Path(args.model).resolve().name, model_language(args.model)
+    with serving(extractor, name, args.port, language) as address, suppress(KeyboardInterrupt):
         print(address, flush=True)
         logger.info("Open that address in a browser. Ctrl-C stops the demo.")
         while True:

@@ -1,4 +1,4 @@
-"""Self-contained HTML pages. They hold no script and load nothing, and every value in them is escaped."""
+"""Rendering self-contained HTML pages. They hold no script and load nothing, and every value in them is escaped."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ _environment = Environment(
 
 
 class Highlight(NamedTuple):
-    """`kind` is a CSS class, and `note` follows the text in small print."""
+    """A marked span of a text. `kind` is a CSS class, and `note` follows the text in small print."""
 
     start: int
     end: int
@@ -27,7 +27,7 @@ class Highlight(NamedTuple):
 
 
 def pieces(text: str, highlights: Iterable[Highlight]) -> Iterator[tuple[str, Highlight | None]]:
-    """The whole text in order, each part with its highlight if it has one. Highlights must not overlap."""
+    """Split a text into parts, each with its highlight if it has one. Highlights must not overlap."""
     done = 0
     for highlight in sorted(highlights):
         yield text[done : highlight.start], None

@@ -1,6 +1,7 @@
 """The report, the summary and the demo, in a real browser."""
 
 import csv
+import html
 import os
 import socket
 import subprocess
@@ -70,7 +71,8 @@ def test_markup_in_the_report_stays_text(page, own_run):
 
 def test_the_summary_draws_its_counts_and_keeps_markup_as_text(page, tmp_path):
     rows = [record(f"{n}: the fan {SCRIPT}", "fan") | {"product": SCRIPT, "stars": n} for n in range(1, 5)]
-    rows += [record(f"My {SCRIPT} broke", SCRIPT) | {"product": "B", "stars": None}, record("Fine.")]
+    escaped = html.escape(SCRIPT)  # A quote decodes it, and the page must escape it again.
+    rows += [record(f"My {escaped} broke", escaped) | {"product": "B", "stars": None}, record("Fine.")]
     write_json_lines(tmp_path / "terms.jsonl", rows)
     flags = ["--by", "product", "--rating", "stars", "--output", str(tmp_path / "summary.html")]
     assert main(["summarize", str(tmp_path / "terms.jsonl"), *flags]) == 0
@@ -103,23 +105,29 @@ def test_the_demo_highlights_a_review_and_extracts_a_file(page, finished_run, tm
             assert "".join(review.split()) in "".join(page.inner_text("#terms").split())
             assert [text.strip() for text in page.locator("#terms .highlighted").all_inner_texts()] == expected
             assert page.title() == "pst-hf demo"
+            assert page.locator("#terms .text").first.evaluate("e => getComputedStyle(e).wordBreak") == "normal"
 
             with (tmp_path / "reviews.csv").open("w", encoding="utf-8", newline="") as file:
                 csv.writer(file).writerows([["id", "review"], ["007", review]])
             page.get_by_role("tab", name="A file").click()
             page.locator("#upload input[type=file]").set_input_files(tmp_path / "reviews.csv")
             page.locator("#upload a[download]").wait_for()
-            page.get_by_label("Text column").fill("<b>body</b>")
+            page.get_by_label("Text columns").fill("<b>body</b>")
             page.get_by_role("button", name="Extract").click()
             page.wait_for_function("[...document.querySelectorAll('textarea')].some(e => e.value.includes('.csv'))")
             assert page.get_by_label("Status").input_value().startswith("reviews.csv: there is no column '<b>body")
-            page.get_by_label("Text column").fill("")
+            page.get_by_label("Text columns").fill("")
             page.get_by_role("button", name="Extract").click()
             with page.expect_download() as download:
                 page.locator("#results a[download]").click()
             with download.value.path().open(encoding="utf-8-sig", newline="") as file:
                 (row,) = csv.DictReader(file)
             assert (row["id"], row["text"], row["term_list"]) == ("007", review, "; ".join(expected))
+            assert "in 1 row.\nreviews.csv (CSV): 1 row" in page.get_by_label("Status").input_value()
+
+            page.locator("#upload").get_by_label("Clear").click()
+            page.locator("#results a[download]").wait_for(state="detached")
+            assert page.get_by_label("Status").input_value() == ""
             assert [url for url in page.requested if not url.removeprefix("blob:").startswith(address)] == []
             assert list(scratch.rglob("reviews*"))
         finally:
@@ -129,11 +137,52 @@ def test_the_demo_highlights_a_review_and_extracts_a_file(page, finished_run, tm
     assert not list(scratch.rglob("reviews*"))
 
 
-def test_the_demo_names_a_port_that_is_taken(finished_run, monkeypatch):
+@pytest.fixture
+def upload(finished_run, tmp_path):
+    """Sends a file to the file tab's handler. `upload.on_progress` runs at each report of progress."""
+    gr = pytest.importorskip("gradio", reason="needs the extra `demo`")
+    from pst_hf.publish.demo_page import FileJobs
+
+    jobs, request = FileJobs(Extractor.from_pretrained(finished_run), "en", tmp_path), gr.Request(session_hash="a")
+
+    def send(name, content, skip_invalid=False):
+        (tmp_path / name).write_text(content, encoding="utf-8")
+        return jobs.run(str(tmp_path / name), "", "", skip_invalid, "CSV", request, send.on_progress)
+
+    send.on_progress = lambda *_, **__: None
+    send.abandon = lambda: jobs.abandon(request)
+    return send
+
+
+def test_the_demo_shows_the_commands_notes_and_names_its_own_controls(upload):
+    results, status = upload("empty.csv", "")
+    assert (results, "has no rows" in status) == (None, True)
+    assert "invalid rows skipped: 1" in upload("a.csv", "id,review\n1,Good screen\n2,bad, fan\n3,Fine\n", True)[1]
+    assert "mostly in 'de'" in upload("b.txt", "Der Akku ist schwach, und der Lüfter ist zu laut.\n")[1]
+    status = upload("c.csv", "a,b\nthe fan is loud,the screen is good\n")[1]
+    assert ("“Text columns”" in status, "--" in status) == (True, False)
+
+
+def test_the_demo_reports_progress_and_stops_when_the_file_is_changed(upload, tmp_path):
+    seen = []
+
+    def watch(progress, **_):
+        seen.append(progress)
+        if progress == (50, 200):
+            upload.abandon()
+
+    upload.on_progress = watch
+    upload("many.txt", "The fan is loud.\n" * 200)
+    assert seen == [0, (0, 200), (50, 200)]
+    assert not list(tmp_path.rglob("many-terms.csv"))
+
+
+def test_the_demo_names_a_port_that_is_taken_and_leaves_the_environment_alone(finished_run):
     pytest.importorskip("gradio", reason="needs the extra `demo`")
-    monkeypatch.setattr(os, "environ", os.environ.copy())
+    before = dict(os.environ)
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(PSTError, match="Choose another --port"):
         serving(Extractor.from_pretrained(finished_run), "model", taken.getsockname()[1]).__enter__()
+    assert dict(os.environ) == before
 
 
 def test_without_gradio_the_demo_says_what_to_install(monkeypatch, capsys):

@@ -1,0 +1,151 @@
+"""The demo's Gradio page: a tab that highlights the terms of a review, and a tab that extracts from a file."""
+
+import html
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from pst_hf.data.options import ReadOptions
+from pst_hf.data.sample import NEW_SENTENCES
+from pst_hf.data.table import counted
+from pst_hf.errors import PSTError
+from pst_hf.inference.extractor import Extractor
+from pst_hf.inference.file_extraction import Outcome, extract_file
+from pst_hf.publish.pages import Highlight, pieces
+from pst_hf.spans import without_surrogates
+
+CSS = """
+.gradio-container { max-width: 60rem !important; width: 100%; margin: 0 auto; }
+#results .empty { min-height: 5rem; }
+#terms * { word-break: normal; overflow-wrap: break-word; }
+"""
+
+_FORMATS = {"CSV": ".csv", "JSON Lines": ".jsonl", "Parquet": ".parquet"}
+_COLOURS = ("blue", "green", "yellow", "purple", "red", "teal", "orange", "pink")
+# The control that stands for each flag of `extract`.
+_CONTROLS = {"--text_column": "Text columns", "--encoding": "Encoding", "--skip_invalid": "Skip broken rows"}
+
+
+def build_page(extractor: Extractor, name: str, language: str | None, scratch: Path) -> gr.Blocks:
+    with gr.Blocks(title="pst-hf demo", analytics_enabled=False) as page:
+        gr.Markdown(
+            f"<h1>Aspect terms</h1><p>The model is <b>{html.escape(name)}</b>. Nothing leaves this machine.</p>"
+        )
+        with gr.Tab("A review"):
+            _review_tab(extractor)
+        with gr.Tab("A file"):
+            _file_tab(page, FileJobs(extractor, language, scratch))
+    return page
+
+
+def _review_tab(extractor: Extractor) -> None:
+    def highlight(review: str | None) -> list[tuple[str, str | None]]:
+        text = without_surrogates(review or "")
+        found = [Highlight(term["start"], term["end"], term["label"]) for term in extractor([text])[0]]
+        return [(part, term and term.kind) for part, term in pieces(text, found) if part]
+
+    labels = extractor.task.labels
+    review = gr.Textbox(label="Review", lines=4, placeholder="Type or paste a review.", autofocus=True)
+    colours = {label: _COLOURS[index % len(_COLOURS)] for index, label in enumerate(labels)}
+    terms = gr.HighlightedText(label="Terms", elem_id="terms", color_map=colours, show_inline_category=len(labels) > 1)
+    gr.Examples([[sentence] for sentence in NEW_SENTENCES], review, cache_examples=False)
+    review.change(highlight, review, terms, trigger_mode="always_last", show_progress="hidden")
+
+
+def _file_tab(page: gr.Blocks, jobs: "FileJobs") -> None:
+    upload = gr.File(label="Reviews: CSV, xlsx, JSON Lines, Parquet or text", elem_id="upload", height=170)
+    with gr.Row():
+        columns = gr.Textbox(
+            label=_CONTROLS["--text_column"], placeholder="Found by itself, or one name on each line", lines=2
+        )
+        encoding = gr.Textbox(label=_CONTROLS["--encoding"], placeholder="Found by itself, or a name such as gbk")
+    with gr.Row():
+        output_format = gr.Radio(list(_FORMATS), value="CSV", label="Format of the results")
+        skip_invalid = gr.Checkbox(label=_CONTROLS["--skip_invalid"], info="A broken row otherwise stops the file.")
+    button = gr.Button("Extract", variant="primary")
+    status = gr.Textbox(label="Status", elem_id="status", interactive=False, lines=3, max_lines=20)
+    results = gr.File(label="Results", elem_id="results", interactive=False, height=80)
+    inputs = [upload, columns, encoding, skip_invalid, output_format]
+    button.click(lambda: None, None, results, show_progress="hidden").then(
+        jobs.run, inputs, [results, status], show_progress_on=status
+    )
+    upload.change(jobs.abandon, show_progress="hidden").then(
+        lambda: (None, ""), None, [results, status], show_progress="hidden"
+    )
+    page.unload(jobs.abandon)
+
+
+class _AbandonedError(Exception):
+    """The user has chosen another file, or closed the page."""
+
+
+class FileJobs:
+    """Runs the extractions of the file tab. Each browser tab wants at most one, and any other stops."""
+
+    def __init__(self, extractor: Extractor, language: str | None, scratch: Path) -> None:
+        self._extractor = extractor
+        self._language = language
+        self._scratch = scratch
+        self._wanted: dict[str | None, Path] = {}
+
+    def abandon(self, request: gr.Request) -> None:
+        self._wanted.pop(request.session_hash, None)
+
+    def run(
+        self,
+        upload: str | None,
+        columns: str | None,
+        encoding: str | None,
+        skip_invalid: bool,
+        output_format: str,
+        request: gr.Request,
+        progress: gr.Progress = gr.Progress(),  # noqa: B008 (Gradio looks for it in the default)
+    ) -> Any:
+        """Extract from an upload. Return the file of results, if there is one, and the status to show."""
+        if not upload:
+            return None, "Choose a file first."
+        source = Path(upload)
+        output = Path(tempfile.mkdtemp(dir=self._scratch), f"{source.stem}-terms{_FORMATS[output_format]}")
+        self._wanted[request.session_hash] = output
+
+        def report(done: int, total: int) -> None:
+            if self._wanted.get(request.session_hash) != output:
+                raise _AbandonedError
+            progress((done, total), desc="Extracting", unit="rows")
+
+        progress(0, desc="Reading the file")
+        options = _read_options(columns or "", encoding or "", skip_invalid)
+        try:
+            outcome = extract_file(
+                self._extractor, source, output, options, language=self._language, on_progress=report
+            )
+            report(outcome.rows, outcome.rows)
+        except _AbandonedError:
+            return gr.skip()
+        except (PSTError, OSError) as error:
+            return None, _for_the_page(str(error), source)
+        return str(output) if outcome.rows else None, _for_the_page(_status(outcome), source)
+
+
+def _read_options(columns: str, encoding: str, skip_invalid: bool) -> ReadOptions:
+    names = tuple(filter(None, map(str.strip, columns.splitlines())))
+    text_column: Any = names if len(names) > 1 else next(iter(names), None)
+    return ReadOptions(text_column=text_column, encoding=encoding.strip() or None, skip_invalid=skip_invalid)
+
+
+def _status(outcome: Outcome) -> str:
+    found = f"Found {counted(outcome.terms, 'term')} in {counted(outcome.rows, 'row')}."
+    if not outcome.rows:
+        found = "The file has no rows, so there are no results."
+    elif not outcome.terms:
+        found += " Check that the file holds reviews of the kind that the model was trained on."
+    return "\n".join([found, *outcome.notes])
+
+
+def _for_the_page(message: str, source: Path) -> str:
+    """Reword a message of the command: the upload goes by its own name, and a flag by the name of its control."""
+    message = message.replace(str(source), source.name)
+    return re.sub("|".join(_CONTROLS), lambda flag: f"“{_CONTROLS[flag[0]]}”", message)
