@@ -20,15 +20,18 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(VENV)/pyvenv.cfg:
-	$(PYTHON) -m venv $(VENV)
+# Written last, so that an environment that could not be made, or that an old Python made, is made again.
+$(VENV)/.python:
+	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'pst-hf needs Python 3.11 or later, and $(PYTHON) is ' + sys.version.split()[0] + '. Name a newer one, as in: make run PYTHON=python3.12')"
+	$(PYTHON) -m venv $(if $(wildcard $(VENV)/pyvenv.cfg),--clear) $(VENV)
+	@touch $@
 
-$(VENV)/.run: pyproject.toml .ci/constraints.txt | $(VENV)/pyvenv.cfg
+$(VENV)/.run: pyproject.toml .ci/constraints.txt $(VENV)/.python
 	@echo "Installing into $(VENV). This takes a few minutes, once."
 	$(INSTALL) --editable .
 	@touch $@
 
-$(VENV)/.dev: pyproject.toml .ci/constraints.txt | $(VENV)/pyvenv.cfg
+$(VENV)/.dev: pyproject.toml .ci/constraints.txt $(VENV)/.python
 	@echo "Installing into $(VENV). This takes a few minutes, once."
 	$(INSTALL) --editable ".[dev]"
 	@touch $@ $(VENV)/.run

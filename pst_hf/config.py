@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal
 
 from pst_hf.errors import PSTError
+from pst_hf.licenses import hub_license
 from pst_hf.methods import METHODS, DistillSettings, SelfTrainingSettings
 from pst_hf.settings import coerce, setting, unknown_name
 
@@ -115,6 +116,7 @@ class PSTConfig(SelfTrainingSettings, DistillSettings):
         if self.method not in ("auto", *METHODS):
             raise PSTError(f"method must be one of auto, {', '.join(METHODS)}, not {self.method!r}.")
         SelfTrainingSettings.check(self)
+        self.license = self.license and hub_license(self.license)
         self.stages = {name: _check_stage(name, settings) for name, settings in self.stages.items()}
         for name in ("join_probability", "train_fraction"):
             if getattr(self, name) > 1:

@@ -3,6 +3,7 @@
 import gc
 import os
 from collections.abc import Callable, Sequence
+from datetime import timedelta
 from typing import Any, TypeVar
 
 from pst_hf.errors import PSTError
@@ -25,15 +26,16 @@ def is_main() -> bool:
     return process_index() == 0
 
 
-def start(use_cpu: bool = False, num_threads: int | None = None) -> None:
-    """Choose this process's share of the cores, and join the other processes if there are any."""
+def start(use_cpu: bool = False, num_threads: int | None = None, timeout: float | None = None) -> None:
+    """Choose this process's share of the cores, and join any other processes, waiting `timeout` seconds for them."""
     if num_threads is not None and num_threads < 1:
         raise PSTError(f"num_threads must be at least 1, not {num_threads}.")
     use_threads(num_threads or max(1, usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", "1"))))
     if process_count() > 1:
         from accelerate import PartialState
 
-        PartialState(cpu=device(use_cpu).type == "cpu")
+        patience = {"timeout": timedelta(seconds=float(timeout))} if timeout else {}
+        PartialState(cpu=device(use_cpu).type == "cpu", **patience)
         device(use_cpu)  # accelerate has just made its own choice of threads
 
 

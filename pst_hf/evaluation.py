@@ -7,7 +7,7 @@ from typing import Any
 from pst_hf.data.columns import name_key
 from pst_hf.data.labelled import read_labelled
 from pst_hf.data.options import DEFAULT_OPTIONS, ReadOptions
-from pst_hf.data.pool import sentence_key
+from pst_hf.data.overlap import count_learnt
 from pst_hf.data.table import shown
 from pst_hf.errors import DataError
 from pst_hf.inference.extractor import Extractor
@@ -23,8 +23,7 @@ def evaluate_model(
     """Score a model on a labelled file. `loading` goes to `Extractor.from_pretrained`."""
     gold = _read_gold(file, options)
     predictions = Extractor.from_pretrained(model, **loading)(record["text"] for record in gold)
-    seen = {sentence_key(text) for text in RunFolder(model).trained_texts()} - {""}
-    if count := sum(sentence_key(record["text"]) in seen for record in gold):
+    if count := count_learnt([record["text"] for record in gold], RunFolder(model).trained_texts()):
         logger.warning(f"The model was trained on {count:,} of these {len(gold):,} texts, which flatters its score.")
     return _score(predictions, gold, options)
 

@@ -69,12 +69,14 @@ class RunFolder:
     def read_rows(self, name: str) -> list[Any]:
         return read_json_lines(self.path / name)
 
-    def trained_texts(self) -> list[str]:
-        """Return the labelled texts that the model has learnt, as far as the folder tells."""
-        if not self.finished or not (self.path / RESULTS).is_file():
+    def trained_texts(self, visited: frozenset[Path] = frozenset()) -> list[str]:
+        """Return the labelled texts that the model, or one that it started from, has learnt, if folders tell."""
+        if not self.finished or not (self.path / RESULTS).is_file() or self.path.resolve() in visited:
             return []
-        files = map(data_file, SPLITS[: 2 if trained_on_validation(self.results()) else 1])
-        return [row["text"] for file in files if (self.path / file).is_file() for row in self.read_rows(file)]
+        results = self.results()
+        files = map(data_file, SPLITS[: 2 if trained_on_validation(results) else 1])
+        own = [row["text"] for file in files if (self.path / file).is_file() for row in self.read_rows(file)]
+        return own + RunFolder(results["plan"]["encoder"]).trained_texts(visited | {self.path.resolve()})
 
     @contextmanager
     def locked(self) -> Iterator[None]:

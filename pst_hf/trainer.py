@@ -25,9 +25,10 @@ from pst_hf.errors import PSTError
 from pst_hf.host import as_guest
 from pst_hf.methods import METHODS
 from pst_hf.methods.run import CustomFunctions, History, Run
+from pst_hf.metrics.cautions import flattery
 from pst_hf.output import narration
 from pst_hf.output.delivery import deliver, refresh_documents
-from pst_hf.output.resuming import identify, open_folder, stored_plan
+from pst_hf.output.resuming import identify, is_from_0_2, open_folder, stored_plan
 from pst_hf.plan import BILSTM, Plan
 from pst_hf.planning.forecast import Forecast
 from pst_hf.planning.resolve import plan_run
@@ -85,11 +86,11 @@ class ProgressiveSelfTrainer:
         config, folder = self.config, self._folder
         check_trainer_settings(config)
         with as_guest(), ExitStack() as stack, explained(self.output_dir):
-            distributed.start(config.use_cpu, config.num_threads)
+            distributed.start(config.use_cpu, config.num_threads, config.trainer_settings.get("ddp_timeout"))
             if config.push_to_hub:
                 distributed.on_main(lambda: check_can_push(self._repo_id))
             distributed.on_main(lambda: stack.enter_context(folder.locked()))
-            data = distributed.on_main(lambda: load_run_data(config, self._datasets))
+            data = distributed.on_main(lambda: load_run_data(config, self._datasets, is_from_0_2(folder, config)))
             load = cache(partial(self._load_encoder, data, stack))
             plan = distributed.on_main(lambda: stored_plan(folder, config))
             if plan is None:
@@ -162,5 +163,7 @@ class ProgressiveSelfTrainer:
         with closing(Board(charts)) as board:
             engine = Engine(config, plan, store, board, old_plan)
             run = Run(plan, data, encoder, teachers, engine, History(plan.select), self._custom, pos_tagger)
+            for split, count in run.learnt.items():
+                logger.warning(flattery(split, count, len(data.held_out[split])))
             method.run(run)
         deliver(folder, run)

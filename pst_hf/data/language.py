@@ -11,7 +11,6 @@ from typing import Any
 
 import regex
 
-from pst_hf.choices import language_code
 from pst_hf.data.table import shown
 from pst_hf.plain_text import plain_text
 
@@ -111,7 +110,7 @@ def is_english(language: str | None) -> bool:
 def language_code(language: str | None) -> str | None:
     """Return the ISO 639 code in a tag such as `pt_BR`, or None where there is none."""
     code = (language or "").strip().lower().replace("_", "-").partition("-")[0]
-    return "en" if code in ("eng", "english") else code if re.fullmatch("[a-z]{2,3}", code) else None
+    return "en" if code in ("eng", "english") else code if regex.fullmatch("[a-z]{2,3}", code) else None
 
 
 def load_sentence_splitter(language: str) -> Callable[[str], list[str]]:

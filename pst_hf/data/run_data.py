@@ -3,15 +3,16 @@
 import logging
 import random
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from pst_hf.data import sample
 from pst_hf.data.hub import load_split
 from pst_hf.data.labelled import labelled_from_dataset, read_labelled
-from pst_hf.data.language import identify_language
+from pst_hf.data.language import identify_language, language_warning
 from pst_hf.data.options import ReadOptions
+from pst_hf.data.overlap import count_learnt
 from pst_hf.data.pool import build_pool, sentence_key
 from pst_hf.data.raw import read_rows, rows_from_dataset
 from pst_hf.data.source import check_exists
@@ -55,9 +56,21 @@ class RunData:
     def held_out(self) -> dict[str, list[Record]]:
         return {"validation": self.validation} | ({"test": self.test} if self.test else {})
 
+    def count_learnt(self, earlier: Sequence[str]) -> dict[str, int]:
+        """Count for each held-out split, if any, its texts that the run trains on or that were learnt `earlier`."""
+        learnt, counts = [*earlier, *(record["text"] for record in self.train)], {}
+        for split, records in self.held_out.items():
+            texts = [record["text"] for record in records]
+            counts[split] = count_learnt(texts, learnt)
+            learnt += texts  # validation chooses the model, and may end up in its training
+        return {split: count for split, count in counts.items() if count}
 
-def load_run_data(config: "PSTConfig", datasets: "dict[str, Dataset]") -> RunData:
-    """Read a run's data. `datasets` are those passed from Python: `train`, `validation`, `test` and `unlabeled`."""
+
+def load_run_data(config: "PSTConfig", datasets: "dict[str, Dataset]", only_english: bool = False) -> RunData:
+    """Read a run's data. `datasets` are those passed from Python: `train`, `validation`, `test` and `unlabeled`.
+
+    With `only_english`, any other language stays unidentified, as it did in release 0.2.0.
+    """
     labelled_files = [*config.train_file, config.validation_file, config.test_file, config.labelled_pool_file]
     for file in filter(None, [*labelled_files, *config.unlabeled_file, config.word_vectors_file]):
         check_exists(file)
@@ -74,6 +87,8 @@ def load_run_data(config: "PSTConfig", datasets: "dict[str, Dataset]") -> RunDat
     train, validation = _split(labelled, validation, config, seed)
     _check_labelled(train, validation, test)
     language = config.language or identify_language([record["text"] for record in labelled])
+    if only_english and not config.language and language != "en":
+        language = None
     if language and not re.fullmatch("[a-z]{2}", language):
         logger.warning(f"The language {language!r} is no code like `en`, so it gets no sentence splitter of its own.")
     has_raw = "unlabeled" in datasets or bool(config.unlabeled_file or config.unlabeled_dataset_name)
@@ -91,6 +106,8 @@ def load_run_data(config: "PSTConfig", datasets: "dict[str, Dataset]") -> RunDat
         hidden = _read_labelled_pool(config, config.labelled_pool_file, [*train, *validation, *test], seed)
         return replace(without_pool, pool=list(hidden), hidden_terms=hidden)
     pool = _read_pool(config, datasets.get("unlabeled"), [*validation, *test], language, seed)
+    if warning := language_warning(pool, language, "The raw reviews"):
+        logger.warning(warning)
     return replace(without_pool, pool=pool)
 
 
@@ -162,12 +179,6 @@ def _check_labelled(train: list[Record], validation: list[Record], test: list[Re
                 f"No training term has the label {', '.join(sorted(theirs - labels))}, so the {split} terms that have "
                 "it will all be missed. --untyped merges all labels."
             )
-    seen = _keys([*train, *validation])
-    if overlap := sum(sentence_key(record["text"]) in seen for record in test):
-        logger.warning(
-            f"The test set overlaps the training and validation sentences ({overlap:,} of {len(test):,}), "
-            "which flatters its score."
-        )
 
 
 def _keys(records: list[Record]) -> set[str]:

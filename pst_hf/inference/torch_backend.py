@@ -8,6 +8,7 @@ from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerB
 
 from pst_hf.inference.backends import Inputs
 from pst_hf.inference.encoding import TextEncoder
+from pst_hf.models.attention import without_cudnn_attention
 from pst_hf.models.cpu import fastest_linear
 from pst_hf.models.loading import weights_digest
 
@@ -31,7 +32,7 @@ class TorchBackend:
     def _logits(self, inputs: Inputs) -> np.ndarray:
         try:
             tensors = {name: torch.from_numpy(array).to(self.model.device) for name, array in inputs.items()}
-            with fastest_linear(self.model.device):
+            with fastest_linear(self.model.device), without_cudnn_attention(self.model.device):
                 return self.model(**tensors).logits.float().cpu().numpy()
         except RuntimeError as error:
             if not is_out_of_memory(error) or len(inputs["input_ids"]) == 1:

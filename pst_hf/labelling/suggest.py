@@ -12,7 +12,7 @@ from pst_hf.errors import DataError, PSTError
 from pst_hf.inference.discriminator import Discriminator
 from pst_hf.inference.extractor import Extractor
 from pst_hf.labelling.doubt import Candidate, assess, choose
-from pst_hf.metrics.verdict import filter_failed
+from pst_hf.metrics.cautions import filter_failed
 from pst_hf.run_folder import DISCRIMINATOR, SPLITS, RunFolder, data_file
 from pst_hf.spans import without_surrogates
 

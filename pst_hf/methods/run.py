@@ -15,6 +15,7 @@ from pst_hf.engine.mapping import Row
 from pst_hf.engine.objectives import Objectives
 from pst_hf.metrics.metric import score_records
 from pst_hf.plan import Plan
+from pst_hf.run_folder import RunFolder
 from pst_hf.spans import Record, Term
 from pst_hf.stages.curriculum import Difficulty
 from pst_hf.stages.negatives import NegativeRule, PosTagger
@@ -94,6 +95,12 @@ class Run:
     @property
     def objectives(self) -> Objectives:
         return Objectives(self.data.labels, self.plan.join_probability, self.plan.reading_question)
+
+    @cached_property
+    def learnt(self) -> dict[str, int]:
+        """For each held-out split, how many of its texts the run or a model that it starts from has learnt."""
+        sources = [self.plan.encoder, *self.plan.teachers]
+        return self.data.count_learnt([text for source in sources for text in RunFolder(source).trained_texts()])
 
     def train_tagger(
         self, name: str, kind: str, records: Sequence[Record], start: Encoder | Trained, share: float = 1

@@ -2,9 +2,6 @@
 
 from typing import Any
 
-# For a run that did not check its discriminator.
-LEAST_USEFUL_ACCURACY = 0.6
-
 
 def scored_split(results: dict[str, Any]) -> str:
     """Name the split that the headline scores are on."""
@@ -25,24 +22,14 @@ def verdict(results: dict[str, Any]) -> str:
     return f"{_gain(results)} {last}, and then changed test F1 by {change:+.1f}."
 
 
-def filter_failed(results: dict[str, Any]) -> bool:
-    """Tell whether the run's discriminator never passed its check, and so filtered nothing."""
-    return not any(check["passed"] for check in results.get("discriminator_checks", [{"passed": True}]))
-
-
-def discriminator_warning(results: dict[str, Any]) -> str | None:
-    """Say so if the discriminator failed to learn, and what came of that."""
-    if filter_failed(results):
-        return "The discriminator failed to learn, in two trainings, so it filtered nothing."
-    if failed := [check["stage"] for check in results.get("discriminator_checks", []) if not check["passed"]]:
-        return f"These trainings of the discriminator failed, and a good one filtered instead: {', '.join(failed)}."
-    if results.get("discriminator", {}).get("accuracy", 1) < LEAST_USEFUL_ACCURACY:
-        return "The discriminator that filtered is little better than a coin."
-    return None
-
-
 def _gain(results: dict[str, Any]) -> str:
     gain = results.get("gain")
+    learnt = results["rounds"][: results["final"]["round"] or None]
+    if learnt and not any(each["kept_terms"] for each in learnt):
+        return (
+            "Self-training had nothing to teach: no term was found and kept in the raw reviews, so any change in "
+            "score comes from training again. Check that they are of the same kind and language as the labelled ones."
+        )
     if gain is None:
         fate = "chosen" if trained_on_validation(results) else "delivered"
         return f"Self-training did not help: no round beat the baseline on validation, so the baseline is {fate}."

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from typing import Any
 
 import torch
@@ -9,15 +10,30 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 
+def _capabilities() -> dict[str, Any]:
+    """Return what torch knows of the CPU. An older torch tells nothing, and gets none of the paths below."""
+    return dict(getattr(torch.cpu, "get_capabilities", dict)())
+
+
 def has_bf16() -> bool:
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return bool(_capabilities().get("avx512_bf16"))
 
 
 def fastest_linear(device: torch.device) -> AbstractContextManager[Any]:
     """Use oneDNN where MKL, torch's choice, leaves AVX-512 unused: on AMD. No timing decides, so results repeat."""
-    cpu = torch.cpu.get_capabilities()
+    cpu = _capabilities()
     wanted = device.type == "cpu" and cpu.get("avx512_f") and "AMD" in cpu["cpu_name"]
-    return OneDnnLinear() if wanted and torch.backends.mkldnn.is_available() else nullcontext()
+    return OneDnnLinear() if wanted and onednn_works() else nullcontext()
+
+
+@cache
+def onednn_works() -> bool:
+    """Try the oneDNN call once. It is private to torch, so a release may lack or change it."""
+    x, weight, bias = torch.arange(6.0).view(2, 3), torch.arange(12.0).view(4, 3), torch.ones(4)
+    try:
+        return torch.allclose(_linear(x, weight, bias), functional.linear(x, weight, bias))
+    except (AttributeError, RuntimeError, TypeError):
+        return False
 
 
 class OneDnnLinear(TorchFunctionMode):

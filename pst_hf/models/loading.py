@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import httpx2
 import torch
-from huggingface_hub.utils import are_progress_bars_disabled, disable_progress_bars, enable_progress_bars
+from huggingface_hub.utils import are_progress_bars_disabled, disable_progress_bars, enable_progress_bars, httpx
 from safetensors import SafetensorError
 from transformers import (
     AutoConfig,
@@ -59,7 +58,7 @@ def _loading(name: str | Path) -> Iterator[None]:
     if not folder.is_dir() and not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", str(name)):
         raise PSTError(f"there is no model folder {name}.")
     # Xet, which carries large files, fails with a RuntimeError.
-    broken_download = () if folder.is_dir() else (httpx2.HTTPError, RuntimeError)
+    broken_download = () if folder.is_dir() else (httpx.HTTPError, RuntimeError)
     try:
         with quiet_transformers():
             yield

@@ -16,7 +16,8 @@ from pst_hf.inference.encoding import TextEncoder
 from pst_hf.inference.stock_pipeline import PIPELINE_STRIDE
 from pst_hf.inference.torch_backend import text_encoder
 from pst_hf.methods import Method
-from pst_hf.metrics.verdict import discriminator_warning, scored_split, trained_on_validation, verdict
+from pst_hf.metrics.cautions import cautions
+from pst_hf.metrics.verdict import scored_split, trained_on_validation, verdict
 from pst_hf.planning.forecast import Forecast, duration
 from pst_hf.spans import Record
 from pst_hf.training.arguments import uses_bf16
@@ -93,12 +94,7 @@ def summary(results: dict[str, Any], folder: Path) -> str:
         lines.append(
             f"The discriminator is {accuracy['accuracy']:.0%} accurate on {accuracy['split']} terms and negatives."
         )
-    if warning := discriminator_warning(results):
-        lines.append(
-            f"{warning} Give it a lower learning_rate or more max_steps under stages.discriminator, "
-            f"or do without it: --method {results['plan']['method'].removesuffix('_dis')}."
-        )
-    return "\n".join([*lines, "", *_snippet(folder, results["plan"]["architecture"])])
+    return "\n".join([*lines, *cautions(results), "", *_snippet(folder, results["plan"]["architecture"])])
 
 
 def _pseudo_label_table(rounds: list[dict[str, Any]]) -> Iterator[str]:

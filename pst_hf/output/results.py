@@ -47,8 +47,9 @@ def _describe_data(run: Run) -> dict[str, Any]:
         split: {"sentences": len(records), "terms": sum(len(record["terms"]) for record in records)}
         for split, records in ({"train": data.train} | data.held_out).items()
     }
-    facts = {"labels": data.labels, "language": data.language, "is_sample": data.is_sample}
-    return {**sizes, "pool": {"sentences": len(data.pool)}, **facts, "own_validation": data.own_validation}
+    facts: dict[str, Any] = {"labels": data.labels, "language": data.language, "is_sample": data.is_sample}
+    facts |= {"own_validation": data.own_validation, "learnt": run.learnt}
+    return {**sizes, "pool": {"sentences": len(data.pool)}, **facts}
 
 
 def _scores(run: Run, of: Round) -> dict[str, Any]:
@@ -104,6 +105,7 @@ def _environment(run: Run) -> dict[str, Any]:
     return {
         "device": describe_device(run.engine.device),
         "bf16": uses_bf16(run.plan, run.engine.device),
+        "fp16": bool(run.plan.trainer_settings.get("fp16")),
         "python": platform.python_version(),
         "versions": versions,
     }

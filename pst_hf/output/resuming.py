@@ -46,6 +46,12 @@ def identify(
     return {"settings": _settings(config), "plan": plan.to_dict(), "inputs": inputs | inputs_too, "stage_keys": 2}
 
 
+def is_from_0_2(folder: RunFolder, config: PSTConfig) -> bool:
+    """Tell whether the run goes on in a folder that release 0.2.0, or an earlier one, began."""
+    manifest = folder.manifest() if folder.started and not config.overwrite_output_dir else {"discarded": True}
+    return "stage_keys" not in manifest and not manifest.get("discarded")
+
+
 def stored_plan(folder: RunFolder, config: PSTConfig) -> Plan | None:
     """Return the folder's plan if it has these very settings. That holds though defaults or the machine change."""
     if not folder.started or config.overwrite_output_dir or (stored := folder.manifest()).get("discarded"):
@@ -72,7 +78,7 @@ def open_folder(folder: RunFolder, config: PSTConfig, data: RunData, identity: d
     if not folder.finished:
         for split, records in ({"train": data.train} | data.held_out).items():
             folder.write_rows(data_file(split), records)
-    return None if "stage_keys" in (manifest := folder.manifest()) else Plan.from_dict(manifest["plan"])
+    return Plan.from_dict(folder.manifest()["plan"]) if is_from_0_2(folder, config) else None
 
 
 def _settings(config: PSTConfig) -> dict[str, Any]:

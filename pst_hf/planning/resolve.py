@@ -16,7 +16,7 @@ from pst_hf.methods.base import StageDefaults
 from pst_hf.plan import BILSTM, Plan, StagePlan, without_bookkeeping
 from pst_hf.planning.choices import choose_encoder, choose_method, choose_teachers
 from pst_hf.planning.forecast import Forecast, duration
-from pst_hf.training.arguments import TRAINER_DEFAULTS, choose_bf16
+from pst_hf.training.arguments import TRAINER_DEFAULTS, choose_bf16, launchers_precision
 
 logger = logging.getLogger(__name__)
 
@@ -93,6 +93,7 @@ def _resolve(
         "negative_rules": sorted(set(config.negative_rules)),
         "discriminator_question": config.discriminator_question or default_question(data.is_typed),
     }
+    bf16, trainer_settings = launchers_precision(config)
     return Plan(
         encoder=encoder.name,
         architecture=config.architecture,
@@ -103,9 +104,9 @@ def _resolve(
         select=config.select,
         join_probability=config.join_probability,
         seed=config.seed,
-        bf16=choose_bf16(config.bf16, config.trainer_settings, distributed.device(config.use_cpu)),
+        bf16=choose_bf16(bf16, trainer_settings, distributed.device(config.use_cpu)),
         stages={name: stage(name, defaults) for name, defaults in method.stage_defaults(encoder, teachers).items()},
-        trainer_settings=TRAINER_DEFAULTS | without_bookkeeping(config.trainer_settings),
+        trainer_settings=TRAINER_DEFAULTS | without_bookkeeping(trainer_settings),
         teachers=[teacher.name for teacher in teachers],
         effort=float(effort),
         train_on_validation=every_label if config.train_on_validation is None else config.train_on_validation,

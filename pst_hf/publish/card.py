@@ -15,7 +15,8 @@ from pst_hf.files import read_json, write_text
 from pst_hf.inference.stock_pipeline import PIPELINE_STRIDE
 from pst_hf.methods import METHODS
 from pst_hf.methods.base import Sizes
-from pst_hf.metrics.verdict import discriminator_warning, scored_split, trained_on_validation, verdict
+from pst_hf.metrics.cautions import cautions
+from pst_hf.metrics.verdict import scored_split, trained_on_validation, verdict
 from pst_hf.plan import BILSTM, Plan
 from pst_hf.publish.card_changes import LOCAL_MODEL_ARGUMENT, read_card, update_card, widget
 from pst_hf.publish.reproduction import hub_name, reproduction
@@ -57,7 +58,7 @@ def write_card(folder: RunFolder, config: PSTConfig) -> None:
         stride=min(PIPELINE_STRIDE, longest // 4),
         score_rows=_score_rows(results),
         verdict=verdict(results),
-        discriminator_warning=discriminator_warning(results),
+        cautions=cautions(results),
         data_name=_plain(config.data_name or hub_name(results["config"]["dataset_name"]) or ""),
         labelled_by=_labelled_by(config, data["is_sample"]),
         command=_fenced(recipe.command, "sh"),

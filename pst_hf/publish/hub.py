@@ -9,10 +9,9 @@ from contextlib import contextmanager
 from json import JSONDecodeError
 from pathlib import Path
 
-import httpx2
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
-from huggingface_hub.utils import validate_repo_id
+from huggingface_hub.utils import httpx, validate_repo_id
 
 from pst_hf.errors import PSTError
 from pst_hf.inference.onnx_files import GRAPHS, current_exports
@@ -93,7 +92,7 @@ def _explained(path: Path, repo_id: str, private: bool, token: str | None) -> It
     # The client refuses a card with a ValueError, and Xet, which carries large files, fails with a RuntimeError.
     try:
         yield
-    except (PSTError, httpx2.HTTPError, OSError, ValueError, RuntimeError) as error:
+    except (PSTError, httpx.HTTPError, OSError, ValueError, RuntimeError) as error:
         cause = _cause(error).replace(token, "[token]") if token else _cause(error)
         again = ["pst-hf", "push", str(path), repo_id, *([] if private else ["--hub_private_repo", "false"])]
         command = subprocess.list2cmdline(again) if os.name == "nt" else shlex.join(again)
@@ -110,6 +109,6 @@ def _cause(error: BaseException) -> str:
         return _ADVICE.get(status) or f"the Hub answered {status} ({error.server_message or said})"
     if isinstance(error, JSONDecodeError):
         return "the Hub's answer was not JSON, as happens when it is overloaded or a proxy answers in its place"
-    if isinstance(error, httpx2.TransportError):
+    if isinstance(error, httpx.TransportError):
         return f"the connection to the Hub failed ({said or type(error).__name__})"
     return said

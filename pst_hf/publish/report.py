@@ -12,8 +12,9 @@ import numpy as np
 from pst_hf.files import write_text
 from pst_hf.inference.discriminator import ACCEPT_AT
 from pst_hf.methods import METHODS
+from pst_hf.metrics.cautions import cautions
 from pst_hf.metrics.scores import find_errors
-from pst_hf.metrics.verdict import discriminator_warning, scored_split, trained_on_validation, verdict
+from pst_hf.metrics.verdict import scored_split, trained_on_validation, verdict
 from pst_hf.publish.pages import Highlight, render
 from pst_hf.run_folder import REPORT, RunFolder, data_file, predictions_file, round_file
 from pst_hf.spans import ASPECT, Term
@@ -60,7 +61,7 @@ def write_report(folder: RunFolder) -> None:
         name=folder.path.resolve().name,
         method=METHODS[results["plan"]["method"]].title,
         verdict=verdict(results) if rounds else None,
-        discriminator_warning=discriminator_warning(results),
+        cautions=cautions(results),
         refitted=trained_on_validation(results),
         split=split,
         rejects="discriminator" in results or any(each["kept"] < each["offered"] for each in results["rounds"]),

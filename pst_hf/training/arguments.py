@@ -1,5 +1,6 @@
 """The one place where `TrainingArguments` are built."""
 
+import os
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
@@ -12,7 +13,7 @@ from pst_hf import distributed
 from pst_hf.errors import PSTError
 from pst_hf.models.cpu import has_bf16
 from pst_hf.plan import Plan
-from pst_hf.settings import unknown_name
+from pst_hf.settings import coerce, unknown_name
 
 if TYPE_CHECKING:
     from pst_hf.config import PSTConfig
@@ -40,9 +41,19 @@ def check_trainer_settings(config: "PSTConfig") -> None:
             raise PSTError(f"set {name} directly, not under trainer_settings.")
         if name not in theirs:
             raise unknown_name("setting", name, ours + theirs)
+        if name == "ddp_timeout":  # it is needed before the Trainer can check it
+            coerce(name, config.trainer_settings[name], float)
         for prefixes, advice in _RESERVED.items():
             if name.startswith(prefixes):
                 raise PSTError(f"{name} cannot be passed to the Trainer: {advice}.")
+
+
+def launchers_precision(config: "PSTConfig") -> tuple[bool | None, dict[str, Any]]:
+    """Return `bf16` and the Trainer's settings, where `accelerate launch --mixed_precision` fills in what is unset."""
+    launched = os.environ.get("ACCELERATE_MIXED_PRECISION")
+    is_open = config.bf16 is None and "fp16" not in config.trainer_settings
+    fp16 = {"fp16": True} if is_open and launched == "fp16" else {}
+    return True if is_open and launched == "bf16" else config.bf16, config.trainer_settings | fp16
 
 
 def choose_bf16(asked: bool | None, trainer_settings: dict[str, Any], device: torch.device) -> bool:
@@ -85,6 +96,8 @@ def training_arguments(
         arguments = TrainingArguments(**settings)
     except (TypeError, ValueError) as error:
         raise PSTError(f"the Trainer refuses these settings: {error}") from error
+    if not arguments.bf16 and not arguments.fp16:
+        arguments.mixed_precision = "no"  # or the launcher's choice would win over the plan's
     distributed.device(config.use_cpu)  # accelerate has chosen the threads again
     return arguments
 

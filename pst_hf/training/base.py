@@ -16,6 +16,7 @@ from transformers import Trainer
 from pst_hf.errors import PSTError
 from pst_hf.host import keeping_random_state
 from pst_hf.inference.torch_backend import is_out_of_memory, text_encoder
+from pst_hf.models.attention import attention_for_training
 from pst_hf.models.cpu import fastest_linear
 from pst_hf.models.fast_paths import FastDropout, only_used_embeddings
 from pst_hf.training.collator import Example, PackingCollator
@@ -87,10 +88,7 @@ class PackedTrainer(Trainer):
                 self.optimizer = self._own_optimizer = None
                 if self.args.weight_decay == 0 and (used := self.used_token_ids()):
                     stack.enter_context(only_used_embeddings(self.model, used))
-            if self.args.device.type == "cpu":
-                # SDPA has no fused CPU kernel with dropout, and would hide its dropout from FastDropout.
-                stack.callback(self.model.set_attn_implementation, self.model.config._attn_implementation)
-                self.model.set_attn_implementation("eager")
+            stack.enter_context(attention_for_training(self.model, self.args.device))
             return super().train(*args, **kwargs)
 
     def get_train_dataloader(self) -> DataLoader:

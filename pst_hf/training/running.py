@@ -1,5 +1,7 @@
 """Running a trainer as a stage: one progress bar, and checkpoints that can be trusted."""
 
+import json
+import logging
 import shutil
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,9 @@ from pst_hf.files import sync_tree
 from pst_hf.models.loading import quiet_transformers
 from pst_hf.progress import progress_bar
 
+logger = logging.getLogger(__name__)
+
+# It holds the size of each of the checkpoint's files.
 COMPLETE_MARK = "complete"
 
 
@@ -37,12 +42,27 @@ def remove_checkpoints(folder: Path) -> None:
 
 
 def _last_whole_checkpoint(folder: Path) -> Path | None:
-    whole = [mark.parent for mark in folder.glob(f"checkpoint-*/{COMPLETE_MARK}")]
+    whole = [mark.parent for mark in folder.glob(f"checkpoint-*/{COMPLETE_MARK}") if _is_intact(mark)]
     last = max(whole, key=_step, default=None)
     for checkpoint in folder.glob("checkpoint-*"):
         if checkpoint != last:
             _remove(checkpoint)
     return last
+
+
+def _is_intact(mark: Path) -> bool:
+    """Tell whether a checkpoint's files are as large as when it was marked. A broken copy leaves them short."""
+    try:
+        is_intact = json.loads(mark.read_bytes() or "{}").items() <= _sizes(mark.parent).items()
+    except ValueError:
+        is_intact = False
+    if not is_intact:
+        logger.warning(f"The checkpoint {mark.parent} is damaged, so its steps are trained again.")
+    return is_intact
+
+
+def _sizes(checkpoint: Path) -> dict[str, int]:
+    return {file.name: file.stat().st_size for file in checkpoint.iterdir()}
 
 
 def _remove(checkpoint: Path) -> None:
@@ -66,7 +86,7 @@ class _MarkWholeCheckpoints(TrainerCallback):
         if distributed.is_main():
             checkpoint = Path(args.output_dir) / f"checkpoint-{state.global_step}"
             sync_tree(checkpoint)
-            (checkpoint / COMPLETE_MARK).touch()
+            (checkpoint / COMPLETE_MARK).write_text(json.dumps(_sizes(checkpoint)))
             _last_whole_checkpoint(checkpoint.parent)
         distributed.barrier()
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-import httpx2
 import pytest
 import torch
+from huggingface_hub.utils import httpx
 
 from pst_hf import PSTConfig, PSTError
 from pst_hf.data.run_data import load_run_data
@@ -124,7 +124,7 @@ def test_only_the_default_teacher_may_be_missing(plan, caplog):
         plan(load=offline, teacher_model_name_or_path="theirs")
 
 
-@pytest.mark.parametrize("error", [httpx2.ReadError(""), RuntimeError("Xet failed")])
+@pytest.mark.parametrize("error", [httpx.ReadError(""), RuntimeError("Xet failed")])
 def test_a_download_that_breaks_off_counts_as_missing(plan, data, caplog, monkeypatch, error):
     def break_off(*_, **__):
         raise error
