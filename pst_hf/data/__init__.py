@@ -1,1 +1,1 @@
-"""Files in, records out."""
+"""Read labelled and raw files into records, and write records out."""

@@ -1,9 +1,10 @@
-"""Keeping a spreadsheet from running a CSV cell, in a way that can be undone."""
+"""Keep a spreadsheet from running a CSV cell as a formula, in a way that can be undone."""
 
 import re
 
+TERM_LIST = "term_list"
 # The last columns of the CSV files that we write, by which we know them again.
-CSV_COLUMNS = ("text", "term_list", "terms")
+CSV_COLUMNS = ("text", TERM_LIST, "terms")
 
 # Apostrophes of the user's own before the formula are guarded too, or reading back could not tell them from ours.
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")

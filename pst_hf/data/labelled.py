@@ -1,20 +1,23 @@
-"""Labelled data in, records out."""
+"""Read labelled data into records, and audit them."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pst_hf.data import audit
 from pst_hf.data.columns import listed, name_key
+from pst_hf.data.counting import recount
 from pst_hf.data.formats.arrow import read_dataset
 from pst_hf.data.formats.detect import read_table
 from pst_hf.data.labels import Meaning, read_labels
-from pst_hf.data.layouts import offsets
-from pst_hf.data.layouts.detect import read_examples
+from pst_hf.data.layouts import label_studio
+from pst_hf.data.layouts.detect import find_layout, fixed_layout
 from pst_hf.data.marks import build_record
 from pst_hf.data.options import DEFAULT_OPTIONS, ReadOptions
 from pst_hf.data.source import rereadable, source_name
-from pst_hf.data.table import Entry, Reading, Table, counted
+from pst_hf.data.table import SEE_FORMATS, Entry, Reading, Table, counted
+from pst_hf.data.text_columns import with_named_text
 from pst_hf.spans import ASPECT, Record
 
 if TYPE_CHECKING:
@@ -50,19 +53,23 @@ def _labelled(table: Table, reading: Reading) -> Labelled:
     if not entries:
         raise reading.error("; ".join(["there are no rows", *reading.notes()]))
     if table.format == "plain text":
-        raise reading.error("this is plain text without labels, or a table without a header that names its text")
+        raise reading.error(f"this is plain text without labels, or has them in an unknown format. {SEE_FORMATS}")
     if table.has_fixed_columns:
         reading.options = replace(reading.options, text_column=None)
-        reading.format, examples = table.format, list(offsets.read(entries, reading, "terms"))
-    else:
-        layout, unread = read_examples(entries, reading)
-        reading.format, examples = f"{table.format}, {layout}", list(unread)
+    elif not any(label_studio.is_task(row) for _, row in entries):  # There, --text_column names a field of `data`.
+        entries = list(with_named_text(iter(entries), reading))
+    layout = (fixed_layout if table.has_fixed_columns else find_layout)(entries, reading)
+    reading.format = ", ".join(filter(None, [table.format, layout.name]))
+    examples = recount(list(layout.examples), reading)
     meanings = read_labels({mark.label for example in examples for mark in example.marks})
     _check_wanted_labels(meanings, reading)
-    records = []
+    records, places = [], []
     for example in examples:
         with reading.at(example.where):
             records.append(build_record(example, meanings, reading))
+            places.append(example.where)
+    audit.check_records(records, places, reading)
+    audit.check_columns(entries, layout.columns, reading)
     reading.count("empty texts", sum(not record["text"].strip() for record in records))
     return Labelled(records, reading)
 

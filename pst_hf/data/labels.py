@@ -1,4 +1,4 @@
-"""What a label says: a type of term, a sentiment, or only that there is a term."""
+"""Work out what a label says: a type of term, a sentiment, or only that there is a term."""
 
 import re
 import unicodedata
@@ -12,7 +12,7 @@ CONFLICT = "conflict"
 
 _POLARITIES = ("positive", "negative", "neutral", CONFLICT)
 _ABBREVIATIONS = {polarity[:3]: polarity for polarity in _POLARITIES}
-_ASPECT_PREFIX = re.compile(r"^(?:aspectterm|aspect|asp)")
+_ASPECT_AFFIX = re.compile(r"^(?:aspectterm|aspect|asp)|(?:aspectterm|aspect|asp)$")
 
 
 class Meaning(NamedTuple):
@@ -26,8 +26,8 @@ def polarity_of(word: str) -> str | None:
 
 
 def read_labels(labels: Iterable[str]) -> dict[str, Meaning]:
-    """The meaning of each label of one file. Beside real types, `POS` is one of them: a position, say."""
-    rests = {label: _ASPECT_PREFIX.sub("", name_key(label) or label.strip()) for label in labels}
+    """Give the meaning of each label of one file. Beside real types, `POS` is one of them: a position, say."""
+    rests = {label: _ASPECT_AFFIX.sub("", name_key(label) or label.strip()) for label in labels}
     has_types = any(rest and not polarity_of(rest) for rest in rests.values())
     meanings = {}
     for label, rest in rests.items():

@@ -1,4 +1,4 @@
-"""Lists that were written into a cell or a line, as JSON or as Python prints them."""
+"""Parse lists that were written into a cell or a line, as JSON or as Python prints them."""
 
 import ast
 import json

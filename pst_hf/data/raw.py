@@ -1,4 +1,4 @@
-"""Raw text in, rows out, one at a time."""
+"""Read the texts of a file with their other fields, one row at a time."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
@@ -6,13 +6,22 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from pst_hf.data.columns import ROWS_EXAMINED, Fields, as_text, column_names, find_text_column, is_text_name
+from pst_hf.data.columns import (
+    ROWS_EXAMINED,
+    Fields,
+    as_text,
+    column_names,
+    find_text_column,
+    is_text_name,
+    warn_of_unread_prose,
+)
 from pst_hf.data.formats.arrow import read_dataset
 from pst_hf.data.formats.detect import read_table
 from pst_hf.data.layouts import label_studio, token_tags
 from pst_hf.data.options import DEFAULT_OPTIONS, ReadOptions
 from pst_hf.data.source import rereadable, source_name
 from pst_hf.data.table import Reading, RowError, Table
+from pst_hf.data.text_columns import with_named_text
 from pst_hf.data.tokens import join_tokens
 
 if TYPE_CHECKING:
@@ -38,10 +47,11 @@ def rows_from_dataset(dataset: "Dataset", name: str, options: ReadOptions = DEFA
 
 
 def table_rows(table: Table, reading: Reading) -> Iterator[Row]:
-    if not (head := list(islice(table.entries, ROWS_EXAMINED))):
+    entries = table.entries if table.has_fixed_columns else with_named_text(table.entries, reading)
+    if not (head := list(islice(entries, ROWS_EXAMINED))):
         return
     split = _text_column("text") if table.has_fixed_columns else _find_text([row for _, row in head], reading)
-    for where, fields in chain(head, table.entries):
+    for where, fields in chain(head, entries):
         try:
             row = split(fields)
         except RowError as error:
@@ -54,19 +64,24 @@ def table_rows(table: Table, reading: Reading) -> Iterator[Row]:
 
 def _reported_rows(table: Table, reading: Reading) -> Iterator[Row]:
     yield from table_rows(table, reading)
-    if notes := reading.notes():
+    if notes := reading.short_notes():
         logger.info("%s: %s", reading.name, "; ".join(notes))
+    for line in reading.warning_lines():
+        logger.warning("%s: %s", reading.name, line)
 
 
 def _find_text(rows: Sequence[Fields], reading: Reading) -> Callable[[Fields], Row]:
-    """How to part a row into its text and its other fields."""
-    has_text = any(is_text_name(name, reading.options.text_column) for name in column_names(rows))
+    """Make the function that parts a row into its text and its other fields."""
+    has_text = any(is_text_name(name, reading.options.text_columns) for name in column_names(rows))
     if not has_text and (tasks := [row["data"] for row in rows if label_studio.is_task(row)]):
         column = find_text_column(tasks, reading)
+        warn_of_unread_prose(tasks, column, reading)
         return lambda row: Row(label_studio.task_text(row.get("data"), column), row)
-    if (reading.options.text_column or not has_text) and (tokens := token_tags.find_tokens(rows, reading)):
+    if (reading.options.text_name or not has_text) and (tokens := token_tags.find_tokens(rows, reading)):
         return lambda row: Row(join_tokens(token_tags.as_tokens(row.get(tokens)))[0], row)
-    return _text_column(find_text_column(rows, reading))
+    column = find_text_column(rows, reading)
+    warn_of_unread_prose(rows, column, reading)
+    return _text_column(column)
 
 
 def _text_column(column: str) -> Callable[[Fields], Row]:

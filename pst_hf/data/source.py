@@ -1,4 +1,4 @@
-"""A user's file as bytes and as lines, whatever its encoding or compression, and wherever it comes from."""
+"""Open a user's file as bytes or as lines, whatever its encoding or compression, and wherever it comes from."""
 
 import gzip
 import hashlib
@@ -8,6 +8,7 @@ import re
 import shutil
 import sys
 import tempfile
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -15,13 +16,16 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, cast
 
+from pst_hf.data.columns import listed
 from pst_hf.data.table import MAX_ROW_CHARACTERS, TOO_LARGE, Reading
 from pst_hf.errors import DataError
 
 STANDARD_INPUT = "-"
 HEAD_SIZE = 2**16
 BLOCK_SIZE = 2**20
+ZIP_MAGIC = b"PK\x03\x04"
 
+_DAMAGED = (gzip.BadGzipFile, zipfile.BadZipFile, EOFError, zlib.error, NotImplementedError)
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _MAX_CHAOS = 0.5  # Cyrillic, Greek or Chinese read as Windows-1252 scores higher.
 _NOT_ASCII = bytes(range(128, 256))
@@ -40,7 +44,7 @@ def check_exists(path: str | Path) -> None:
 
 @contextmanager
 def rereadable(path: str | Path) -> Iterator[Path]:
-    """The file or folder itself; for standard input or a pipe, a temporary copy."""
+    """Give a path that can be read twice: for standard input or a pipe, that of a temporary copy."""
     check_exists(path)
     is_stdin = str(path) == STANDARD_INPUT
     if not is_stdin and (Path(path).is_file() or Path(path).is_dir()):
@@ -65,17 +69,39 @@ class Source:
     def __init__(self, path: Path, reading: Reading) -> None:
         self.path = path
         self.reading = reading
-        self.suffix = Path(path.name.lower().removesuffix(".gz")).suffix
         with path.open("rb") as file:
             self.magic = file.read(8)
+        self.member = self._find_member() if self.magic.startswith(ZIP_MAGIC) else None
+        self.suffix = Path((self.member or path.name).lower().removesuffix(".gz")).suffix
+
+    def _find_member(self) -> str | None:
+        """Name the one file in a zip archive. A workbook is a zip archive too, and gives None."""
+        try:
+            with zipfile.ZipFile(self.path) as archive:
+                names = archive.namelist()
+                is_locked = any(member.flag_bits & 1 for member in archive.infolist())
+        except (*_DAMAGED, ValueError) as error:
+            raise self.reading.error(f"not a readable xlsx workbook or zip archive: {error}") from None
+        if any(name.startswith("xl/") for name in names):
+            return None
+        if {"mimetype", "[Content_Types].xml"}.intersection(names):
+            raise self.reading.error("this is an office document other than xlsx. Save it as xlsx, CSV or TXT")
+        files = [name for name in names if not name.endswith("/") and not Path(name).name.startswith(".")]
+        if is_locked or len(files) != 1 or files[0].lower().endswith((".xlsx", ".parquet", ".gz", ".zip")):
+            raise self.reading.error(f"the zip archive holds {listed(files)}. Unpack it, and name the file to read")
+        return files[0]
 
     @contextmanager
     def open_bytes(self) -> Iterator[IO[bytes]]:
         try:
-            with gzip.open(self.path) if self.magic.startswith(b"\x1f\x8b") else self.path.open("rb") as file:
-                yield cast(IO[bytes], file)
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise self.reading.error(f"the gzip file is damaged or cut short: {error}") from None
+            if self.member:
+                with zipfile.ZipFile(self.path) as archive, archive.open(self.member) as member:
+                    yield member
+            else:
+                with gzip.open(self.path) if self.magic.startswith(b"\x1f\x8b") else self.path.open("rb") as file:
+                    yield cast(IO[bytes], file)
+        except _DAMAGED as error:
+            raise self.reading.error(f"the compressed file is damaged or cut short: {error}") from None
 
     @contextmanager
     def open_text(self, errors: str = "strict") -> Iterator[IO[str]]:
@@ -91,7 +117,7 @@ class Source:
             raise self.reading.error(f"the file is not valid {encoding}. {_NAME_THE_ENCODING}", where) from None
 
     def lines(self) -> Iterator[tuple[int, str]]:
-        """Each line with its number and its line end."""
+        """Yield each line, with its number and its line end."""
         with self.open_text() as file:
             for number, line in enumerate(iter(partial(file.readline, MAX_ROW_CHARACTERS + 1), ""), 1):
                 if len(line) > MAX_ROW_CHARACTERS:

@@ -1,4 +1,4 @@
-"""What every file format is read into, and the account of what was left out on the way."""
+"""The table that every file format is read into, and the account of what the user should know about it."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ MAX_ROW_CHARACTERS = 10_000_000
 MAX_NESTING = 100
 TOO_LARGE = f"the row is larger than the limit of {MAX_ROW_CHARACTERS:,} characters"
 TOO_DEEP = f"the row is nested deeper than the limit of {MAX_NESTING} levels"
+SEE_FORMATS = '"Formats" in docs/data.md lists the files that can be read'
 FAULTS_SHOWN = 3
 
 
@@ -39,6 +40,13 @@ class RowError(Exception):
 
 
 @dataclass
+class _Finding:
+    example: str
+    advice: str
+    times: int = 0
+
+
+@dataclass
 class Reading:
     """One pass over one input: its name, the user's options, and all that the user should hear about it."""
 
@@ -47,11 +55,18 @@ class Reading:
     format: str = ""
     remarks: list[str] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
+    # Whole sentences about what the user should check. Each gets a line of its own.
+    warnings: list[str] = field(default_factory=list)
+    findings: dict[str, _Finding] = field(default_factory=dict)
     invalid: int = 0
     first_faults: list[str] = field(default_factory=list)
 
     def count(self, what: str, times: int = 1) -> None:
         self.counts[what] += times
+
+    def warn(self, what: str, example: str, where: str, advice: str = "") -> None:
+        """Count something that the user should check, and keep its first example."""
+        self.findings.setdefault(what, _Finding(f"{example} ({where})" if where else example, advice)).times += 1
 
     def error(self, cause: str, where: str | None = None) -> DataError:
         return DataError(self.name, cause, where)
@@ -72,14 +87,24 @@ class Reading:
             self.reject(str(error), where)
 
     def notes(self) -> list[str]:
+        """List all that was remarked, counted or warned of."""
+        return [*self.short_notes(), *self.warning_lines()]
+
+    def short_notes(self) -> list[str]:
         notes = [*self.remarks, *(f"{what}: {times:,}" for what, times in self.counts.items() if times)]
         if self.invalid:
             more = ["…"] * (self.invalid > FAULTS_SHOWN)
             notes.append(f"invalid rows skipped: {self.invalid:,} ({' | '.join(self.first_faults + more)})")
         return notes
 
+    def warning_lines(self) -> list[str]:
+        lines = (f"{what}: {f.times:,}, such as {f.example}. {f.advice}" for what, f in self.findings.items())
+        return [*self.warnings, *map(str.rstrip, lines)]
+
     def describe(self, found: str) -> str:
-        return "; ".join([f"{self.name} ({self.format}): {found}", *self.notes()])
+        """Give a line that sums up the file, and an indented line for each warning."""
+        summary = "; ".join([f"{self.name} ({self.format}): {found}", *self.short_notes()])
+        return "\n  ".join([summary, *self.warning_lines()])
 
 
 def counted(number: int, noun: str) -> str:
@@ -87,6 +112,6 @@ def counted(number: int, noun: str) -> str:
 
 
 def shown(value: Any) -> str:
-    """A user's value as a message quotes it."""
+    """Quote a user's value for a message, cut to 80 characters."""
     quoted = repr(value)
     return quoted if len(quoted) <= 80 else quoted[:79] + "…"

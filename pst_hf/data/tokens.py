@@ -1,4 +1,4 @@
-"""Tokens with tags, as text with character spans."""
+"""Turn tokens with tags into a text with character spans."""
 
 import re
 from collections.abc import Sequence
@@ -7,8 +7,9 @@ from typing import Any
 import regex
 
 from pst_hf.data.table import RowError, shown
-from pst_hf.spans import ASPECT, OUTSIDE, Span, tag_runs
+from pst_hf.spans import ASPECT, OUTSIDE, Span, make_term, tag_runs
 
+TOKEN_COLUMNS = ("tokens", "words", "token", "tokenized_text")
 # BIO, IOB1, BIOES, BILOU and BMES, and the `T-POS` of sentiment corpora, which is an `I`.
 TAG = re.compile(r"O|([BIESLUMT])(?:[-_](.*\S))?")
 
@@ -16,7 +17,7 @@ _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}ー\u3000-\u
 
 
 def read_tags(tags: Sequence[Any]) -> list[tuple[int, int, str]]:
-    """The first token, the token after the last, and the label of each term, in any of the schemes."""
+    """Find each term's first token, the token after its last, and its label, in any of the tagging schemes."""
     plain = []
     closed = False
     for tag in tags:
@@ -30,7 +31,7 @@ def read_tags(tags: Sequence[Any]) -> list[tuple[int, int, str]]:
 
 
 def join_tokens(tokens: Sequence[str]) -> tuple[str, list[Span]]:
-    """A text with spaces between the tokens, except in scripts that have none, and each token's place in it."""
+    """Join tokens with spaces, except in scripts that have none, and give each token's place in the text."""
     by_character = all(len(token) == 1 for token in tokens) and any(map(_UNSPACED.match, tokens))
     parts, spans, end = [], [], 0
     for previous, token in zip(["", *tokens], tokens, strict=False):
@@ -41,7 +42,7 @@ def join_tokens(tokens: Sequence[str]) -> tuple[str, list[Span]]:
 
 
 def align_tokens(tokens: Sequence[str], text: str, runs: Sequence[tuple[int, int, str]]) -> list[Span] | None:
-    """Each token's place in the text that it came from; None if they differ by more than stray punctuation."""
+    """Find each token in the text that it came from. Give None if they differ by more than stray punctuation."""
     in_terms = {index for first, after, _ in runs for index in range(first, after)}
     spans, end = [], 0
     for index, token in enumerate(tokens):
@@ -56,13 +57,13 @@ def align_tokens(tokens: Sequence[str], text: str, runs: Sequence[tuple[int, int
 
 
 def tagged_record(tokens: Sequence[str], tags: Sequence[Any], sentence: str | None = None) -> dict[str, Any]:
-    """The tagged terms on the original sentence where the tokens fit it, and on the joined tokens otherwise."""
+    """Place the tagged terms on the original sentence where the tokens fit it, and on the joined tokens otherwise."""
     if len(tokens) != len(tags):
         raise RowError(f"there are {len(tokens)} tokens but {len(tags)} tags")
     runs = read_tags(tags)
     spans = align_tokens(tokens, sentence, runs) if sentence else None
-    text, spans = (sentence, spans) if spans else join_tokens(tokens)
-    terms = [{"start": spans[first][0], "end": spans[after - 1][1], "label": label} for first, after, label in runs]
+    text, spans = (sentence, spans) if sentence and spans else join_tokens(tokens)
+    terms = [make_term(text, spans[first][0], spans[after - 1][1], label) for first, after, label in runs]
     return {"text": text, "terms": terms}
 
 

@@ -1,4 +1,4 @@
-"""Word vectors in GloVe's text format, read as a stream: the largest such file is over 5 GB."""
+"""Read word vectors in GloVe's text format, as a stream: the largest such file is over 5 GB."""
 
 from collections.abc import Container
 from pathlib import Path
@@ -11,7 +11,7 @@ from pst_hf.data.table import Reading
 
 
 def read_word_vectors(path: str | Path, wanted: Container[str], leading: int) -> dict[str, np.ndarray]:
-    """The vectors of the `wanted` words and of the file's `leading` ones, which are its commonest.
+    """Read the vectors of the `wanted` words and of the file's `leading` ones, which are its commonest.
 
     Words are lower-cased, and the first spelling wins. A header as word2vec and fastText write it is allowed.
     """

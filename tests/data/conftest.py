@@ -4,6 +4,7 @@ import pytest
 
 from pst_hf.data.labelled import read_labelled
 from pst_hf.data.options import ReadOptions
+from pst_hf.data.raw import read_rows
 
 
 @pytest.fixture
@@ -23,6 +24,16 @@ def write(tmp_path):
 @pytest.fixture
 def read(write):
     return lambda content, name="input", **options: read_labelled(write(content, name), ReadOptions(**options))
+
+
+@pytest.fixture
+def rows(write):
+    return lambda content, name="input", **options: list(read_rows(write(content, name), ReadOptions(**options)))
+
+
+@pytest.fixture
+def texts(rows):
+    return lambda *args, **options: [row.text for row in rows(*args, **options)]
 
 
 @pytest.fixture

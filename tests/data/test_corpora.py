@@ -132,3 +132,49 @@ def test_cluener_ends_are_inclusive(read, terms):
     labelled = read([{"text": "小王去了南京", "label": {"name": {"小王": [[0, 1]]}, "address": {"南京": [[4, 5]]}}}])
     assert terms(labelled) == [["小王", "南京"]]
     assert terms(labelled, "label") == [["name", "address"]]
+
+
+def test_pyabsa_repeats_are_merged_wherever_they_stand(read, terms):
+    labelled = read("lid B-ASP Negative\nbase O -999\n\nOh O -999\n\nlid O -999\nbase B-ASP Positive\n")
+    assert terms(labelled) == [["lid", "base"], []]
+
+
+@pytest.mark.parametrize("between", [" ", " -X- _ "])
+def test_a_conll_label_may_hold_spaces(read, terms, between):
+    rows = [("Dim", "O"), ("rear", "B-Lamps and bulbs"), ("light", "I-Lamps and bulbs")]
+    assert terms(read("\n".join(map(between.join, rows))), "label") == [["Lamps and bulbs"]]
+
+
+def test_quads_give_their_first_part_and_their_sentiment(read, terms):
+    labelled = read(
+        "A positive waiter####[('waiter', 'positive', 'negative')]\nYum####[['NULL', 'food', 'positive']]\n"
+    )
+    assert terms(labelled, "polarity") == [["negative"], []]
+
+
+def test_placeholders_are_filled_in_and_a_broken_group_costs_only_itself(read, terms):
+    content = "$T$ and tea\npie\n-1\nOnly $T$\njam\n\npie and $T$\ntea\n1\n"
+    with pytest.raises(DataError, match="line 4: a term and its polarity should follow"):
+        read(content)
+    labelled = read(content, skip_invalid=True)
+    assert [record["text"] for record in labelled.records] == ["pie and tea"]
+    assert terms(labelled, "polarity") == [["negative", "positive"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.tsv", "cold tea .\t1,2 DRINK#A 0 0,1\nthe pie is dry .\t1,2 FOOD#A 0 3,4\n"),
+        (
+            "a.tsv",
+            "tea .\t0,1 D#A 0 -1,-1\npie .\t0,1 F#A 0 -1,-1\nold jam , tea\t1,2 F#A 0 0,1\t3,4 D#A 0 0,1\nok\t0\n",
+        ),
+        ("a.txt", "The [tea]{negative} is cold\n"),
+        ("a.xml", "<?xml version='1.0'?><xmi/>"),
+        ("a.ann", "T1\tDrink 5 8\ttea\n"),
+    ],
+)
+def test_an_unknown_format_is_pointed_to_the_list_of_formats(read, name, content):
+    with pytest.raises(DataError, match=r'"Formats" in docs/data\.md') as refusal:
+        read(content, name)
+    assert "--" not in refusal.value.cause and "quotation" not in refusal.value.cause

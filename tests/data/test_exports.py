@@ -144,7 +144,7 @@ def test_records_come_back_unchanged_with_scores_repeats_and_empty_rows(read):
 TYPED = [{"text": "Ada the chef", "label": [[0, 3, "PER"], [8, 12, "POS"], [0, 12, "PHRASE"]]}]
 
 
-def test_labels_are_chosen_before_overlaps_are_refused_and_untyped_merges_them(read, terms):
+def test_labels_are_chosen_before_overlaps_are_resolved_and_untyped_merges_them(read, terms):
     assert terms(read(TYPED, labels=("PER", "POS")), "label") == [["PER", "POS"]]
     assert terms(read(TYPED, labels=("PER", "POS"), untyped=True), "label") == [["ASPECT", "ASPECT"]]
     with pytest.raises(DataError, match="no term has the label 'ORG'; the labels are 'PER', 'PHRASE', 'POS'"):
@@ -161,7 +161,6 @@ def test_labels_are_chosen_before_overlaps_are_refused_and_untyped_merges_them(r
         ('{"text": "lamp", "terms": [{"start": 0.5, "end": 4}]}', "0.5 is not a whole number"),
         ('{"text": "lamp", "terms": [{"start": NaN, "end": 4}]}', "nan is not a whole number"),
         ('{"text": "lamp", "terms": [{"end": 4}]}', "an offset is missing"),
-        ('{"text": "a b c", "terms": [[0, 3, "X"], [2, 5, "X"]]}', "'a b' .* and 'b c' .* overlap"),
         ('{"text": ["lamp"], "terms": []}', "should be a string"),
         ('{"terms": []}', "has no 'text'"),
         ('{"text": "lamp", "ter', "not valid JSON"),
@@ -178,3 +177,55 @@ def test_a_bad_row_stops_the_reading_or_is_skipped_and_counted(read, terms, line
     labelled = read(content, skip_invalid=True)
     assert terms(labelled) == [["fan"]] * 3
     assert "invalid rows skipped: 1 (line 4" in labelled.describe()
+
+
+def test_a_choice_about_a_span_is_its_polarity_also_when_a_tag_is_named(read, terms):
+    choices = [{"type": "choices", "value": {"start": 0, "end": 3, "choices": [word]}} for word in ("Positive", "Odd")]
+    content = json.dumps([task("tea", {"result": [*choices, result(0, 3, "tea", "DRINK") | {"from_name": "kind"}]})])
+    for labelled in (read(content), read(content, terms_column="kind")):
+        assert labelled.records[0]["terms"] == [
+            {"start": 0, "end": 3, "text": "tea", "label": "DRINK", "polarity": "positive"}
+        ]
+        assert "not spans skipped: 1" in labelled.describe()
+
+
+@pytest.mark.parametrize("label", ["Neg-Aspect", "negative_aspect_term", "ASP-NEG", "Aspect (negative)"])
+def test_a_sentiment_may_stand_on_either_side_of_the_word_aspect(read, label):
+    term = read([{"text": "tea", "label": [[0, 3, label]]}]).records[0]["terms"][0]
+    assert (term["label"], term["polarity"]) == ("ASPECT", "negative")
+
+
+def test_prodigys_binary_answers_are_merged_and_a_later_no_takes_back_a_yes(read, terms):
+    def answer(verdict, start):
+        return {"text": "tea cup pot", "_view_id": "ner", "answer": verdict, "spans": [[start, start + 3, "A"]]}
+
+    assert terms(read([answer("accept", 0), answer("accept", 4), answer("accept", 8), answer("reject", 4)])) == [
+        ["tea", "pot"]
+    ]
+
+
+def test_argilla_reads_the_last_submitted_response_of_the_question_with_spans(read, terms):
+    tea, cup = [{"start": 0, "end": 3}], [{"start": 4, "end": 7}]
+    flat = {"text": "tea cup", "status": "completed", "mood.responses": ["good"], "q.responses": [cup, tea, cup]}
+    assert terms(read([flat | {"q.responses.status": ["submitted", "submitted", "discarded"]}])) == [["tea"]]
+    nested = {
+        "fields": {"body": "tea cup"},
+        "responses": {"q": [{"value": tea}]},
+        "suggestions": {"q": {"value": cup}},
+    }
+    assert terms(read([nested | {"status": status} for status in ("completed", "pending")])) == [["tea"]]
+
+
+def test_argillas_suggestions_alone_are_no_labels(read):
+    with pytest.raises(DataError, match="suggestions are not labels"):
+        read([{"text": "tea", "status": "pending", "q.suggestion": [{"start": 0, "end": 3}]}])
+
+
+PAIRS = [["Hot tea", {"entities": [[4, 7, "DRINK"]]}], ["Bye", {"entities": []}]]
+
+
+@pytest.mark.parametrize(
+    "content", [PAIRS, json.dumps(PAIRS), json.dumps({"classes": ["DRINK"], "annotations": PAIRS})]
+)
+def test_spacys_pairs_are_read_as_lines_as_a_list_and_inside_an_object(read, terms, content):
+    assert terms(read(content)) == [["tea"], []]

@@ -12,7 +12,6 @@ import pyarrow.parquet as pq
 import pytest
 
 from pst_hf.data.formats import json_rows
-from pst_hf.data.options import ReadOptions
 from pst_hf.data.raw import Row, read_rows
 from pst_hf.data.source import BLOCK_SIZE
 from pst_hf.data.table import MAX_ROW_CHARACTERS
@@ -48,16 +47,6 @@ SAME_TABLE = {
     "wrapped JSON on one line": json.dumps({"data": OBJECTS}),
     "indented objects": "\n".join(json.dumps(row, indent=2) for row in OBJECTS),
 }
-
-
-@pytest.fixture
-def rows(write):
-    return lambda content, name="input", **options: list(read_rows(write(content, name), ReadOptions(**options)))
-
-
-@pytest.fixture
-def texts(rows):
-    return lambda *args, **options: [row.text for row in rows(*args, **options)]
 
 
 @pytest.mark.parametrize("name", ["input", "input.CSV"])

@@ -60,9 +60,9 @@ def test_one_row_for_each_term(read, terms):
 
 
 def test_a_missing_term_is_a_fault_that_takes_its_whole_sentence(read):
-    with pytest.raises(DataError, match="line 4: the term 'te' is not in the text as whole words"):
-        read(ROW_PER_TERM.format("te"))
-    assert read(ROW_PER_TERM.format("te"), skip_invalid=True).records == [{"text": "Bye", "terms": []}]
+    with pytest.raises(DataError, match="line 4: the term 'pie' is not in the text as whole words"):
+        read(ROW_PER_TERM.format("pie"))
+    assert read(ROW_PER_TERM.format("pie"), skip_invalid=True).records == [{"text": "Bye", "terms": []}]
 
 
 def test_offset_columns_pick_the_occurrence(read, terms):
@@ -81,3 +81,61 @@ def test_columns_with_unusual_names_are_asked_for(read, terms):
     with pytest.raises(DataError, match=r"'Avis', 'Sujets'.* --terms_column"):
         read(content, "a.csv")
     assert terms(read(content, "a.csv", terms_column="sujets")) == [["thé"]]
+
+
+def test_a_term_is_found_inside_a_word_only_at_its_edge_and_only_if_it_is_nowhere_whole(read, terms):
+    labelled = read("text,terms\nGreatUSB  ports,usb ports\nNice ice,ice\n")
+    assert terms(labelled) == [["USB  ports"], ["ice"]]
+    assert "inside a word: 1" in labelled.describe()
+    with pytest.raises(DataError, match="'ice' is not in the text"):
+        read("text,terms\nHigh prices,ice\n")
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Aspect1,Polarity1,Aspect2,Polarity2",
+        "term,sentiment,term,sentiment",
+        "aspect,polarity,aspect.1,polarity.1",
+        "aspect_1,aspect_1_sentiment,aspect_2,aspect_2_sentiment",
+    ],
+)
+def test_each_term_may_have_columns_of_its_own(read, terms, header):
+    labelled = read(f"text,{header}\ntea and cake,cake,neg,tea,pos\nBye,,,,\n", "a.csv")
+    assert terms(labelled, "polarity") == [["positive", "negative"], []]
+    assert not labelled.reading.warning_lines()
+
+
+def test_a_named_column_with_a_number_brings_no_others(read, terms):
+    assert terms(read("text,coder 1,coder 2\ntea and cake,tea,cake\n", terms_column="coder 2")) == [["cake"]]
+
+
+@pytest.mark.parametrize(
+    ("rows", "label"),
+    [("tea,tea,DRINK\nBye,,", "DRINK"), ("tea,tea,spam\nBye,,ham", "ASPECT"), ("tea,tea,1", "ASPECT")],
+)
+def test_a_label_column_is_read_if_it_belongs_to_the_terms_and_named_otherwise(read, terms, rows, label):
+    labelled = read(f"text,term,label\n{rows}\n")
+    assert terms(labelled, "label")[0] == [label]
+    assert ("'label' looks like labels" in labelled.describe()) == (label == "ASPECT")
+
+
+def test_offset_columns_need_no_column_of_terms(read, terms):
+    assert terms(read("text,start,end,type\nHot tea,4,7,DRINK\nBye,,,\n"), "label") == [["DRINK"], []]
+
+
+def test_a_text_that_is_written_once_has_the_terms_in_the_rows_below(read, terms):
+    assert terms(read("text,aspect\ntea and cake,tea\n,cake\nBye,\n")) == [["tea", "cake"], []]
+    with pytest.raises(DataError, match="line 3: the term 'pie' is not in the text"):
+        read("text,aspect\ntea and cake,tea\n,pie\n")
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        {"Triplets": [{"Aspect Term": "tea", "Opinion": "Cold", "Sentiment": "NEG"}]},
+        {"labels": [["tea", "drinks quality", "negative", "Cold"]]},
+    ],
+)
+def test_objects_and_quads_are_found_under_any_name(read, terms, labels):
+    assert terms(read([{"Sentence": "Cold tea", **labels}]), "polarity") == [["negative"]]

@@ -1,4 +1,4 @@
-"""Parquet files and Hugging Face data sets."""
+"""Read Parquet files and Hugging Face data sets."""
 
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any

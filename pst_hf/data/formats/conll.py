@@ -1,11 +1,12 @@
-"""One token to a line, with a blank line between sentences: CoNLL, and PyABSA's `token tag polarity`."""
+"""Read one token to a line, with a blank line between sentences: CoNLL, and PyABSA's `token tag polarity`."""
 
 import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from statistics import mode
+from statistics import multimode
 from typing import Any, NamedTuple
 
+from pst_hf.data.formats.repeats import merge_repeats
 from pst_hf.data.labels import polarity_of
 from pst_hf.data.source import Source
 from pst_hf.data.table import Entry, Table, shown
@@ -34,13 +35,20 @@ def read(source: Source) -> Table:
         columns = columns._replace(tag=int(wanted) - 1, has_polarity=False)
     entries = _entries(source, columns)
     if columns.has_polarity:
-        return Table("PyABSA", _merged(entries, source), has_fixed_columns=True)
+        return Table("PyABSA", merge_repeats(entries, source.reading), has_fixed_columns=True)
     return Table("CoNLL", entries, has_fixed_columns=True)
 
 
 def _cells(line: str) -> list[str]:
     line = line.strip(" \t\r\n")
     return re.split(r" *\t[ \t]*" if "\t" in line else " +", line)
+
+
+def _with_whole_label(cells: list[str], width: int) -> list[str]:
+    """Put a label such as `B-Battery life` in the last column together again."""
+    if len(cells) > width > 1 and (tag := TAG.fullmatch(cells[width - 1])) and tag[2]:
+        return [*cells[: width - 1], " ".join(cells[width - 1 :])]
+    return cells
 
 
 def _is_break(line: str) -> bool:
@@ -50,8 +58,9 @@ def _is_break(line: str) -> bool:
 def _find_columns(head: Iterable[str]) -> _Columns | None:
     if not (rows := [_cells(line) for line in head if not _is_break(line) and not line.startswith("#")]):
         return None
-    width = mode(map(len, rows))
-    regular = [cells for cells in rows if len(cells) == width]
+    # A label may hold spaces, so the rows outside the terms tell the width.
+    width = min(multimode([len(cells) for cells in rows if "O" in cells[1:]] or map(len, rows)))
+    regular = [cells for row in rows if len(cells := _with_whole_label(row, width)) == width]
     is_numbered = width > 2 and all(cells[0].isdigit() for cells in regular)
     token = int(is_numbered)
     if sum(" " in cells[token] for cells in regular) > len(regular) / 2:  # Sentences with a grade, not tokens.
@@ -71,7 +80,7 @@ def _entries(source: Source, columns: _Columns) -> Iterator[Entry]:
     for is_break, lines in groupby(source.lines(), key=lambda numbered: _is_break(numbered[1])):
         if is_break:
             continue
-        rows = [(number, _cells(line)) for number, line in lines]
+        rows = [(number, _with_whole_label(_cells(line), columns.width)) for number, line in lines]
         faults = [
             (n, cells) for n, cells in rows if len(cells) != columns.width or not TAG.fullmatch(cells[columns.tag])
         ]
@@ -93,14 +102,3 @@ def _record(sentence: list[list[str]], columns: _Columns) -> dict[str, Any]:
         for term, (first, _, _) in zip(record["terms"], read_tags(tags), strict=True):
             term["polarity"] = None if sentence[first][-1] in blanks else sentence[first][-1]
     return record
-
-
-def _merged(entries: Iterator[Entry], source: Source) -> Iterator[Entry]:
-    """PyABSA repeats a sentence once for each term, to give that term's polarity."""
-    for text, group in groupby(entries, key=lambda entry: entry.fields["text"]):
-        copies = list(group)
-        source.reading.count("repeats of a sentence merged", len(copies) - 1)
-        terms = [term for copy in copies for term in copy.fields["terms"]]
-        with_polarity = {(term["start"], term["end"]) for term in terms if term["polarity"]}
-        terms = [term for term in terms if term["polarity"] or (term["start"], term["end"]) not in with_polarity]
-        yield Entry(copies[0].where, {"text": text, "terms": terms})

@@ -1,18 +1,22 @@
-"""CSV and its relatives, with any of the usual separators."""
+"""Read CSV and its relatives, with any of the usual separators."""
 
 import csv
+import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from pst_hf.data.formats.grid import HEADER_SEARCH_ROWS, entries_under_header, extent, find_header
+from pst_hf.data.formats.grid import HEADER_SEARCH_ROWS, are_names, entries_under_header, extent, find_header
 from pst_hf.data.formulas import CSV_COLUMNS, unguard
 from pst_hf.data.source import Source
-from pst_hf.data.table import MAX_ROW_CHARACTERS, TOO_LARGE, Entry, Table
+from pst_hf.data.table import MAX_ROW_CHARACTERS, TOO_LARGE, Entry, Reading, Table, shown
 
 _SEPARATORS = ",;\t|"
-_SUFFIXES = (".csv", ".tsv")
+_SUFFIXES = (".csv", ".tsv", ".xls")  # Web shops offer TSV under the name of a workbook.
+_STRAY_QUOTE = "a quotation mark is never closed, or one inside a quoted cell is not doubled"
+
+_Line = tuple[int, str]
 
 
 class _Fit(NamedTuple):
@@ -20,17 +24,27 @@ class _Fit(NamedTuple):
 
     names_the_text: bool
     regular_share: float
+    split_rows: int
     columns: int
     is_padded: bool
+    has_only_names: bool
 
 
 def recognises(source: Source) -> bool:
     # Reviews hold commas too, so a file under another name is a table only if its header and its rows say so.
     if source.suffix in _SUFFIXES:
         return True
-    fit = _best_separator(source)[1]
-    is_table = fit.columns > 1 and fit.regular_share > 0.5
-    return fit.names_the_text and (is_table or source.reading.options.text_column not in (None, "text"))
+    separator, fit = _best_separator(source)
+    # "Review, as promised: the fan is loud" is no header.
+    is_table = fit.columns > 1 and fit.regular_share > 0.5 and (fit.has_only_names or not fit.is_padded)
+    if fit.names_the_text and (is_table or source.reading.options.text_name not in ("", "text")):
+        return True
+    if is_table and fit.regular_share == 1 and not fit.is_padded and (separator == "\t" or fit.has_only_names):
+        source.reading.warnings.append(
+            f"Each line was read whole, although it looks like a row of {fit.columns} columns, such as "
+            f"{shown(source.head[0].strip())}. If the file is a table with a header, give --text_column."
+        )
+    return False
 
 
 def read(source: Source) -> Table:
@@ -46,14 +60,17 @@ def _best_separator(source: Source) -> tuple[str, _Fit]:
 def _fit(source: Source, separator: str) -> _Fit:
     # The head may end inside a long cell, whose lines are not rows.
     parsed = takewhile(lambda row: not _is_cut(row[1]), _split(enumerate(source.head), separator, is_padded=True))
-    rows = [cells for _, cells in islice(parsed, HEADER_SEARCH_ROWS) if isinstance(cells, list) and extent(cells)]
-    if not rows:
-        return _Fit(False, 0, 0, False)
-    position, names_the_text = find_header(rows, source.reading.options.text_column)
-    header = rows[position]
-    share = sum(len(cells) == len(header) for cells in rows[position:]) / len(rows[position:])
-    is_padded = len(header) > 1 and any(f"{separator} ".join(header) in line.replace('"', "") for line in source.head)
-    return _Fit(names_the_text, share if names_the_text or len(header) > 1 else 0, len(header), is_padded)
+    rows = [cells for _, cells in islice(parsed, HEADER_SEARCH_ROWS) if isinstance(cells, list)]
+    if not any(map(extent, rows)):
+        return _Fit(False, 0, 0, 0, False, False)
+    position, names_the_text = find_header(rows, source.reading.options.text_columns)
+    header, table = rows[position], list(filter(extent, rows[position:]))
+    regular = sum(len(cells) == len(header) for cells in table)
+    split_rows = regular if len(header) > 1 else 0
+    share = regular / len(table) if names_the_text or split_rows else 0
+    padded = f"{separator} ".join(header)
+    is_padded = len(header) > 1 and any(padded in line.replace('"', "") for line in source.head)
+    return _Fit(names_the_text, share, split_rows, len(header), is_padded, are_names(header))
 
 
 def _is_cut(cells: list[str] | csv.Error) -> bool:
@@ -61,22 +78,29 @@ def _is_cut(cells: list[str] | csv.Error) -> bool:
 
 
 def _valid_rows(source: Source, separator: str, is_padded: bool) -> Iterator[tuple[str, list[str]]]:
-    for number, cells in _split(source.lines(), separator, is_padded):
+    for lines, cells in _split(source.lines(), separator, is_padded):
+        where = f"line {lines[0][0]}"
         if isinstance(cells, list):
-            yield f"line {number}", cells
+            if _look_like_rows(lines, cells, separator):
+                _warn_of_swallowed_rows(lines[1][1], where, source.reading)
+            yield where, cells
         else:
-            cause = "a quotation mark is never closed, or one inside a quoted cell is not doubled"
-            source.reading.reject(TOO_LARGE if "limit" in str(cells) else cause, f"line {number}")
+            source.reading.reject(TOO_LARGE if "limit" in str(cells) else _STRAY_QUOTE, where)
+
+
+def _warn_of_swallowed_rows(line: str, where: str, reading: Reading) -> None:
+    advice = "Each was read as one cell. If it is several rows, remove the quotation mark that opens it."
+    reading.warn("Quoted cells whose lines look like rows", shown(line.strip()), where, advice)
 
 
 def _split(
-    lines: Iterable[tuple[int, str]], separator: str, is_padded: bool
-) -> Iterator[tuple[int, list[str] | csv.Error]]:
-    """Each row's first line and its cells. A stray quotation mark costs its own line, not those it swallowed."""
+    lines: Iterable[_Line], separator: str, is_padded: bool
+) -> Iterator[tuple[list[_Line], list[str] | csv.Error]]:
+    """Yield each row's lines and cells. A stray quotation mark costs its own line, not those that it swallowed."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     unread = iter(lines)
-    taken: list[tuple[int, str]] = []
-    given_back: deque[tuple[int, str]] = deque()
+    taken: list[_Line] = []
+    given_back: deque[_Line] = deque()
 
     def feed() -> Iterator[str]:
         while line := given_back.popleft() if given_back else next(unread, None):
@@ -86,18 +110,41 @@ def _split(
     while True:
         try:
             for cells in csv.reader(feed(), delimiter=separator, skipinitialspace=is_padded, strict=True):
-                yield taken[0][0], cells
+                if _are_rows(taken, cells, separator):
+                    raise csv.Error(_STRAY_QUOTE)
+                yield taken.copy(), cells
                 taken.clear()
             return
         except csv.Error as error:
-            number, line = taken[0]
+            first = taken[0]
             given_back.extendleft(reversed(taken[1:]))
             taken.clear()
             # Most programs write TSV without quoting, so there a quotation mark is just a character.
-            yield number, line.rstrip("\r\n").split("\t") if separator == "\t" else error
+            yield [first], first[1].rstrip("\r\n").split("\t") if separator == "\t" else error
+
+
+def _look_like_rows(lines: Sequence[_Line], cells: Sequence[str], separator: str) -> bool:
+    """Tell whether the further lines of a row each have all its cells, and open with an id or a date as it does."""
+    if len(lines) == 1 or len(cells) == 1 or not re.search(r"\d", cells[0]):
+        return False
+    opening = re.compile(r"\d+".join(map(re.escape, re.split(r"\d+", cells[0][:100]))) + re.escape(separator) + r"\S")
+    return all(opening.match(line) and line.count(separator) >= len(cells) - 1 for _, line in lines[1:])
+
+
+def _are_rows(lines: Sequence[_Line], cells: Sequence[str], separator: str) -> bool:
+    """Tell whether two stray quotation marks have surely joined rows: they have equal tabs, or ids that count on."""
+    if len(lines) == 1 or len(cells) == 1:
+        return False
+    if separator == "\t":
+        tabs = {line.count("\t") for _, line in lines if line.strip()}
+        return len(tabs) == 1 and tabs.pop() >= len(cells) - 1
+    if not (_look_like_rows(lines, cells, separator) and re.fullmatch(r"[0-9]{1,18}", cells[0])):
+        return False
+    return all(line.startswith(f"{n}{separator}") for n, (_, line) in enumerate(lines, int(cells[0])))
 
 
 def _unguarded(entry: Entry) -> Entry:
-    if tuple(entry.fields)[-len(CSV_COLUMNS) :] != CSV_COLUMNS:
+    """Undo the guard against formulas in a file that we wrote, also where the user has added columns."""
+    if tuple(name for name in entry.fields if name in CSV_COLUMNS) != CSV_COLUMNS:
         return entry
     return Entry(entry.where, {unguard(name): unguard(cell) for name, cell in entry.fields.items()})

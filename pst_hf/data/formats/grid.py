@@ -1,15 +1,19 @@
-"""Rows of cells under a header, as CSV files and workbooks have them."""
+"""Read rows of cells under a header, as CSV files and workbooks have them."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, repeat, takewhile
 from statistics import median_high
 from typing import Any, NamedTuple
 
-from pst_hf.data.columns import is_text_name
-from pst_hf.data.table import Entry, Reading
+from pst_hf.data.columns import holds_sentences, is_text_name, listed, looks_like_name, name_key
+from pst_hf.data.table import SEE_FORMATS, Entry, Reading
 
 HEADER_SEARCH_ROWS = 50
+
+# What Qualtrics and SurveyMonkey write in the last row of their headers.
+_SURVEY_MARK = re.compile(r'\{"ImportId":.*|Open-Ended Response')
 
 Cells = Sequence[Any]
 
@@ -20,47 +24,99 @@ class Header(NamedTuple):
 
 
 def extent(cells: Cells) -> int:
-    """The number of cells up to the last that holds something."""
+    """Count the cells up to the last that holds something."""
     return next((end for end in range(len(cells), 0, -1) if _is_filled(cells[end - 1])), 0)
 
 
-def find_header(rows: Sequence[Cells], text_column: str | None) -> Header:
-    """The first row that names the text column, else the first that is as wide as the table. Above it is a title."""
+def are_names(cells: Cells) -> bool:
+    return all(map(looks_like_name, _filled(cells)))
+
+
+def find_header(rows: Sequence[Cells], wanted: Sequence[str]) -> Header:
+    """Find the row that names the text column, or else the first that is as wide as the table. Above it is a title."""
     extents = [extent(cells) for cells in rows]
     if not (filled := [index for index, width in enumerate(extents) if width]):
         return Header(0, False)
     usual = median_high(extents[index] for index in filled)
-    wide = [index for index in filled if extents[index] >= usual]
+    # A header may end in cells without a name. A title has only one or two cells.
+    wide = [i for i in filled if extents[i] >= usual or (len(rows[i]) >= usual and len(_filled(rows[i])) > 2)]
     # "review" in every row is a value, not a name.
-    seen = Counter(cell for cells in rows for cell in set(cells))
+    seen = Counter(cell for cells in rows if cells != rows[wide[0]] for cell in set(cells))
     for index in [*wide, filled[0]]:
-        if any(is_text_name(cell, text_column) and (index == filled[0] or seen[cell] == 1) for cell in rows[index]):
-            return Header(index, True)
+        for column, cell in enumerate(rows[index]):
+            if _is_filled(cell) and is_text_name(cell, wanted):
+                is_lower = index > wide[0]
+                if not is_lower or (seen[cell] == 1 and (wanted or _opens_a_table(rows, index, column, wide))):
+                    return Header(index, True)
     return Header(wide[0], False)
+
+
+def _opens_a_table(rows: Sequence[Cells], index: int, column: int, wide: Sequence[int]) -> bool:
+    """Tell a header under a title as wide as the table from a row that has the value "Feedback", say."""
+    full_rows_above = len(list(takewhile(wide.__contains__, range(index - 1, -1, -1))))
+    below = [cells[column] for cells in rows[index + 1 :] if extent(cells) > column]
+    return are_names(rows[index]) and (not full_rows_above or (full_rows_above == 1 and holds_sentences(below)))
 
 
 def entries_under_header(rows: Iterable[tuple[str, Cells]], reading: Reading) -> Iterator[Entry]:
     rows = iter(rows)
-    if not (head := list(islice(rows, HEADER_SEARCH_ROWS))):
+    head = list(islice(rows, HEADER_SEARCH_ROWS))
+    if not head:
         return
-    position = find_header([cells for _, cells in head], reading.options.text_column).position
+    position, names_the_text = find_header([cells for _, cells in head], reading.options.text_columns)
     reading.count("rows above the header skipped", position)
-    header = head[position][1]
+    header, body = head[position][1], head[position + 1 :]
+    extra = _count_extra_header_rows(header, [cells for _, cells in body[:2]])
+    for where, cells in body[:extra]:
+        _warn_of_header_row(where, cells, reading)
+    if not (names_the_text or extra) and _may_be_a_review(header):
+        reading.warnings.append(
+            f"The first row ({head[position][0]}) was taken for the header: {listed(_filled(header))}. "
+            "If it is a review, add a header row above it."
+        )
     names = _distinct_names(header)
-    unnamed = [name for name, cell in zip(names, header, strict=True) if not _is_filled(cell)]
-    for where, cells in chain(head[position + 1 :], rows):
+    named = {name for name, cell in zip(names, header, strict=True) if _is_filled(cell)}
+    has_header = names_the_text or are_names(header)
+    advice = (
+        "A text that holds the separator needs quotation marks" if has_header else f"It has no header. {SEE_FORMATS}"
+    )
+    for where, cells in chain(body[extra:], rows):
         width = extent(cells)
         if width > len(names):
-            cause = f"the row has {width} cells and the header {len(names)}"
-            reading.reject(f"{cause}. A text that holds the separator needs quotation marks", where)
+            reading.reject(f"the row has {width} cells and the header {len(names)}. {advice}", where)
         elif not width and not (len(names) == len(cells) == 1):  # With one column, `""` is an empty text.
             reading.count("blank rows skipped")
+        elif (names_the_text or len(named) > 1) and _repeats(cells, header):
+            _warn_of_header_row(where, cells, reading)
         else:
-            reading.count("rows with fewer cells than the header", len(cells) < len(names) - len(unnamed))
-            fields = dict(zip(names, chain(cells, [""] * len(names)), strict=False))
-            yield Entry(
-                where, {name: cell for name, cell in fields.items() if name not in unnamed or _is_filled(cell)}
-            )
+            reading.count("rows with fewer cells than the header", len(cells) < len(named))
+            fields = zip(names, chain(cells, repeat("")), strict=False)
+            yield Entry(where, {name: cell for name, cell in fields if name in named or _is_filled(cell)})
+
+
+def _count_extra_header_rows(header: Cells, rows: Sequence[Cells]) -> int:
+    """Count the rows in which a survey tool goes on with the header, to give its questions or their ids."""
+    marked = [n for n, cells in enumerate(rows, 1) if any(_SURVEY_MARK.fullmatch(str(cell)) for cell in cells)]
+    if marked or not rows:
+        return max(marked, default=0)
+    again = [
+        bool(name_key(name)) and name_key(cell) == name_key(name) for name, cell in zip(header, rows[0], strict=False)
+    ]
+    return int(sum(again) > 1 and again[0])
+
+
+def _repeats(cells: Cells, header: Cells) -> bool:
+    """Tell whether a row is the header again, as in files that were joined, each with its byte order mark."""
+    return bool(cells) and cells[1:] == header[1:] and name_key(cells[0]) == name_key(header[0])
+
+
+def _warn_of_header_row(where: str, cells: Cells, reading: Reading) -> None:
+    reading.warn("Further header rows skipped", listed(_filled(cells)[:3]), where)
+
+
+def _may_be_a_review(header: Cells) -> bool:
+    cells = _filled(header)
+    return len(cells) == 1 or not are_names(cells) or any(" " in str(cell).strip() for cell in cells)
 
 
 def _distinct_names(header: Cells) -> list[str]:
@@ -71,6 +127,10 @@ def _distinct_names(header: Cells) -> list[str]:
             name += f" (column {number})"
         names[name] = None
     return list(names)
+
+
+def _filled(cells: Cells) -> list[Any]:
+    return [cell for cell in cells if _is_filled(cell)]
 
 
 def _is_filled(cell: Any) -> bool:

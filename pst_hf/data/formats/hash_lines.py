@@ -1,16 +1,19 @@
-"""`sentence####word=TAG …` lines, and ASTE's `sentence####[([1, 2], [4], 'POS')]`."""
+"""Read lines of `sentence####labels`, where the labels are `word=TAG` pairs, ASTE's triplets, or quads."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from pst_hf.data.literals import parse_list
 from pst_hf.data.source import Source
 from pst_hf.data.table import Entry, Reading, RowError, Table, shown
 from pst_hf.data.tokens import tagged_record
+from pst_hf.spans import make_term
 
 _SEPARATOR = "####"
 _TRIPLETS = re.compile(r"####\s*\[\s*[(\[\]]")
+_QUADS = re.compile(r"""####\s*\[\s*[(\[]\s*['"]""")
 _TAGGED = re.compile(r"####\s*\S+=(?:O|[BIEST](?:-\S+)?)(?:\s|$)")
 
 
@@ -20,19 +23,25 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Table:
-    is_aste = any(map(_TRIPLETS.search, source.head))
-    return Table("ASTE" if is_aste else "word=TAG lines", _entries(source, is_aste), has_fixed_columns=True)
+    if any(map(_QUADS.search, source.head)):
+        return Table("quads", _entries(source, _quads), has_fixed_columns=True)
+    if any(map(_TRIPLETS.search, source.head)):
+        return Table("ASTE", _entries(source, _triplets), has_fixed_columns=True)
+    return Table("word=TAG lines", _entries(source, partial(_tagged, reading=source.reading)), has_fixed_columns=True)
 
 
-def _entries(source: Source, is_aste: bool) -> Iterator[Entry]:
+def _entries(source: Source, fields_of: Callable[[str, str], dict[str, Any]]) -> Iterator[Entry]:
     for number, line in source.lines():
         if line.strip():
             with source.reading.at(f"line {number}"):
                 sentence, separator, labels = line.rpartition(_SEPARATOR)
                 if not separator:
                     raise RowError(f"the line has no {_SEPARATOR} between the sentence and its labels")
-                fields = _triplets(sentence, labels) if is_aste else _tagged(sentence, labels, source.reading)
-                yield Entry(f"line {number}", fields)
+                yield Entry(f"line {number}", fields_of(sentence, labels))
+
+
+def _quads(sentence: str, labels: str) -> dict[str, Any]:
+    return {"text": sentence, "terms": parse_list(labels)}
 
 
 def _tagged(sentence: str, labels: str, reading: Reading) -> dict[str, Any]:
@@ -54,7 +63,9 @@ def _triplets(sentence: str, labels: str) -> dict[str, Any]:
                     continue
                 if positions != sorted(positions) or positions[0] < 0 or positions[-1] >= len(words):
                     raise RowError(f"the word numbers {shown(positions)} do not fit a sentence of {len(words)} words")
-                terms.append({"start": words[positions[0]][0], "end": words[positions[-1]][1], "polarity": polarity})
+                terms.append(
+                    {**make_term(sentence, words[positions[0]][0], words[positions[-1]][1]), "polarity": polarity}
+                )
             case _:
                 raise RowError(f"{shown(triplet)} is not a triplet such as ([1, 2], [4], 'POS')")
     return {"text": sentence, "terms": terms}

@@ -1,4 +1,4 @@
-"""JSON Lines, and JSON that holds a list of rows, read one row at a time."""
+"""Read JSON Lines, and JSON that holds a list of rows, one row at a time."""
 
 import json
 import re
@@ -11,10 +11,12 @@ from pst_hf.data.columns import is_text_name
 from pst_hf.data.literals import SURROGATE, check_nesting
 from pst_hf.data.source import BLOCK_SIZE, HEAD_SIZE, Source
 from pst_hf.data.table import MAX_ROW_CHARACTERS, TOO_DEEP, TOO_LARGE, Entry, Reading, RowError, Table, shown
+from pst_hf.data.tokens import TOKEN_COLUMNS
 from pst_hf.errors import DataError
 
 _LINE_SUFFIXES = (".jsonl", ".ndjson")
-_START = re.compile(r"""\s*(?:\{\s*["}]|\[\s*[{"\]])""")
+_START = re.compile(r"""\s*(?:\{\s*["}]|\[\s*(?:[{"\]]|\[\s*"))""")
+_PAIR_START = re.compile(r'\[\s*"(?:[^"\\]|\\.)*"\s*,\s*\{')
 _SPACE = re.compile(r"\s*")
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _DECODER = json.JSONDecoder(strict=False)  # A tab or a line break typed inside a string can mean only one thing.
@@ -26,6 +28,8 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Table:
     first, *others = [line.strip() for line in source.head if line.strip()][:2]
+    if _PAIR_START.match(first) and first.endswith("]") and (others or source.suffix in _LINE_SUFFIXES):
+        return Table("JSON Lines", _line_entries(source))
     if not first.startswith("[") and _has_a_row_to_a_line(first, others, source.suffix):
         return Table("JSON Lines", _unwrapped(_line_entries(source), source.reading))
     entries = _document_entries(source)
@@ -61,6 +65,8 @@ def _document_entries(source: Source) -> Iterator[Entry]:
 def _fields(value: Any, written: str, reading: Reading) -> dict[str, Any]:
     if value is None or isinstance(value, str):
         value = {"text": value}
+    elif _is_pair(value):
+        value = {**value[1], "text": value[0]}
     if not isinstance(value, dict):
         raise RowError(f"a row should be an object or a string, not {shown(value)}")
     check_nesting(value)
@@ -72,13 +78,23 @@ def _fields(value: Any, written: str, reading: Reading) -> dict[str, Any]:
     return value
 
 
+def _is_pair(value: Any) -> bool:
+    """Tell whether a row is spaCy's `[text, {"entities": [...]}]`."""
+    return isinstance(value, list) and list(map(type, value)) == [str, dict]
+
+
+def _holds_rows(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and (isinstance(value[0], dict) or _is_pair(value[0]))
+
+
 def _unwrapped(entries: Iterator[Entry], reading: Reading) -> Iterator[Entry]:
-    """The rows inside `{"reviews": [...]}`, where that is the whole file."""
+    """Yield the rows inside `{"reviews": [...]}`, where that is the whole file."""
     first = list(islice(entries, 2))
     outer = first[0].fields if len(first) == 1 else {}
-    lists = [name for name, value in outer.items() if isinstance(value, list) and value and isinstance(value[0], dict)]
+    lists = [name for name, value in outer.items() if _holds_rows(value)]
     has_text = any(_is_text(name, value, reading) for name, value in outer.items())
-    if len(lists) != 1 or has_text or isinstance(outer.get("data"), dict):
+    is_named = any(wanted.partition(".")[0] in lists for wanted in reading.options.text_columns if "." in wanted)
+    if len(lists) != 1 or has_text or is_named or isinstance(outer.get("data"), dict):
         yield from chain(first, entries)
         return
     reading.remarks.append(f"rows from the list {shown(lists[0])}")
@@ -88,7 +104,8 @@ def _unwrapped(entries: Iterator[Entry], reading: Reading) -> Iterator[Entry]:
 
 
 def _is_text(name: Any, value: Any, reading: Reading) -> bool:
-    return isinstance(value, str) and is_text_name(name, reading.options.text_column)
+    are_tokens = name in TOKEN_COLUMNS and isinstance(value, list) and not _holds_rows(value)
+    return are_tokens or (isinstance(value, str) and is_text_name(name, reading.options.text_columns))
 
 
 def _cause(error: Exception) -> str:
@@ -113,7 +130,7 @@ class _Scanner:
         self.line = 1
 
     def rows(self) -> Iterator[tuple[int, Any, str]]:
-        """The line, value and source text of each item of a list, or of each value outside one."""
+        """Yield the line, value and source text of each item of a list, or of each value outside one."""
         while self._peek():
             if self._take("["):
                 yield from self._items()
@@ -130,7 +147,7 @@ class _Scanner:
                 raise self._invalid("a comma or ] should follow the row")
 
     def _items_inside_object(self, too_large: DataError) -> Iterator[tuple[int, Any, str]]:
-        """What `_unwrapped` does, for an object too large to hold. Any other value of that size is refused."""
+        """Yield the rows inside an object that is too large to hold. Any other value of that size is refused."""
         if not self._take("{"):
             raise too_large
         has_rows = False
@@ -184,7 +201,7 @@ class _Scanner:
         return found
 
     def _peek(self) -> str:
-        """The next character that is not white space; nothing at the end of the file."""
+        """Return the next character that is not white space, or nothing at the end of the file."""
         while True:
             self._advance(next(_SPACE.finditer(self.buffer, self.position)).end())
             if self.position < len(self.buffer) or not self._read_more():

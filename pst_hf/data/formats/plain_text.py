@@ -1,4 +1,4 @@
-"""One text to a line."""
+"""Read plain text, one text to a line."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""SemEval XML: the `aspectTerm` elements of 2014 and the `Opinion` elements of 2015 and 2016."""
+"""Read SemEval XML: the `aspectTerm` elements of 2014 and the `Opinion` elements of 2015 and 2016."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from xml.sax import ContentHandler, SAXParseException
 from defusedxml import DefusedXmlException
 
 from pst_hf.data.source import HEAD_SIZE, Source
-from pst_hf.data.table import MAX_NESTING, MAX_ROW_CHARACTERS, TOO_DEEP, TOO_LARGE, Entry, Reading, Table
+from pst_hf.data.table import MAX_NESTING, MAX_ROW_CHARACTERS, SEE_FORMATS, TOO_DEEP, TOO_LARGE, Entry, Reading, Table
 
 _START = re.compile(r"\s*<(?:\?xml|!DOCTYPE|!--|sentences?[\s>]|Reviews?[\s>])")
 
@@ -46,7 +46,7 @@ def _entries(source: Source) -> Iterator[Entry]:
         cause = "the file declares an XML entity or an external DTD, which are never expanded or fetched"
         raise source.reading.error(cause, f"line {parser.getLineNumber()}") from None
     if handler.where is None:
-        raise source.reading.error("the XML has no <sentence> elements; only SemEval's layout is read")
+        raise source.reading.error(f"the XML has no <sentence> elements, as SemEval's has. {SEE_FORMATS}")
 
 
 class _Sentences(ContentHandler):

@@ -1,18 +1,23 @@
-"""Excel workbooks: the first sheet that has a text column."""
+"""Read Excel workbooks, from the first visible sheet that has a text column."""
 
 import re
 import warnings
+import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
-from typing import Any
+from typing import IO, Any
 
+from pst_hf.data.columns import listed
 from pst_hf.data.formats.grid import HEADER_SEARCH_ROWS, entries_under_header, extent, find_header
-from pst_hf.data.source import Source
-from pst_hf.data.table import Entry, Table
+from pst_hf.data.source import BLOCK_SIZE, Source
+from pst_hf.data.table import MAX_ROW_CHARACTERS, TOO_LARGE, Entry, Reading, Table
 from pst_hf.errors import PSTError
 
 # How Excel stores a control character, such as the carriage return of a line break.
 _ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f])_")
+_MERGED_RANGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)["']""")
 
 
 def read(source: Source) -> Table:
@@ -27,22 +32,72 @@ def _entries(source: Source) -> Iterator[Entry]:
     reading = source.reading
     try:
         with source.path.open("rb") as file:
+            _check_cell_sizes(file, reading)
             sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
             heads = {sheet: list(islice(_rows(sheet), HEADER_SEARCH_ROWS)) for sheet in sheets}
             filled = [sheet for sheet, head in heads.items() if any(map(extent, head))]
             if not filled:
                 return
-            sheet = max(filled, key=lambda s: find_header(heads[s], reading.options.text_column).names_the_text)
-            if len(filled) > 1:
-                reading.remarks.append(f"only the sheet {sheet.title!r} read, of {len(filled)}")
+            wanted = reading.options.text_columns
+            sheet = max(
+                filled, key=lambda s: (s.sheet_state == "visible", find_header(heads[s], wanted).names_the_text)
+            )
+            if others := [other.title for other in filled if other is not sheet]:
+                reading.remarks.append(f"only the sheet {sheet.title!r} read, of {len(filled)} (not {listed(others)})")
             # A sheet stores no empty cells at the end of a row.
             width = max(map(extent, heads[sheet]))
             padded = (cells + [""] * (width - len(cells)) if extent(cells) else [] for cells in _rows(sheet))
-            yield from entries_under_header(((f"row {n}", cells) for n, cells in enumerate(padded, 1)), reading)
+            yield from entries_under_header(_unmerged(padded, sheet, reading), reading)
     except PSTError:
         raise
     except Exception as error:  # A damaged workbook fails in the zip, XML or cell code, each with errors of its own.
-        raise reading.error(f"not a readable xlsx workbook (unpack any other zip file first): {error}") from error
+        raise reading.error(f"not a readable xlsx workbook: {error}") from error
+
+
+def _check_cell_sizes(file: IO[bytes], reading: Reading) -> None:
+    """Refuse a huge cell while it is still a stream. The XML parser would hold it in memory several times over."""
+    with zipfile.ZipFile(file) as archive:
+        for member in archive.infolist():
+            if member.file_size > MAX_ROW_CHARACTERS and member.filename.endswith(".xml"):
+                with archive.open(member) as xml:
+                    since_tag = 0
+                    for block in _blocks(xml):
+                        since_tag = len(block) - block.rfind(b"<") + (0 if b"<" in block else since_tag)
+                        if since_tag > MAX_ROW_CHARACTERS:
+                            raise reading.error(f"{TOO_LARGE}, because of one huge cell")
+
+
+def _blocks(file: IO[bytes]) -> Iterator[bytes]:
+    return iter(partial(file.read, BLOCK_SIZE), b"")
+
+
+def _unmerged(rows: Iterator[list[Any]], sheet: Any, reading: Reading) -> Iterator[tuple[str, list[Any]]]:
+    """Number the rows, and give a cell that is merged downwards to each row that holds something beside it."""
+    starting = _merged_downwards(sheet)
+    above: dict[int, tuple[int, Any]] = {}
+    for number, cells in enumerate(rows, 1):
+        for column, (last_row, value) in above.items():
+            if number <= last_row and column < len(cells):
+                cells[column] = value
+                reading.count("merged cells repeated in a row below")
+        above |= {column: (last, cells[column]) for column, last in starting.get(number, ()) if column < len(cells)}
+        yield f"row {number}", cells
+
+
+def _merged_downwards(sheet: Any) -> dict[int, set[tuple[int, int]]]:
+    """Find the column and the last row of each merged range, by its first row."""
+    from openpyxl.utils import range_boundaries
+
+    starting = defaultdict(set)
+    # openpyxl gives the ranges only for a sheet that it holds in memory whole.
+    with sheet._get_source() as xml:
+        previous = b""
+        for block in _blocks(xml):
+            for merged in _MERGED_RANGE.findall(previous[-100:] + block):
+                column, first_row, _, last_row = range_boundaries(merged.decode())
+                starting[first_row].add((column - 1, last_row))
+            previous = block
+    return starting
 
 
 def _rows(sheet: Any) -> Iterator[list[Any]]:

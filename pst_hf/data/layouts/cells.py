@@ -1,10 +1,11 @@
-"""The values that layouts share: lists, offsets and spans, however a tool spells them."""
+"""Read the values that layouts share: lists, offsets and spans, however a tool spells them."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
-from pst_hf.data.columns import Fields, as_text
+from pst_hf.data.columns import Fields, as_text, name_key
 from pst_hf.data.literals import parse_list
 from pst_hf.data.marks import Example, Mark
 from pst_hf.data.table import Entry, Reading, RowError, shown
@@ -14,14 +15,25 @@ START_KEYS = ("start", "start_offset", "from", "begin")
 END_KEYS = ("end", "end_offset", "to")
 TERM_KEYS = ("term", "aspect", "aspect_term", "target", "text", "span", "word")
 POLARITY_KEYS = ("polarity", "sentiment")
-_LABEL_KEYS = ("labels", "label", "entity_group", "type")
+LABEL_KEYS = ("labels", "label", "entity_group", "type")
 _NO_TERM = {"", "-", "null", "none", "na", "n/a", "nan", "noaspectterm"}
 
 MarksOf = Callable[[str, Fields], list[Mark]]
 
 
-def first_of(item: Fields, keys: Iterable[str]) -> Any:
-    return next((item[key] for key in keys if item.get(key) is not None), None)
+def first_of(item: Fields, keys: tuple[str, ...]) -> Any:
+    """Give the value of the earliest of these keys that has one, however the keys are capitalised or spaced."""
+    spelt = _spellings(tuple(item), keys)
+    return next((item[key] for key in spelt if item[key] is not None), None)
+
+
+@lru_cache(maxsize=256)
+def _spellings(present: tuple[Any, ...], keys: tuple[str, ...]) -> list[Any]:
+    return [name for key in keys for name in present if name_key(name) == name_key(key)]
+
+
+def has_term(item: Any) -> bool:
+    return isinstance(item, dict) and bool(_spellings(tuple(item), TERM_KEYS))
 
 
 def optional_text(value: Any) -> str | None:
@@ -33,7 +45,7 @@ def is_no_term(value: Any) -> bool:
 
 
 def as_list(cell: Any) -> list[Any]:
-    """A list; one written out in a string; or the dictionary of lists that `datasets` makes of a list of objects."""
+    """Read a list, also from a string, or from the dictionary of lists that `datasets` makes of a list of objects."""
     if isinstance(cell, list):
         return cell
     if isinstance(cell, dict) and all(isinstance(values, list) for values in cell.values()):
@@ -47,7 +59,7 @@ def as_list(cell: Any) -> list[Any]:
 
 
 def items_of(cell: Any) -> list[Any]:
-    """`as_list` for recognising a layout, where a cell that is no list is no fault."""
+    """Read a list as `as_list` does, but give an empty one for a cell that is no list."""
     try:
         return [] if isinstance(cell, str) and not cell.lstrip().startswith("[") else as_list(cell)
     except RowError:
@@ -69,17 +81,33 @@ def is_span(item: Any) -> bool:
     return isinstance(item, list | tuple) and len(item) == 3 and str(item[0]).isdigit() and isinstance(item[2], str)
 
 
+def holds_spans(rows: Iterable[Fields], column: str) -> bool:
+    return any(is_span(item) for row in rows for item in items_of(row.get(column)))
+
+
+def holds_only_spans(rows: Sequence[Fields], column: str) -> bool:
+    """Tell whether a column holds spans, or nothing but empty lists."""
+    cells = [row[column] for row in rows if row.get(column) is not None]
+    return holds_spans(rows, column) or (bool(cells) and all(cell in ([], "[]") for cell in cells))
+
+
+def quoted_item(item: Any) -> str:
+    return shown((isinstance(item, dict) and first_of(item, TERM_KEYS)) or item)
+
+
 def span_marks(item: Any) -> list[Mark]:
-    """A mark for each label of `[start, end, label]` or of an object with offsets."""
+    """Make a mark for each label of `[start, end, label]` or of an object with offsets."""
     if isinstance(item, list | tuple) and len(item) == 3:
         item = dict(zip(("start", "end", "label"), item, strict=True))
     if not isinstance(item, dict):
         raise RowError(f"{shown(item)} is not a span with a start and an end")
     copy = first_of(item, TERM_KEYS)
+    if isinstance(copy, list):  # The term's tokens.
+        copy = " ".join(map(str, copy))
     start, end = first_of(item, START_KEYS), first_of(item, END_KEYS)
     if copy in ("NULL", "noaspectterm") and (str(start) == str(end) or "target" in item):
         return []
-    labels = first_of(item, _LABEL_KEYS) or ASPECT
+    labels = first_of(item, LABEL_KEYS) or ASPECT
     score = item.get("score")
     mark = Mark(
         as_offset(start),
@@ -92,13 +120,18 @@ def span_marks(item: Any) -> list[Mark]:
 
 
 def merge_by_text(entries: Iterable[Entry], text_column: str, marks_of: MarksOf, reading: Reading) -> list[Example]:
-    """For layouts with one row to a term. A text with a faulty row goes whole, or that term would count as none."""
+    """Merge the rows that have one text. A text with a faulty row goes whole, or that term would count as none."""
     merged: dict[str, Example] = {}
     faulty = set()
+    above = ""
     for where, row in entries:
         text = None
         try:
             text = as_text(row.get(text_column))
+            if not text.strip() and above and _has_terms_in(above, row, marks_of):
+                reading.count("rows without a text, whose terms are in the text above")
+                text = above
+            above = text
             marks = marks_of(text, row)
         except RowError as error:
             faulty.add(text)
@@ -110,3 +143,11 @@ def merge_by_text(entries: Iterable[Entry], text_column: str, marks_of: MarksOf,
         reading.count("rows merged into an earlier one with the same text", text in merged)
         merged.setdefault(text, Example(where, text, [])).marks.extend(marks)
     return [example for text, example in merged.items() if text not in faulty]
+
+
+def _has_terms_in(text: str, row: Fields, marks_of: MarksOf) -> bool:
+    """Tell whether a row goes on with a text that was written only once, as merged cells are when saved as CSV."""
+    try:
+        return bool(marks_of(text, row))
+    except RowError:
+        return False

@@ -1,4 +1,4 @@
-"""CLUENER: `{"label": {type: {term: [[first, last], ...]}}}`, where the last character belongs to the term."""
+"""Read CLUENER: `{"label": {type: {term: [[first, last], ...]}}}`, where the last character belongs to the term."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""Label Studio's JSON, with annotations inside tasks, and JSON-MIN, with one flat row for each annotation."""
+"""Read Label Studio's JSON, with annotations inside tasks, and JSON-MIN, with one flat row for each annotation."""
 
 import re
 from collections import defaultdict
@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pst_hf.data.columns import Fields, as_text, find_text_column
+from pst_hf.data.labels import polarity_of
 from pst_hf.data.layouts.cells import as_list, items_of, span_marks
 from pst_hf.data.marks import Example, Mark
 from pst_hf.data.table import Entry, Reading, RowError, shown
@@ -30,8 +31,8 @@ def read_tasks(entries: Sequence[Entry], reading: Reading) -> Iterator[Example]:
         with reading.at(where):
             if annotation := _choose(_objects(task.get("annotations") or task.get("completions")), reading):
                 control = reading.options.terms_column
-                results = [r for r in _objects(annotation.get("result")) if control in (None, r.get("from_name"))]
-                values = [result.get("value") for result in results]
+                results = _objects(annotation.get("result"))
+                values = [r.get("value") for r in results if control in (None, r.get("from_name")) or _is_choice(r)]
                 yield Example(where, task_text(task.get("data"), text_column), _marks(values, reading))
 
 
@@ -51,13 +52,17 @@ def read_min(entries: Sequence[Entry], reading: Reading, column: str | None) -> 
 
 
 def _choose(annotations: list[Fields], reading: Reading) -> Fields | None:
-    """The ground truth if there is one, and otherwise the annotation that was changed last."""
+    """Choose the ground truth if there is one, and otherwise the annotation that was changed last."""
     valid = [a for a in annotations if not a.get("was_cancelled") and not a.get("skipped")]
     if not valid:
         reading.count("cancelled tasks skipped" if annotations else "tasks that nobody labelled skipped")
         return None
     reading.count("tasks with several annotations, of which one was kept", len(valid) > 1)
     return max(reversed(valid), key=lambda a: (bool(a.get("ground_truth")), str(a.get("updated_at") or "")))
+
+
+def _is_choice(result: Fields) -> bool:
+    return result.get("type") == "choices"
 
 
 def _objects(value: Any) -> list[Fields]:
@@ -78,11 +83,19 @@ def task_text(data: Any, column: str) -> str:
 
 
 def _marks(values: list[Any], reading: Reading) -> list[Mark]:
-    # A choice or a comment about a span repeats its offsets, but has no labels.
     spans = [value for value in values if isinstance(value, dict) and not {"start", "end"}.isdisjoint(value)]
     if any("startOffset" in span for span in spans):
         cause = "the spans are positions in HTML or in paragraphs, not offsets in a text"
         raise RowError(f"{cause}. Label with <Text> and <Labels>, not <HyperText> or <Paragraphs>")
     labelled = [span for span in spans if "labels" in span]
-    reading.count("results that are not spans skipped", len(values) - len(labelled))
-    return [mark for span in labelled for mark in span_marks(span)]
+    marks = [mark for span in labelled for mark in span_marks(span)]
+    # A choice about one span repeats its offsets. If it is a sentiment, it is the term's.
+    by_place = {(mark.start, mark.end): mark for mark in marks}
+    chosen = [mark for span in spans if "choices" in span for mark in span_marks(span | {"labels": span["choices"]})]
+    sentiments = [
+        by_place[mark.start, mark.end]._replace(polarity=mark.label)
+        for mark in chosen
+        if (mark.start, mark.end) in by_place and polarity_of(mark.label)
+    ]
+    reading.count("results that are not spans skipped", max(0, len(values) - len(labelled) - len(sentiments)))
+    return marks + sentiments

@@ -1,11 +1,13 @@
-"""A text and a list of spans: our own records, doccano's exports, and their like."""
+"""Read a text and a list of spans: our own records, doccano's exports, and their like."""
 
 from collections.abc import Iterator, Sequence
 
-from pst_hf.data.columns import as_text, find_text_column
-from pst_hf.data.layouts.cells import as_list, span_marks
+from pst_hf.data.columns import Fields, as_text, find_text_column
+from pst_hf.data.layouts.cells import as_list, items_of, span_marks
 from pst_hf.data.marks import Example
 from pst_hf.data.table import Entry, Reading, RowError
+from pst_hf.data.tokens import TOKEN_COLUMNS, align_tokens
+from pst_hf.spans import Span
 
 
 def read(entries: Sequence[Entry], reading: Reading, column: str) -> Iterator[Example]:
@@ -19,4 +21,10 @@ def read(entries: Sequence[Entry], reading: Reading, column: str) -> Iterator[Ex
                 continue
             reading.count(f"rows with null for {column!r}, taken to have no terms", row[column] is None)
             marks = [mark for item in as_list(row[column]) for mark in span_marks(item)]
-            yield Example(where, as_text(row[text_column]), marks)
+            text = as_text(row[text_column])
+            yield Example(where, text, marks, _token_places(row, text) if marks else ())
+
+
+def _token_places(row: Fields, text: str) -> Sequence[Span]:
+    tokens = next((items_of(row[name]) for name in TOKEN_COLUMNS if name in row), [])
+    return (tokens and all(isinstance(token, str) for token in tokens) and align_tokens(tokens, text, ())) or ()

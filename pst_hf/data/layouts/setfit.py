@@ -1,4 +1,4 @@
-"""SetFit's `text, span, label, ordinal`: one row for each term, and which occurrence of it is meant."""
+"""Read SetFit's `text, span, label, ordinal`: one row for each term, and which occurrence of it is meant."""
 
 from collections.abc import Sequence
 
@@ -23,6 +23,6 @@ def read(entries: Sequence[Entry], reading: Reading, span_column: str, ordinal_c
                 break
         if start < 0:
             raise RowError(f"the text has no occurrence {ordinal} (counting from 0) of {shown(term)}")
-        return [Mark(start, start + len(term), polarity=optional_text(row.get(label_column)))]
+        return [Mark(start, start + len(term), copy=term, polarity=optional_text(row.get(label_column)))]
 
     return merge_by_text(entries, find_text_column(rows, reading, besides=span_column), marks_of, reading)

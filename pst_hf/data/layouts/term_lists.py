@@ -1,75 +1,95 @@
-"""A spreadsheet with a text and its terms: a list in a cell, or one row for each term."""
+"""Read a spreadsheet with a text and its terms: a list in a cell, a row for each term, or a column for each."""
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
-from pst_hf.data.columns import Fields, column_names, find_column, find_text_column
+from pst_hf.data.columns import ROWS_EXAMINED, Fields, find_text_column, has_letters
+from pst_hf.data.labels import polarity_of
 from pst_hf.data.layouts import cells
+from pst_hf.data.layouts.term_columns import TermColumns
 from pst_hf.data.marks import Example, Mark, fold
+from pst_hf.data.matching import Words
 from pst_hf.data.table import Entry, Reading, RowError, shown
-from pst_hf.spans import ASPECT, Span, word_spans
-
-COLUMNS = ("terms", "aspect_terms", "aspects", "term", "aspect_term", "aspect", "targets", "target", "spans", "span")
+from pst_hf.spans import ASPECT
 
 _SEPARATOR = re.compile(r"[;|\n；、]")
 _COMMA = re.compile(r"，|(?<!\d),|,(?!\d)")  # Not the one in "5,000 mAh".
 
 
-def read(entries: Sequence[Entry], reading: Reading, column: str) -> list[Example]:
+def read(entries: Sequence[Entry], reading: Reading, groups: Sequence[TermColumns]) -> list[Example]:
     rows = [row for _, row in entries]
-    columns = column_names(rows)
-    text_column = find_text_column(rows, reading, besides=column)
-    polarity_column = find_column(columns, *cells.POLARITY_KEYS) or ""
-    start_column, end_column = find_column(columns, *cells.START_KEYS), find_column(columns, *cells.END_KEYS)
+    own = {name for group in groups for name in group}
+    others = [{name: cell for name, cell in row.items() if name not in own} for row in rows]
+    text_column = find_text_column(others, reading)
     # A comma can be part of a term only in a table that keeps its terms apart in some other way.
-    pairs = {(str(row.get(text_column)), row[column]) for row in rows if isinstance(row.get(column), str)}
+    written = ((str(row.get(text_column)), row.get(group.term)) for row in rows for group in groups)
+    pairs = {(text, cell) for text, cell in written if isinstance(cell, str)}
     commas_in_terms = len(dict(pairs)) < len(pairs) or any(_SEPARATOR.search(cell) for _, cell in pairs)
 
     def marks_of(text: str, row: Fields) -> list[Mark]:
-        cell, polarity = row.get(column), cells.optional_text(row.get(polarity_column))
-        if start_column and end_column and not cells.is_no_term(cell):
-            start, end = cells.as_offset(row.get(start_column)), cells.as_offset(row.get(end_column))
-            return [Mark(start, end, copy=str(cell), polarity=polarity)]
-        words = _Words(text)
-        terms = _listed_terms(cell, words if commas_in_terms else None)
-        polarities = _listed_polarities(row.get(polarity_column), len(terms))
-        marks = []
-        for term, polarity in zip(terms, polarities, strict=True):
-            if isinstance(term, dict):
-                polarity = cells.optional_text(cells.first_of(term, cells.POLARITY_KEYS)) or polarity
-                label, term = str(term.get("label") or ASPECT), _term_of(term)
-            else:
-                label = ASPECT
-            if not cells.is_no_term(term):
-                if not (places := words.find(str(term))):
-                    raise RowError(f"the term {shown(term)} is not in the text as whole words")
-                marks += [Mark(*place, label, str(term), polarity) for place in places]
-        return marks
+        words = Words(text)
+        found = (_placed(row, g) if g.start else _listed(row, g, words, commas_in_terms) for g in groups)
+        return [mark for marks in found for mark in marks]
 
     examples = cells.merge_by_text(entries, text_column, marks_of, reading)
-    return examples if start_column and end_column else [_longest_first(example, reading) for example in examples]
+    return examples if groups[0].start else [_longest_first(example, reading) for example in examples]
 
 
-class _Words:
-    def __init__(self, text: str) -> None:
-        self.spans = word_spans(text)
-        self.words = [fold(text[start:end]) for start, end in self.spans]
-
-    def find(self, term: str) -> list[Span]:
-        """Every occurrence of the term as whole words, whatever its letter case and spacing."""
-        wanted = _Words(term).words
-        places: list[Span] = []
-        for index, word in enumerate(self.words):
-            if [word] == wanted[:1] and self.words[index : index + len(wanted)] == wanted:
-                start, end = self.spans[index][0], self.spans[index + len(wanted) - 1][1]
-                if not places or places[-1][1] <= start:
-                    places.append((start, end))
-        return places
+def quotes_its_row(rows: Sequence[Fields], column: str) -> bool:
+    """Tell whether a column lists terms, by most of them being words of its row's longest text."""
+    found = []
+    for row in islice((row for row in rows if row.get(column)), ROWS_EXAMINED):
+        texts = (cell for name, cell in row.items() if name != column and _is_plain_text(cell))
+        words = Words(max(texts, key=len, default=""))
+        with suppress(RowError):
+            terms = [_parts(item)[0] for item in _listed_items(row[column], None)]
+            terms = [term for term in terms if not cells.is_no_term(term)]
+            found += [has_letters(t) and len(t) < len(words.text) * 0.8 and bool(words.find(t)) for t in terms]
+    return sum(found) > len(found) * 0.7
 
 
-def _listed_terms(cell: Any, words: _Words | None) -> list[Any]:
+def _is_plain_text(cell: Any) -> bool:
+    return isinstance(cell, str) and not cell.startswith(("[{", "[["))
+
+
+def _placed(row: Fields, group: TermColumns) -> Iterator[Mark]:
+    if not cells.is_no_term(row.get(group.term or group.start)):
+        start, end = cells.as_offset(row.get(group.start)), cells.as_offset(row.get(group.end))
+        label, polarity = (cells.optional_text(row.get(name)) for name in (group.label, group.polarity))
+        yield Mark(start, end, label or ASPECT, str(row[group.term]) if group.term else None, polarity)
+
+
+def _listed(row: Fields, group: TermColumns, words: Words, commas_in_terms: bool) -> Iterator[Mark]:
+    items = _listed_items(row.get(group.term), words if commas_in_terms else None)
+    polarities = _one_for_each(row.get(group.polarity), len(items), "polarities")
+    labels = _one_for_each(row.get(group.label), len(items), "labels")
+    for item, row_polarity, row_label in zip(items, polarities, labels, strict=True):
+        term, label, polarity = _parts(item)
+        if not cells.is_no_term(term):
+            if not (places := words.find(str(term)) or words.find_glued(str(term))):
+                raise RowError(f"the term {shown(term)} is not in the text as whole words")
+            for start, end in places:
+                yield Mark(start, end, label or row_label or ASPECT, words.text[start:end], polarity or row_polarity)
+
+
+def _parts(item: Any) -> tuple[Any, str | None, str | None]:
+    """Give the term, label and polarity of a string, an object, or a quad that opens with its term."""
+    if isinstance(item, dict):
+        if not cells.has_term(item):
+            raise RowError(f"{shown(item)} has no 'term'")
+        label, polarity = (cells.first_of(item, keys) for keys in (("label",), cells.POLARITY_KEYS))
+        return cells.first_of(item, cells.TERM_KEYS), cells.optional_text(label), cells.optional_text(polarity)
+    if isinstance(item, list | tuple) and item:
+        # A quad's polarity is third; its opinion, which comes last, may be the word "positive" too.
+        return item[0], None, next(filter(None, map(polarity_of, [*item[2:], *item[1:2]])), None)
+    return item, None, None
+
+
+def _listed_items(cell: Any, words: Words | None) -> list[Any]:
     if isinstance(cell, list | dict) or str(cell).lstrip().startswith("["):
         return cells.as_list(cell)
     parts = [] if cell is None else _SEPARATOR.split(str(cell))
@@ -77,22 +97,16 @@ def _listed_terms(cell: Any, words: _Words | None) -> list[Any]:
     return [term.strip() for term in terms if term.strip()]
 
 
-def _listed_polarities(cell: Any, terms: int) -> list[str | None]:
-    """One polarity for all of a row's terms, or one for each."""
-    polarities = [None if cells.is_no_term(item) else str(item) for item in _listed_terms(cell, None)] or [None]
-    if terms and len(polarities) not in (1, terms):
-        raise RowError(f"there are {terms} terms but {len(polarities)} polarities")
-    return polarities if len(polarities) == terms else polarities[:1] * terms
-
-
-def _term_of(item: Fields) -> Any:
-    if item.keys().isdisjoint(cells.TERM_KEYS):
-        raise RowError(f"{shown(item)} has no 'term'")
-    return cells.first_of(item, cells.TERM_KEYS)
+def _one_for_each(cell: Any, terms: int, plural: str) -> list[str | None]:
+    """Read a cell that holds one value for all of a row's terms, or one for each."""
+    values = [None if cells.is_no_term(item) else str(item) for item in _listed_items(cell, None)] or [None]
+    if terms and len(values) not in (1, terms):
+        raise RowError(f"there are {terms} terms but {len(values)} {plural}")
+    return values if len(values) == terms else values[:1] * terms
 
 
 def _longest_first(example: Example, reading: Reading) -> Example:
-    """Drop the `battery` inside `battery life`. If that was its only place, it stays, to be reported as an overlap."""
+    """Drop the `battery` inside `battery life`. If that was its only place, it stays, to be counted as an overlap."""
     by_term = defaultdict(list)
     for mark in example.marks:
         by_term[fold(mark.copy or "")].append(mark)

@@ -1,4 +1,4 @@
-"""A list of tokens and a list of tags, as Hugging Face's token-classification data sets have them."""
+"""Read a list of tokens and a list of tags, as Hugging Face's token-classification data sets have them."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -7,13 +7,13 @@ from pst_hf.data.columns import Fields, column_names, find_column
 from pst_hf.data.layouts.cells import as_list, items_of, span_marks
 from pst_hf.data.marks import Example
 from pst_hf.data.table import Entry, Reading, RowError, shown
-from pst_hf.data.tokens import tagged_record
+from pst_hf.data.tokens import TOKEN_COLUMNS, tagged_record
 
 TAG_COLUMNS = ("ner_tags", "tags", "labels", "ner", "bio_tags")
 
 
 def find_tokens(rows: Sequence[Fields], reading: Reading) -> str | None:
-    names = [reading.options.text_column] if reading.options.text_column else ["tokens", "words"]
+    names = [reading.options.text_name] if reading.options.text_name else TOKEN_COLUMNS
     column = find_column(column_names(rows), *names)
     return column if column and any(isinstance(i, str) for row in rows for i in items_of(row.get(column))) else None
 

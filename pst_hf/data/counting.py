@@ -1,0 +1,104 @@
+"""Recognise how a file counts its offsets, where that is not in characters with an exclusive end."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from pst_hf.data.marks import Example, Mark, fits, in_characters, in_units, is_inside_word
+from pst_hf.data.table import Reading, shown
+
+# Another way of counting is taken only where it explains nearly all offsets, and ours no more than half.
+_EXPLAINED_SHARE = 0.9
+
+Counting = Callable[[Example], list[Mark]]
+
+
+def with_inclusive_ends(example: Example) -> list[Mark]:
+    return [mark._replace(end=mark.end + 1) for mark in example.marks]
+
+
+def from_word_positions(example: Example) -> list[Mark]:
+    words = example.words or [match.span() for match in re.finditer(r"\S+", example.text)]
+    return [
+        mark._replace(start=words[mark.start][0], end=words[mark.end - 1][1])
+        if 0 <= mark.start < mark.end <= len(words)
+        else mark._replace(start=-1, end=-1)
+        for mark in example.marks
+    ]
+
+
+def _from_inclusive_word_positions(example: Example) -> list[Mark]:
+    return from_word_positions(example._replace(marks=with_inclusive_ends(example)))
+
+
+def _from_one(example: Example) -> list[Mark]:
+    return [mark._replace(start=mark.start - 1) for mark in example.marks]
+
+
+def _from_bytes(example: Example) -> list[Mark]:
+    if example.text.isascii():
+        return example.marks
+    return in_units(example.marks, (len(character.encode(errors="replace")) for character in example.text))
+
+
+# Of those that fit equally well, the earlier is taken.
+_COUNTINGS: dict[str, Counting] = {
+    "have inclusive ends": with_inclusive_ends,
+    "count from 1, with inclusive ends": _from_one,
+    "count UTF-8 bytes": _from_bytes,
+    "count words": from_word_positions,
+    "count words, with inclusive ends": _from_inclusive_word_positions,
+}
+
+
+def recount(examples: list[Example], reading: Reading) -> list[Example]:
+    """Convert all offsets of a file, if another way of counting fits its words much better."""
+    marked = [example for example in examples if example.marks]
+    as_given = [_fitting(example, example.marks) for example in marked]
+    if all(map(all, as_given)):
+        return examples
+    gains = {name: _gain(marked, as_given, counting) for name, counting in _COUNTINGS.items()}
+    name = max(gains, key=gains.__getitem__)
+    if not gains[name]:
+        _refuse_shifted_offsets(marked, reading)
+        return examples
+    return [converted for example in examples if (converted := _converted(example, name, reading))]
+
+
+def _fitting(example: Example, marks: list[Mark]) -> list[bool]:
+    return [fits(example.text, mark) for mark in in_characters(example.text, marks).marks]
+
+
+def _gain(examples: Sequence[Example], as_given: Sequence[list[bool]], counting: Counting) -> int:
+    """Count the terms that a way of counting mends, or give 0 if the terms that it moves do not bear it out."""
+    moved = before = after = 0
+    for example, did_fit in zip(examples, as_given, strict=True):
+        marks = counting(example)
+        for old, new, fitted, now_fits in zip(example.marks, marks, did_fit, _fitting(example, marks), strict=True):
+            if old != new:
+                moved, before, after = moved + 1, before + fitted, after + now_fits
+    return after - before if before <= moved / 2 and after >= moved * _EXPLAINED_SHARE else 0
+
+
+def _converted(example: Example, name: str, reading: Reading) -> Example | None:
+    marks = _COUNTINGS[name](example)
+    for old, new in zip(example.marks, marks, strict=True):
+        if new.start < 0:
+            reading.reject(
+                f"the offsets {old.start} to {old.end} do not fit, if they {name} as the others do", example.where
+            )
+            return None
+        if new != old:
+            quote = f"{old.start} to {old.end} for {shown(example.text[new.start : new.end])}"
+            reading.warn(f"Terms whose offsets {name}", quote, example.where, "They were converted.")
+    return example._replace(marks=marks)
+
+
+def _refuse_shifted_offsets(examples: Sequence[Example], reading: Reading) -> None:
+    """Stop where most terms begin inside a word. Where the file has a copy of the term, that is checked instead."""
+    unchecked = [(e, mark) for e in examples for mark in in_characters(e.text, e.marks).marks if mark.copy is None]
+    shifted = [(example, mark) for example, mark in unchecked if is_inside_word(example.text, mark.start)]
+    if len(shifted) > max(1, len(unchecked) / 2):
+        example, mark = shifted[0]
+        cause = f"the offsets {mark.start} to {mark.end} cover {shown(example.text[mark.start : mark.end])}"
+        share = f"{len(shifted):,} of the {len(unchecked):,} terms begin inside a word"
+        raise reading.error(f"{cause}, and {share}. The offsets were made for other texts than these", example.where)
