@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 import traceback
+import zipfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -38,9 +39,9 @@ PARSERS = {
     "json": (".json", ".jsonl", ".gz"),
     "csv": (".csv",),
     "xml": (".xml",),
-    "conll": (".conll", ".atepc"),
+    "conll": (".conll", ".atepc", ".seg"),
     "hash-lines": (".txt",),
-    "binary": (".parquet", ".xlsx"),
+    "binary": (".parquet", ".xlsx", ".zip"),
 }
 PIECES = [
     *(character.encode() for character in "\"'\\,;|\t\r\n =#-<>&[]{}():0\0\x1c\x85\xa0\u0301\u2028\ufeff²٣İß电😀"),
@@ -56,6 +57,8 @@ OPTIONS = [
     ReadOptions(labels=("ASPECT",), untyped=True),
     ReadOptions(text_column="text", terms_column="label"),
     ReadOptions(text_column="tokens", skip_invalid=True),
+    ReadOptions(text_column=("text", "id")),
+    ReadOptions(text_column="reviews.text", skip_invalid=True),
     ReadOptions(terms_column="2", encoding="latin-1"),
 ]
 
@@ -66,7 +69,7 @@ def documented_examples() -> dict[str, bytes]:
 
 
 def examples() -> dict[str, bytes]:
-    """The manual's examples, and its records in the forms that it cannot show."""
+    """Give the manual's examples, and its records in the forms that it cannot show."""
     import openpyxl
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -78,9 +81,12 @@ def examples() -> dict[str, bytes]:
     for cells in [("text", "terms"), *((record["text"], json.dumps(record["terms"])) for record in records)]:
         book.active.append(cells)
     book.save(xlsx)
+    with zipfile.ZipFile(archive := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as file:
+        file.writestr("all.jsonl", documented["doccano.jsonl"])
     return documented | {
         "records.parquet": parquet.getvalue(),
         "records.xlsx": xlsx.getvalue(),
+        "doccano.zip": archive.getvalue(),
         "records.jsonl.gz": gzip.compress(documented["records.jsonl"], mtime=0),
         "wrapped.json": json.dumps({"reviews": records}, indent=1).encode(),
     }
@@ -95,7 +101,7 @@ def damage_bytes(content: bytes, rng: random.Random) -> bytes:
 
 
 def damage_json(content: bytes, rng: random.Random) -> bytes:
-    """Valid JSON with a wrong value somewhere, which gets further into a reader than wrong bytes do."""
+    """Put a wrong value into valid JSON, which gets further into a reader than wrong bytes do."""
     try:
         rows = [json.loads(content)]
     except ValueError:

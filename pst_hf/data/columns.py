@@ -78,6 +78,8 @@ def find_text_column(rows: Sequence[Fields], reading: Reading, besides: str | No
     columns = [column for column in column_names(rows) if column != besides]
     if wanted := reading.options.text_name:
         return require_column(columns, wanted, reading)
+    if not columns:
+        raise reading.error("no column holds the text")
     values = _values_by_path({k: v for k, v in row.items() if k != besides} for row in rows[:ROWS_EXAMINED])
     flat = {name for row in rows[:ROWS_EXAMINED] for name, cell in row.items() if not isinstance(cell, list | dict)}
     sentences = [path for path in values if holds_sentences(values[path])]

@@ -25,7 +25,7 @@ HEAD_SIZE = 2**16
 BLOCK_SIZE = 2**20
 ZIP_MAGIC = b"PK\x03\x04"
 
-_DAMAGED = (gzip.BadGzipFile, zipfile.BadZipFile, EOFError, zlib.error, NotImplementedError)
+_DAMAGED = (gzip.BadGzipFile, zipfile.BadZipFile, EOFError, zlib.error)
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _MAX_CHAOS = 0.5  # Cyrillic, Greek or Chinese read as Windows-1252 scores higher.
 _NOT_ASCII = bytes(range(128, 256))
@@ -79,15 +79,16 @@ class Source:
         try:
             with zipfile.ZipFile(self.path) as archive:
                 names = archive.namelist()
-                is_locked = any(member.flag_bits & 1 for member in archive.infolist())
-        except (*_DAMAGED, ValueError) as error:
+                for member in archive.infolist():
+                    archive.open(member).close()  # A damaged header or a password shows here.
+        except (*_DAMAGED, OSError, ValueError, RuntimeError) as error:
             raise self.reading.error(f"not a readable xlsx workbook or zip archive: {error}") from None
         if any(name.startswith("xl/") for name in names):
             return None
         if {"mimetype", "[Content_Types].xml"}.intersection(names):
             raise self.reading.error("this is an office document other than xlsx. Save it as xlsx, CSV or TXT")
         files = [name for name in names if not name.endswith("/") and not Path(name).name.startswith(".")]
-        if is_locked or len(files) != 1 or files[0].lower().endswith((".xlsx", ".parquet", ".gz", ".zip")):
+        if len(files) != 1 or files[0].lower().endswith((".xlsx", ".parquet", ".gz", ".zip")):
             raise self.reading.error(f"the zip archive holds {listed(files)}. Unpack it, and name the file to read")
         return files[0]
 

@@ -23,6 +23,15 @@ LABELLED = {
     "tokens.jsonl": "JSON Lines, tokens and tags",
     "setfit.csv": "CSV, SetFit",
     "cluener.json": "JSON Lines, CLUENER",
+    "corrected.jsonl": "JSON Lines, doccano",
+    "argilla.jsonl": "JSON Lines, Argilla",
+    "spacy.json": "JSON, doccano",
+    "term-columns.csv": "CSV, listed terms",
+    "term-objects.jsonl": "JSON Lines, listed terms",
+    "quads.txt": "quads",
+    "placeholders.seg": "$T$ lines",
+    "gliner.json": "JSON, tokens and spans",
+    "doccano.zip": "JSON Lines, doccano",
     "records.xlsx": "xlsx, records",
 }
 

@@ -35,6 +35,9 @@ SHOPS = [
         "who,kind,said\nAl,Review,{}\nBo,Praise,{}\n",
         "Exported,Monday\nid,review\n1,{}\n2,{}\n",
         "id,kind,said,\n1,a,{},x\n2,b,{},y\n",
+        "Who,,,What\nid,name,age,said\n1,Al,7,{}\n2,Bo,8,{}\n",
+        "id,said,stars\n1,{},2\n2,{},3\nTotal,,5\n",
+        "brand,said,stars\nTotal,{},2\nTotal,{},3\n",
         "Timestamp,Tell us about your visit today.\n1/2/2025,{}\n1/3/2025,{}\n",
     ],
 )

@@ -7,13 +7,14 @@ from itertools import chain, islice, repeat, takewhile
 from statistics import median_high
 from typing import Any, NamedTuple
 
-from pst_hf.data.columns import holds_sentences, is_text_name, listed, looks_like_name, name_key
+from pst_hf.data.columns import has_letters, holds_sentences, is_text_name, listed, looks_like_name, name_key
 from pst_hf.data.table import SEE_FORMATS, Entry, Reading
 
 HEADER_SEARCH_ROWS = 50
 
 # What Qualtrics and SurveyMonkey write in the last row of their headers.
 _SURVEY_MARK = re.compile(r'\{"ImportId":.*|Open-Ended Response')
+_TOTAL = re.compile(r"(?:grand |sub-?)?totals?:?", re.IGNORECASE)
 
 Cells = Sequence[Any]
 
@@ -48,7 +49,13 @@ def find_header(rows: Sequence[Cells], wanted: Sequence[str]) -> Header:
                 is_lower = index > wide[0]
                 if not is_lower or (seen[cell] == 1 and (wanted or _opens_a_table(rows, index, column, wide))):
                     return Header(index, True)
-    return Header(wide[0], False)
+    first = wide[0]
+    return Header(first + (first + 1 in wide and _groups_columns(rows[first], rows[first + 1])), False)
+
+
+def _groups_columns(cells: Cells, below: Cells) -> bool:
+    """Tell whether a row with gaps names groups of the columns, which the row below names one by one."""
+    return 1 < len(_filled(cells)) < extent(below) - 1 and len(_filled(below)) == extent(below) and are_names(below)
 
 
 def _opens_a_table(rows: Sequence[Cells], index: int, column: int, wide: Sequence[int]) -> bool:
@@ -88,6 +95,8 @@ def entries_under_header(rows: Iterable[tuple[str, Cells]], reading: Reading) ->
             reading.count("blank rows skipped")
         elif (names_the_text or len(named) > 1) and _repeats(cells, header):
             _warn_of_header_row(where, cells, reading)
+        elif _is_total(cells):
+            reading.warn("Rows of totals skipped", listed(_filled(cells)[:3]), where)
         else:
             reading.count("rows with fewer cells than the header", len(cells) < len(named))
             fields = zip(names, chain(cells, repeat("")), strict=False)
@@ -108,6 +117,13 @@ def _count_extra_header_rows(header: Cells, rows: Sequence[Cells]) -> int:
 def _repeats(cells: Cells, header: Cells) -> bool:
     """Tell whether a row is the header again, as in files that were joined, each with its byte order mark."""
     return bool(cells) and cells[1:] == header[1:] and name_key(cells[0]) == name_key(header[0])
+
+
+def _is_total(cells: Cells) -> bool:
+    """Tell whether a row is "Total" followed by sums, with the gaps that columns of text leave."""
+    if not (cells and _TOTAL.fullmatch(str(cells[0]).strip())):
+        return False
+    return 1 < len(_filled(cells)) < len(cells) and not any(map(has_letters, cells[1:]))
 
 
 def _warn_of_header_row(where: str, cells: Cells, reading: Reading) -> None:
