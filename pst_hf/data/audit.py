@@ -40,7 +40,7 @@ def check_records(records: Sequence[Record], places: Sequence[str], reading: Rea
             if has_peoples_terms and "score" in term:
                 advice = "They count as labels, so check that a person has seen them."
                 reading.warn("Terms with a model's score, among terms without", shown(term["text"]), where, advice)
-        seen = labelings[" ".join(text.split())]
+        seen = labelings[" ".join(text.casefold().split())]
         labels = tuple(map(_identity, record["terms"]))
         if labels not in seen and len(seen) == 1:
             what = "Texts that come twice or more, with labels that disagree"

@@ -56,6 +56,8 @@ def test_a_short_review_that_is_a_usual_name_is_no_header(texts):
         ("StartDate,Status,Q1\nStart Date,Status,How was your stay with us?\n2025,ok,{}\n2025,ok,{}\n", 1),
         ('Q1\nHow was it?\n"{{""ImportId"":""QID1""}}"\n{}\n{}\n', 2),
         ("Respondent ID,Say what you like,Pick some,\n,Open-Ended Response,Lid,Pot\n1,{},Lid,\n2,{},,Pot\n", 1),
+        ("Respondent ID,Rate it,Why?\n,Response,Response\n1,2,{}\n2,3,{}\n", 1),
+        ("Q1,Q2\nHow would you rate it?,What do you think of it?\n2,{}\n3,{}\n", 1),
         ("id,review\n1,{}\n\ufeffid,review\n2,{}\nid,review\n", 2),
     ],
 )
@@ -70,22 +72,27 @@ def test_a_header_that_may_be_a_review_is_quoted(texts, caplog, first, warns):
     assert ("was taken for the header" in caplog.text) == warns
 
 
-def test_a_first_line_of_prose_that_opens_with_a_usual_name_is_no_header(texts):
-    lines = ["Review, as I promised last week", "Thin lid, heavy pot"]
-    assert texts("\n".join(lines), "a.txt") == lines
+@pytest.mark.parametrize(
+    ("first", "name"), [("Review, as I promised last week", "input"), ("Feedback, sadly", "a.txt")]
+)
+def test_a_first_line_of_prose_that_opens_with_a_usual_name_is_no_header(texts, first, name):
+    lines = [first, "Thin lid, heavy pot"]
+    assert texts("\n".join(lines), name) == lines
 
 
-def test_a_table_that_is_read_as_lines_says_so(texts, caplog):
-    assert len(texts(f"who\tsaid\nAl\t{TWO[0]}\n", "a.txt")) == 2
-    assert "looks like a row of 2 columns" in caplog.text
+@pytest.mark.parametrize("content", ["who\tsaid\nAl\t{}", "Review\n{}", "review, stars\n{}, 2"])
+def test_a_table_that_is_read_as_lines_says_so(texts, caplog, content):
+    assert len(texts(content.format(TWO[0]), "a.txt")) == 2
+    assert "the first looks like a header" in caplog.text
 
 
 def test_two_stray_quotation_marks_do_not_join_rows(texts, caplog):
     assert texts('text\tstars\n"Wow\t5\nFine\t3\nA 9"\t4\n', "a.tsv") == ['"Wow', "Fine", 'A 9"']
-    with pytest.raises(DataError, match="line 2: a quotation mark is never closed"):
-        texts('id,text\n1,"Wow\n2,Fine\n3,A 9"\n', "a.csv")
-    assert len(texts('id,text\nR7,"Wow\nR31,Fine\nR2,A 9"\n', "a.csv")) == 1
-    assert "Quoted cells whose lines look like rows: 1, such as 'R31,Fine' (line 2)" in caplog.text
+    for content in ('1,"Wow\n2,A 9"', '1,"Wow\n5,Fine\n7,A 9"', '2025-03-02,"Wow\n2025-01-09,A 9"'):
+        with pytest.raises(DataError, match="line 2: a quotation mark is never closed"):
+            texts(f"id,text\n{content}\n", "a.csv")
+    assert texts('id,text\n1,"Wow\n5,000 miles"\n', "a.csv") == ["Wow\n5,000 miles"]
+    assert "Quoted cells whose lines look like rows: 1, such as '5,000 miles\"' (line 2)" in caplog.text
 
 
 PIECES = st.sampled_from(["good ", "lid", ",", "\n", '"', ";", "Review", "2, so", " "])

@@ -4,9 +4,10 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, takewhile
+from itertools import islice, pairwise, takewhile
 from typing import NamedTuple
 
+from pst_hf.data.columns import is_text_name
 from pst_hf.data.formats.grid import HEADER_SEARCH_ROWS, are_names, entries_under_header, extent, find_header
 from pst_hf.data.formulas import CSV_COLUMNS, unguard
 from pst_hf.data.source import Source
@@ -35,14 +36,18 @@ def recognises(source: Source) -> bool:
     if source.suffix in _SUFFIXES:
         return True
     separator, fit = _best_separator(source)
-    # "Review, as promised: the fan is loud" is no header.
-    is_table = fit.columns > 1 and fit.regular_share > 0.5 and (fit.has_only_names or not fit.is_padded)
-    if fit.names_the_text and (is_table or source.reading.options.text_name not in ("", "text")):
+    is_regular = fit.columns > 1 and fit.regular_share > 0.5
+    # With a space after its commas, a line such as "Feedback, as promised" is more likely prose than a header.
+    may_be_prose = fit.is_padded and (source.suffix == ".txt" or not fit.has_only_names)
+    is_named = source.reading.options.text_name not in ("", "text")
+    if fit.names_the_text and (is_named or (is_regular and not may_be_prose)):
         return True
-    if is_table and fit.regular_share == 1 and not fit.is_padded and (separator == "\t" or fit.has_only_names):
+    first = source.head[0].strip()
+    has_columns = is_regular and not fit.is_padded and (separator == "\t" or fit.has_only_names)
+    if fit.regular_share == 1 and (has_columns or (fit.has_only_names and is_text_name(first.split(separator)[0]))):
         source.reading.warnings.append(
-            f"Each line was read whole, although it looks like a row of {fit.columns} columns, such as "
-            f"{shown(source.head[0].strip())}. If the file is a table with a header, give --text_column."
+            f"Each line was read whole, although the first looks like a header: {shown(first)}. "
+            "If the file is a table, name it .csv or give --text_column."
         )
     return False
 
@@ -132,15 +137,19 @@ def _look_like_rows(lines: Sequence[_Line], cells: Sequence[str], separator: str
 
 
 def _are_rows(lines: Sequence[_Line], cells: Sequence[str], separator: str) -> bool:
-    """Tell whether two stray quotation marks have surely joined rows: they have equal tabs, or ids that count on."""
+    """Tell whether two stray quotation marks have surely joined rows: they have equal tabs, or each has an id."""
     if len(lines) == 1 or len(cells) == 1:
         return False
     if separator == "\t":
         tabs = {line.count("\t") for _, line in lines if line.strip()}
         return len(tabs) == 1 and tabs.pop() >= len(cells) - 1
-    if not (_look_like_rows(lines, cells, separator) and re.fullmatch(r"[0-9]{1,18}", cells[0])):
+    if not _look_like_rows(lines, cells, separator):
         return False
-    return all(line.startswith(f"{n}{separator}") for n, (_, line) in enumerate(lines, int(cells[0])))
+    if not re.fullmatch(r"[0-9]{1,18}", cells[0]):
+        return True
+    # A line of a review may open with a number too: "5,000 miles later".
+    ids = [int(cells[0]), *(int(line.partition(separator)[0][:18]) for _, line in lines[1:])]
+    return all(left < right for left, right in pairwise(ids)) and (len(ids) > 2 or ids[1] == ids[0] + 1)
 
 
 def _unguarded(entry: Entry) -> Entry:

@@ -108,10 +108,12 @@ def _count_extra_header_rows(header: Cells, rows: Sequence[Cells]) -> int:
     marked = [n for n, cells in enumerate(rows, 1) if any(_SURVEY_MARK.fullmatch(str(cell)) for cell in cells)]
     if marked or not rows:
         return max(marked, default=0)
-    again = [
-        bool(name_key(name)) and name_key(cell) == name_key(name) for name, cell in zip(header, rows[0], strict=False)
-    ]
-    return int(sum(again) > 1 and again[0])
+    cells, filled = rows[0], _filled(rows[0])
+    if len(filled) < 2 or not all(map(has_letters, filled)):
+        return 0
+    spells_out_names = bool(name_key(header[0])) and name_key(cells[0]) == name_key(header[0])
+    names_responses = not _is_filled(cells[0]) and "Response" in filled
+    return int(spells_out_names or names_responses or all(cell.endswith("?") for cell in filled))
 
 
 def _repeats(cells: Cells, header: Cells) -> bool:
