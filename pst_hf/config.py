@@ -31,7 +31,7 @@ def _run(default: Any, help: str, group: str = "run") -> Any:
 class PSTConfig(SelfTrainingSettings, DistillSettings):
     """The settings of a run. Each field is also a flag of `pst-hf train` and a key of its YAML file."""
 
-    train_file: list[str] = _data([], "Labelled files. With no data at all, the built-in sample is used.")
+    train_file: list[str] = _data([], "Files of labelled sentences. With no data at all, the built-in sample is used.")
     validation_file: str | None = _data(None, "By default 150 training sentences or 15%, whichever is fewer.")
     test_file: str | None = _data(None, "Labelled data that is scored at the end and chooses nothing.")
     unlabeled_file: list[str] = _data([], "Files of raw reviews.")
@@ -46,14 +46,14 @@ class PSTConfig(SelfTrainingSettings, DistillSettings):
     unlabeled_dataset_name: str | None = _data(None, "Raw reviews from the Hub or a save_to_disk folder.")
     unlabeled_dataset_config_name: str | None = _data(None, "The configuration of unlabeled_dataset_name.")
     unlabeled_dataset_split: str = _data("train", "Its split.")
-    text_column: str | None = _data(None, "The text column of labelled data, where it is ambiguous.")
+    text_column: str | list[str] | None = _data(None, "The text column of labelled data. Several are joined.")
     terms_column: str | None = _data(None, "The column of terms in a labelled spreadsheet, where it is ambiguous.")
-    unlabeled_text_column: str | None = _data(None, "The text column of raw reviews, where it is ambiguous.")
+    unlabeled_text_column: str | list[str] | None = _data(None, "The text column of raw reviews. Several are joined.")
     encoding: str | None = _data(None, "For files that are not UTF-8, UTF-16 or Windows-1252.")
     skip_invalid: bool = _data(False, "Count and skip invalid rows instead of stopping.")
     labels: list[str] = _data([], "Keep only terms of these types.")
     untyped: bool = _data(False, "Merge all types into ASPECT.")
-    language: str | None = setting(None, "data", "ISO 639-1 code. By default `en` if the text looks English.")
+    language: str | None = setting(None, "data", "ISO 639-1 code. By default, identified from the labelled text.")
     restore_apostrophes: bool = setting(False, "data", "Turn `cant` into `can't` in the pool, as the paper does.")
     max_train_samples: int | None = setting(None, "data", "Sample this many sentences, besides those for validation.")
     train_fraction: float = setting(1.0, "data", "Sample this share of the sentences left after validation's.")
@@ -70,6 +70,9 @@ class PSTConfig(SelfTrainingSettings, DistillSettings):
     select: Literal["best", "last"] = setting("best", "method", "Deliver the best model on validation, or the last.")
     join_probability: float = setting(
         0.1, "method", "How often training sentences are joined, so that the model can read whole reviews."
+    )
+    long_text_probability: float | None = setting(
+        None, "method", "How often a batch is read as one long review. By default 0.3, or 0 if join_probability is."
     )
 
     model_name_or_path: str | None = setting(None, "training", "The encoder: a Hub name or a folder.")
@@ -118,8 +121,8 @@ class PSTConfig(SelfTrainingSettings, DistillSettings):
         SelfTrainingSettings.check(self)
         self.license = self.license and hub_license(self.license)
         self.stages = {name: _check_stage(name, settings) for name, settings in self.stages.items()}
-        for name in ("join_probability", "train_fraction"):
-            if getattr(self, name) > 1:
+        for name in ("join_probability", "long_text_probability", "train_fraction"):
+            if (getattr(self, name) or 0) > 1:
                 raise PSTError(f"{name} must be at most 1, not {getattr(self, name)}.")
         if self.architecture != "bilstm" and self.word_vectors_file:
             raise PSTError("word_vectors_file is for --architecture bilstm. Other encoders have their own vectors.")

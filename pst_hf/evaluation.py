@@ -21,7 +21,7 @@ def evaluate_model(
     model: str | Path, file: str | Path, options: ReadOptions = DEFAULT_OPTIONS, **loading: Any
 ) -> dict[str, Any]:
     """Score a model on a labelled file. `loading` goes to `Extractor.from_pretrained`."""
-    gold = _read_gold(file, options)
+    gold = _read(file, options)
     predictions = Extractor.from_pretrained(model, **loading)(record["text"] for record in gold)
     if count := count_learnt([record["text"] for record in gold], RunFolder(model).trained_texts()):
         logger.warning(f"The model was trained on {count:,} of these {len(gold):,} texts, which flatters its score.")
@@ -30,7 +30,7 @@ def evaluate_model(
 
 def evaluate_predictions(path: str, file: str | Path, options: ReadOptions = DEFAULT_OPTIONS) -> dict[str, Any]:
     """Score the records in `path`, which must have the labelled file's texts in its order."""
-    gold, predicted = _read_gold(file, options), read_labelled(path).records
+    gold, predicted = _read(file, options), _read(path, DEFAULT_OPTIONS)
     for number, (ours, theirs) in enumerate(zip(gold, predicted, strict=False), start=1):
         if ours["text"] != theirs["text"]:
             cause = f"the text is {shown(theirs['text'])}, where the labelled file has {shown(ours['text'])}"
@@ -40,10 +40,10 @@ def evaluate_predictions(path: str, file: str | Path, options: ReadOptions = DEF
     return _score([record["terms"] for record in predicted], gold, options)
 
 
-def _read_gold(file: str | Path, options: ReadOptions) -> list[Record]:
-    gold = read_labelled(file, options)
-    logger.info(gold.describe())
-    return gold.records
+def _read(file: str | Path, options: ReadOptions) -> list[Record]:
+    labelled = read_labelled(file, options)
+    logger.info(labelled.describe())
+    return labelled.records
 
 
 def _score(predictions: list[list[Term]], gold: list[Record], options: ReadOptions) -> dict[str, Any]:

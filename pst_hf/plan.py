@@ -44,6 +44,7 @@ class Plan:
     num_rounds: int = 0
     select: str = "best"
     join_probability: float
+    long_text_probability: float = 0.0
     seed: int
     # None only in a plan that release 0.2.0 stored, which leaves the choice to each machine.
     bf16: bool | None

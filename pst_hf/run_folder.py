@@ -9,7 +9,15 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from pst_hf.errors import PSTError
-from pst_hf.files import PARTIAL_SUFFIX, read_json, read_json_lines, replacing, write_json, write_json_lines
+from pst_hf.files import (
+    PARTIAL_LOCK_SUFFIX,
+    PARTIAL_SUFFIX,
+    read_json,
+    read_json_lines,
+    replacing,
+    write_json,
+    write_json_lines,
+)
 from pst_hf.metrics.verdict import trained_on_validation
 
 FORMAT_VERSION = 1
@@ -128,7 +136,8 @@ class RunFolder:
                 shutil.rmtree(path)
             elif ".." not in Path(name).parts and not Path(name).anchor:
                 path.unlink(missing_ok=True)
-                path.with_name(path.name + PARTIAL_SUFFIX).unlink(missing_ok=True)
+                for suffix in (PARTIAL_SUFFIX, PARTIAL_LOCK_SUFFIX):
+                    path.with_name(path.name + suffix).unlink(missing_ok=True)
                 if path.parent != self.path:
                     with suppress(OSError):  # it holds more
                         path.parent.rmdir()

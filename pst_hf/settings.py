@@ -11,7 +11,14 @@ from typing import Any, Literal, Union, get_args, get_origin
 from pst_hf.errors import PSTError
 
 # The only numbers that may be zero. None may be negative.
-_MAY_BE_ZERO = ("seed", "data_seed", "join_probability", "subset_increment", "min_discriminator_accuracy")
+_MAY_BE_ZERO = (
+    "seed",
+    "data_seed",
+    "join_probability",
+    "long_text_probability",
+    "subset_increment",
+    "min_discriminator_accuracy",
+)
 
 
 def setting(default: Any, group: str, help: str, *, changes_result: bool = True) -> Any:
@@ -31,6 +38,8 @@ def coerce(name: str, value: Any, kind: Any) -> Any:
     """Convert a value to its declared type. Flags are strings, and so is `3e-5` in YAML."""
     origin, arguments = get_origin(kind), get_args(kind)
     if origin in (Union, types.UnionType):
+        if list[str] in arguments and isinstance(value, list | tuple):  # one text, or a list of several
+            return coerce(name, value, list[str]) if len(value) > 1 else coerce(name, next(iter(value), None), kind)
         return None if value is None else coerce(name, value, arguments[0])
     if origin is list:
         values = [] if value is None else value if isinstance(value, list | tuple) else [value]

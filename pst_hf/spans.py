@@ -1,5 +1,6 @@
 """The package's one data type: a text, and its terms as character spans."""
 
+from collections.abc import Callable, Iterable
 from typing import NotRequired, TypedDict, get_type_hints
 
 import regex
@@ -51,6 +52,19 @@ def make_term(text: str, start: int, end: int, label: str = ASPECT) -> Term:
 def bare_record(text: str, terms: list[Term]) -> Record:
     """Build a record whose terms have only their spans and labels, which is all that training reads."""
     return {"text": text, "terms": [make_term(text, term["start"], term["end"], term["label"]) for term in terms]}
+
+
+def join_records(records: Iterable[Record], length: Callable[[str], int], least: int) -> list[Record]:
+    """Join records with spaces into ones whose parts' lengths add up to at least `least`. The rest are left out."""
+    joined: list[Record] = []
+    text, terms, total = "", list[Term](), 0
+    for record in records:
+        terms += [{**t, "start": t["start"] + len(text), "end": t["end"] + len(text)} for t in record["terms"]]
+        text, total = f"{text}{record['text']} ", total + length(record["text"])
+        if total >= least:
+            joined.append({"text": text[:-1], "terms": terms})
+            text, terms, total = "", [], 0
+    return joined
 
 
 def without_surrogates(text: str) -> str:

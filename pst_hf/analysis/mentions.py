@@ -97,7 +97,7 @@ def read_reviews(
         if not (head := list(islice(entries, ROWS_EXAMINED))):
             raise reading.error("there are no rows")
         columns = column_names(row for _, row in head)
-        named = " + ".join(options.text_column) if isinstance(options.text_column, tuple) else options.text_column
+        named = options.text_name
         text_column, terms_column = find_column(columns, named or "text"), find_column(columns, "terms")
         if not text_column or not terms_column:
             cause = f"expected the columns {named or 'text'!r} and 'terms', not {listed(columns)}"

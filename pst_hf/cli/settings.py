@@ -41,7 +41,7 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
         if get_origin(kind) is dict:  # YAML only
             continue
         form: dict[str, Any] = {"metavar": setting.name.rpartition("_")[2].upper()}
-        if get_origin(kind) is list:
+        if get_origin(kind) is list or list[str] in get_args(kind):
             form |= {"nargs": "+", "action": "extend"}
         elif get_origin(kind) is Literal:
             form["metavar"] = "|".join(get_args(kind))

@@ -15,6 +15,7 @@ from pst_hf.data.layouts.token_tags import TAG_COLUMNS
 from pst_hf.data.marks import fold, is_inside_word
 from pst_hf.data.table import Entry, Reading, shown
 from pst_hf.data.tokens import TOKEN_COLUMNS
+from pst_hf.plain_text import without_markup
 from pst_hf.spans import Record, Term
 
 _LABEL_NAMES = {
@@ -87,7 +88,7 @@ def _check_term_list(entries: Sequence[Entry], reading: Reading) -> None:
         terms = "; ".join(
             str(first_of(item, TERM_KEYS)) for item in items_of(row.get("terms")) if isinstance(item, dict)
         )
-        if name_key(edited := row.get(TERM_LIST) or "") != name_key(terms):
+        if name_key(edited := row.get(TERM_LIST) or "") != name_key(without_markup(terms).text):
             what = f"Rows whose {TERM_LIST!r} was edited and disagrees with 'terms'"
             advice = f"The edits were not read; --terms_column {TERM_LIST} reads them."
             reading.warn(what, f"{shown(edited)} for {shown(terms)}", where, advice)

@@ -111,9 +111,13 @@ def load_run_data(config: "PSTConfig", datasets: "dict[str, Dataset]", only_engl
     return replace(without_pool, pool=pool)
 
 
+def _columns(names: str | list[str] | None) -> str | tuple[str, ...] | None:
+    return tuple(names) if isinstance(names, list) else names
+
+
 def _labelled_options(config: "PSTConfig") -> ReadOptions:
     return ReadOptions(
-        text_column=config.text_column,
+        text_column=_columns(config.text_column),
         terms_column=config.terms_column,
         encoding=config.encoding,
         skip_invalid=config.skip_invalid,
@@ -217,7 +221,7 @@ def _read_pool(
 
 def _raw_texts(config: "PSTConfig", dataset: "Dataset | None") -> Iterator[str]:
     options = ReadOptions(
-        text_column=config.unlabeled_text_column, encoding=config.encoding, skip_invalid=config.skip_invalid
+        text_column=_columns(config.unlabeled_text_column), encoding=config.encoding, skip_invalid=config.skip_invalid
     )
     sources = [read_rows(file, options) for file in config.unlabeled_file]
     if dataset is not None:

@@ -33,22 +33,28 @@ class Objectives:
     labels: Sequence[str]
     join_probability: float
     reading_question: str | None = None
+    long_text_probability: float = 0.0
+
+    @property
+    def _joining(self) -> dict[str, float]:
+        long = {"long_text_probability": self.long_text_probability} if self.long_text_probability else {}
+        return {"join_probability": self.join_probability, **long}
 
     def tags(self, records: Sequence[Record]) -> Objective:
         """Learn the records' terms: as B/I/O tags, or as starts and ends if there is a reading question."""
         question = self.reading_question
         kind = training.ReadingComprehensionTrainer if question else training.TaggerTrainer
-        trainer = partial(kind, train_dataset=records, join_probability=self.join_probability)
+        trainer = partial(kind, train_dataset=records, **self._joining)
         outputs = boundary_names(self.labels) if question else TagScheme.for_labels(self.labels).names
-        return Objective(trainer, [records, self.join_probability], outputs, _windows(records, question), question)
+        return Objective(trainer, [records, *self._joining.values()], outputs, _windows(records, question), question)
 
     def soft_tags(
         self, gold: Sequence[Record], texts: Sequence[str], words: Sequence[np.ndarray], teachers: Sequence[Trained]
     ) -> Objective:
         """Learn gold records together with the probabilities that `teachers` gave the `words` of `texts`."""
         rows = [*gold, *({"text": text, "probabilities": each} for text, each in zip(texts, words, strict=True))]
-        trainer = partial(training.StudentTrainer, train_dataset=rows, join_probability=self.join_probability)
-        key = [[gold, [[teacher.key for teacher in teachers], texts]], self.join_probability]
+        trainer = partial(training.StudentTrainer, train_dataset=rows, **self._joining)
+        key = [[gold, [[teacher.key for teacher in teachers], texts]], *self._joining.values()]
         return Objective(trainer, key, TagScheme.for_labels(self.labels).names, _windows(rows))
 
     def verdicts(self, question: str, all_negatives: bool, candidates: list[Row]) -> Objective:

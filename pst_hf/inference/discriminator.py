@@ -12,7 +12,7 @@ from pst_hf import distributed
 from pst_hf.errors import PSTError
 from pst_hf.inference.backends import sequence_logits
 from pst_hf.inference.decoding import sigmoid
-from pst_hf.inference.encoding import TextEncoder, reads_token_types
+from pst_hf.inference.encoding import TextEncoder, Tokens, reads_token_types
 from pst_hf.run_folder import DISCRIMINATOR, RunFolder
 from pst_hf.spans import Term
 
@@ -76,7 +76,7 @@ def _question(template: str, term: Term) -> str:
     return re.sub(r"\{term\}|\{label\}", lambda slot: values[slot[0]], template)
 
 
-def _context(encoder: TextEncoder, text: str, tokens: Encoding, term: Term) -> str:
+def _context(encoder: TextEncoder, text: str, tokens: Tokens, term: Term) -> str:
     """Return the part of a long text that the tagger read when it found the term."""
     offsets = tokens.offsets
     windows = encoder.windows(text, offsets)

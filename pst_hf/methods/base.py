@@ -22,8 +22,8 @@ FINETUNE_RATE_SHARE = 0.5
 NEW_HEAD_SHARE = 0.3
 # Post-training also trains that head and the whole table of embeddings.
 POST_TRAINING_COST = 2.0
-# The test set is read by the baseline, by the last two taggers, and slowly by the stock pipeline.
-TEST_COST = 8.0
+# The test set is read by the baseline, by the last two taggers, slowly by the stock pipeline, and joined.
+TEST_COST = 10.0
 
 
 class StageDefaults(NamedTuple):

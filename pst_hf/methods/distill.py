@@ -118,7 +118,7 @@ def _gold_repeats(gold: int, pool: int) -> int:
 
 def _train_teacher(run: "Run", name: str, encoder: "Encoder") -> Teacher:
     """Train a teacher on the labelled sentences, never joined, since it will only read the pool's single ones."""
-    objective = replace(run.objectives, join_probability=0.0).tags(run.data.train)
+    objective = replace(run.objectives, join_probability=0.0, long_text_probability=0.0).tags(run.data.train)
     frozen = encoder.layers // 3 if encoder.hidden_size > WIDEST_UNFROZEN else None
     tagger = run.engine.fit(name, encoder, objective, run.plan.stages[name], frozen_layers=frozen)
     scores = run.score(tagger, "validation", name)

@@ -94,7 +94,8 @@ class Run:
 
     @property
     def objectives(self) -> Objectives:
-        return Objectives(self.data.labels, self.plan.join_probability, self.plan.reading_question)
+        plan = self.plan
+        return Objectives(self.data.labels, plan.join_probability, plan.reading_question, plan.long_text_probability)
 
     @cached_property
     def learnt(self) -> dict[str, int]:

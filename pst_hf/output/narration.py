@@ -13,7 +13,7 @@ from pst_hf.data.table import counted
 from pst_hf.engine.encoders import Encoder
 from pst_hf.inference.decoding import whole_words
 from pst_hf.inference.encoding import TextEncoder
-from pst_hf.inference.stock_pipeline import PIPELINE_STRIDE
+from pst_hf.inference.stock_pipeline import pipeline_call
 from pst_hf.inference.torch_backend import text_encoder
 from pst_hf.methods import Method
 from pst_hf.metrics.cautions import cautions
@@ -112,10 +112,5 @@ def _snippet(folder: Path, architecture: str) -> list[str]:
     path, text = repr(folder.as_posix()), '"The battery life is short."'
     if architecture == "reading_comprehension":
         return ["from pst_hf import Extractor", f"Extractor.from_pretrained({path})([{text}])"]
-    trust = ", trust_remote_code=True" if architecture == "bilstm" else ""
-    return [
-        "from transformers import pipeline",
-        f'extract = pipeline("token-classification", model={path}, aggregation_strategy="simple", '
-        f"stride={PIPELINE_STRIDE}{trust})",
-        f"extract({text})",
-    ]
+    call = pipeline_call(folder, f"model={path}")
+    return ["from transformers import pipeline", f"extract = {call}", f"extract({text})"]

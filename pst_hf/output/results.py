@@ -1,18 +1,22 @@
 """The final scores of a run: what `results.json` holds."""
 
 import platform
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 from pst_hf import __version__, distributed
-from pst_hf.inference.stock_pipeline import pipeline_terms
+from pst_hf.inference.stock_pipeline import pipeline_arguments, pipeline_terms
 from pst_hf.methods import METHODS
 from pst_hf.methods.run import Round, Run
 from pst_hf.metrics.scores import gain_interval, span_scores
 from pst_hf.output.narration import describe_device
 from pst_hf.run_folder import FORMAT_VERSION
-from pst_hf.spans import Term
+from pst_hf.spans import Record, Term, join_records
 from pst_hf.training.arguments import uses_bf16
+
+# The stock pipeline reads a whole review at once, so it is also scored on texts of at least this length.
+JOINED_TOKENS = 300
 
 
 def collect_results(run: Run) -> dict[str, Any]:
@@ -85,15 +89,23 @@ def _describe_round(each: Round, hidden_terms: dict[str, list[Term]] | None) -> 
     return described
 
 
-def _pipeline_scores(run: Run, split: str) -> dict[str, float]:
-    records, tagger = run.data.held_out[split], run.history.scored_on(split)
-    texts = [record["text"] for record in records]
+def _pipeline_scores(run: Run, split: str) -> dict[str, Any]:
+    """Score the stock pipeline on the held-out texts, and beside `Extractor` on those texts joined into long ones."""
+    records, tagger, engine = run.data.held_out[split], run.history.scored_on(split), run.engine
 
-    def predict() -> list[Any]:
-        return distributed.sharded(lambda share: pipeline_terms(tagger.folder, share, run.engine.device), texts)
+    def stock(gold: list[Record]) -> dict[str, float]:
+        texts, predict = [each["text"] for each in gold], partial(pipeline_terms, tagger.folder, device=engine.device)
+        key = [tagger.key, texts, arguments]
+        found = engine.store.rows("pipeline", key, lambda: distributed.sharded(predict, texts))
+        return _headline(span_scores(found, [record["terms"] for record in gold]))
 
-    found = run.engine.store.rows("pipeline", [tagger.key, texts], predict)
-    return _headline(span_scores(found, [record["terms"] for record in records]))
+    arguments = pipeline_arguments(tagger.folder)
+    scores: dict[str, Any] = {**stock(records), "arguments": arguments}
+    if long := join_records(records, lambda text: sum(tagger.encoder.row_lengths([text])) - 2, JOINED_TOKENS):
+        rows = engine.label("joined", tagger, [record["text"] for record in long])
+        ours = span_scores([row["terms"] for row in rows], [record["terms"] for record in long])
+        scores["joined"] = {"texts": len(long), "tokens": JOINED_TOKENS, **stock(long), "extract": _headline(ours)}
+    return scores
 
 
 def _headline(scores: dict[str, Any]) -> dict[str, float]:

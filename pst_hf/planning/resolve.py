@@ -28,6 +28,7 @@ EFFORTS = (2.0, 1.5, 1.25, 1.0, 0.8, 0.65, 0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 
 # With less, the time is better spent on the small encoder alone.
 LEAST_EFFORT_WITH_DEFAULT_TEACHER = 0.5
 MIN_ROUND_SENTENCES = 30
+LONG_TEXT_PROBABILITY = 0.3
 
 
 def plan_run(
@@ -93,6 +94,7 @@ def _resolve(
         "negative_rules": sorted(set(config.negative_rules)),
         "discriminator_question": config.discriminator_question or default_question(data.is_typed),
     }
+    long_texts = LONG_TEXT_PROBABILITY if config.join_probability else 0.0
     bf16, trainer_settings = launchers_precision(config)
     return Plan(
         encoder=encoder.name,
@@ -103,6 +105,7 @@ def _resolve(
         num_rounds=rounds and (config.num_rounds or rounds),
         select=config.select,
         join_probability=config.join_probability,
+        long_text_probability=long_texts if config.long_text_probability is None else config.long_text_probability,
         seed=config.seed,
         bf16=choose_bf16(bf16, trainer_settings, distributed.device(config.use_cpu)),
         stages={name: stage(name, defaults) for name, defaults in method.stage_defaults(encoder, teachers).items()},

@@ -11,8 +11,8 @@ from huggingface_hub import EvalResult, ModelCard, ModelCardData
 from pst_hf.config import PSTConfig
 from pst_hf.data.language import is_english, language_code
 from pst_hf.data.sample import NEW_SENTENCES
-from pst_hf.files import read_json, write_text
-from pst_hf.inference.stock_pipeline import PIPELINE_STRIDE
+from pst_hf.files import write_text
+from pst_hf.inference.stock_pipeline import pipeline_arguments, pipeline_call
 from pst_hf.methods import METHODS
 from pst_hf.methods.base import Sizes
 from pst_hf.metrics.cautions import cautions
@@ -41,9 +41,8 @@ def write_card(folder: RunFolder, config: PSTConfig) -> None:
     title = (config.hub_model_id or "aspect-term-extractor").rpartition("/")[2]
     teachers = [each["encoder"] for each in results.get("teachers", []) if each["taught"]]
     recipe = reproduction(results)
-    longest = read_json(folder.path / "tokenizer_config.json")["model_max_length"]
     card = ModelCard.from_template(
-        _metadata(results, config, title),
+        _metadata(results, config, title, pipeline_arguments(folder.path)),
         template_path=str(TEMPLATE),
         results=results,
         title=_plain(title),
@@ -55,7 +54,7 @@ def write_card(folder: RunFolder, config: PSTConfig) -> None:
         method=METHODS[plan["method"]].title,
         labels=None if data["labels"] == [ASPECT] else ", ".join(map(_plain, data["labels"])),
         model_argument=LOCAL_MODEL_ARGUMENT,
-        stride=min(PIPELINE_STRIDE, longest // 4),
+        pipeline_call=pipeline_call(folder.path, LOCAL_MODEL_ARGUMENT),
         score_rows=_score_rows(results),
         verdict=verdict(results),
         cautions=cautions(results),
@@ -86,7 +85,7 @@ def refresh_card(folder: RunFolder, config: PSTConfig) -> None:
             )
 
 
-def _metadata(results: dict[str, Any], config: PSTConfig, title: str) -> ModelCardData:
+def _metadata(results: dict[str, Any], config: PSTConfig, title: str, parameters: dict[str, Any]) -> ModelCardData:
     data, used = results["data"], results["config"]
     dataset = hub_name(used["dataset_name"])
     pool = hub_name(used["unlabeled_dataset_name"]) if data["pool"]["sentences"] else None
@@ -123,7 +122,7 @@ def _metadata(results: dict[str, Any], config: PSTConfig, title: str) -> ModelCa
         model_name=title,
         eval_results=scores,
         widget=widget(examples) or None,
-        inference=None if runs_on_the_hub else False,
+        inference={"parameters": parameters} if runs_on_the_hub else False,
     )
 
 

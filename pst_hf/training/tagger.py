@@ -23,13 +23,16 @@ class TaggerTrainer(PackedTrainer):
     Args:
         join_probability: How often a sentence starts a run of several that are read as one text. The stock pipeline
             gives the model whole reviews, and a model that has only seen single sentences does badly on them.
+        long_text_probability: How often a whole batch is read as one text, as long as the longest reviews.
 
     Other arguments are `PackedTrainer`'s.
     """
 
-    def __init__(self, *args: Any, join_probability: float = 0.0, **kwargs: Any) -> None:
+    def __init__(
+        self, *args: Any, join_probability: float = 0.0, long_text_probability: float = 0.0, **kwargs: Any
+    ) -> None:
         super().__init__(*args, **kwargs)
-        self.join_probability = join_probability
+        self.join_probability, self.long_text_probability = join_probability, long_text_probability
         self.scheme = TagScheme([name for _, name in sorted(self.model.config.id2label.items())])
         self.train_dataset = self._tokenize(list(self.train_dataset))
 
@@ -50,10 +53,11 @@ class TaggerTrainer(PackedTrainer):
 
     def make_examples(self, rows: list[Row], rng: random.Random) -> list[Example]:
         groups: list[list[Row]] = []
-        wanted = 0
+        wanted, is_long = 0, self.long_text_probability and rng.random() < self.long_text_probability
         for row in rows:
             joined_length = sum(len(other["input_ids"]) for other in [*groups[-1], row]) if groups else 0
-            if not groups or len(groups[-1]) == wanted or joined_length > self.encoder.max_content_length:
+            is_full = not is_long and groups and len(groups[-1]) == wanted
+            if not groups or is_full or joined_length > self.encoder.max_content_length:
                 groups.append([])
                 wanted = rng.randint(2, MAX_JOINED_SENTENCES) if rng.random() < self.join_probability else 1
             groups[-1].append(row)

@@ -55,7 +55,8 @@ def test_an_unfinished_folder_resumes_under_its_own_stage_keys(method, trainings
     left = {"pst_dis": ["finetune-2"], "distill": ["student-1", "finetune-1", "finetune-all"]}
     assert list(trainings) == left[method]
     stages = {path.name for path in Path(f"{method}-unfinished/stages").iterdir()}
-    assert stages >= set(Path(f"{method}-stages.txt").read_text().split())
+    old_stages = Path(f"{method}-stages.txt").read_text().split()
+    assert stages >= {name for name in old_stages if not name.startswith("pipeline")}, "which has new arguments"
     assert logits(f"{method}-unfinished") == pytest.approx(logits(f"{method}-finished"), abs=0.02)
 
 
@@ -64,7 +65,7 @@ def test_a_new_run_with_the_same_seed_trains_the_same_baseline(method):
     own = ("teacher", "student") if method == "distill" else ("pretrain", "discriminator")
     stages = SETTINGS[method]["stages"] | {name: {"max_steps": 1} for name in ("finetune", *own)}
     settings = SETTINGS[method] | {"stages": stages, "stage_cache_dir": "cache", "output_dir": "new"}
-    results = ProgressiveSelfTrainer(PSTConfig(**settings)).train()
+    results = ProgressiveSelfTrainer(PSTConfig(**settings, long_text_probability=0)).train()
     (new,) = (path for path in Path("cache").glob("baseline-*") if path.is_dir())
     assert logits(new) == pytest.approx(logits(old), abs=0.05)
     assert results["plan"].keys() >= read_json(Path(f"{method}-finished/results.json"))["plan"].keys()
