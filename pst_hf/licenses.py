@@ -20,10 +20,9 @@ def hub_license(name: str) -> str:
     """Return the Hub's spelling of a licence, such as `apache-2.0` for "Apache License 2.0"."""
     if known := next((each for each in COMMON_LICENSES if _letters(each) == _letters(name)), None):
         return known
-    unknown = unknown_name("license", name.lower(), COMMON_LICENSES)
     if not re.fullmatch(r"[a-z0-9.+-]+", name):
-        raise unknown
-    logger.warning(f"The Hub will refuse the upload unless it knows this {unknown}")
+        raise unknown_name("license", name.lower(), COMMON_LICENSES)
+    logger.warning(f"The Hub will refuse the upload unless it knows the license {name!r}, which is not a common one.")
     return name
 
 

@@ -1,9 +1,11 @@
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
+import pytest
 import yaml
 
 import pst_hf
@@ -34,6 +36,16 @@ def test_the_wheel_trains_on_its_sample_outside_the_checkout(tiny_encoder, tmp_p
     assert done.returncode == 0, done.stderr
     assert done.stdout.startswith(str(tmp_path / "site"))
     assert (tmp_path / "out" / "README.md").is_file()
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
+def test_make_refuses_an_old_python_before_it_makes_an_environment(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.version_info, sys.version = (3, 9, 1), '3.9.1'")
+    command = ["make", "run", f"PYTHON={sys.executable}", f"VENV={tmp_path / 'venv'}"]
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    done = subprocess.run(command, cwd=Path(__file__).parents[1], env=environment, capture_output=True, text=True)
+    assert (done.returncode, "needs Python 3.11 or later" in done.stderr) == (2, True)
+    assert not (tmp_path / "venv").exists()
 
 
 def test_every_public_name_resolves():

@@ -85,7 +85,7 @@ def planned(config, hidden_size=384, layers=6, pool_size=10_000):
 def quick_settings(encoder, output_dir, **changes):
     """A whole run on the built-in sample in a few seconds, with a checkpoint inside each training."""
     steps = {"post_training": 10, "baseline": 60, "pretrain": 12, "finetune": 36, "discriminator": 24}
-    return {
+    settings = {
         "model_name_or_path": str(encoder),
         "output_dir": str(output_dir),
         "max_unlabeled_samples": 120,
@@ -97,6 +97,9 @@ def quick_settings(encoder, output_dir, **changes):
         "use_cpu": True,
         "bf16": False,
     } | changes
+    # A tiny discriminator learns nothing, so it filters only if it is not checked.
+    filters = "discriminator" in settings["stages"] or settings.get("method", "").endswith("_dis")
+    return ({"min_discriminator_accuracy": 0} if filters else {}) | settings
 
 
 def distilling(*teachers, **changes):

@@ -11,7 +11,7 @@ from pst_hf.errors import PSTError
 from pst_hf.inference.backends import BACKENDS
 from pst_hf.inference.extractor import Extractor
 from pst_hf.inference.model_files import model_language
-from pst_hf.publish.demo import check_can_serve, serving
+from pst_hf.serving.demo import check_can_serve, serving
 
 logger = logging.getLogger(__name__)
 

@@ -5,15 +5,15 @@ import logging
 import sys
 from pathlib import Path
 
-from pst_hf.analysis.groups import read_groups, split_terms
-from pst_hf.analysis.mentions import read_reviews
-from pst_hf.analysis.summary import summarize
-from pst_hf.analysis.summary_files import output_pair, print_table, write_page, write_table
-from pst_hf.analysis.topics import gather
 from pst_hf.cli.reading import add_reading_arguments, read_options
 from pst_hf.data.source import source_name
 from pst_hf.data.table import counted
 from pst_hf.errors import PSTError
+from pst_hf.insights.groups import read_groups, split_terms
+from pst_hf.insights.mentions import read_reviews
+from pst_hf.insights.summary import summarize
+from pst_hf.insights.summary_files import output_pair, print_table, write_page, write_table
+from pst_hf.insights.topics import gather
 
 logger = logging.getLogger(__name__)
 

@@ -2,10 +2,11 @@
 
 import hashlib
 import heapq
+import html
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import regex
@@ -58,15 +59,16 @@ def build_pool(
     exclude: Iterable[str] = (),
     restore_apostrophes: bool = False,
     language: str = "en",
+    clean: Callable[[str], str] = lambda text: without_markup(text).text,
 ) -> Pool:
     """Sample `size` distinct sentences, none of which repeats a text in `exclude` or a sentence of one."""
     reviews, reviews_read = _sample_reviews(texts, max(MIN_REVIEWS_SPLIT, REVIEWS_PER_SENTENCE * size), seed)
     split = load_sentence_splitter(language)
-    excluded = {sentence_key(part) for text in exclude for part in (text, *split(without_markup(text).text))}
+    excluded = {sentence_key(part) for text in exclude for part in (text, *split(clean(text)))}
     distinct: dict[str, str] = {}
     found = held_out = wordless = 0
     for review, copies in reviews.items():
-        for sentence in split(without_markup(review).text):
+        for sentence in split(clean(review)):
             found += copies
             key = sentence_key(sentence)
             if not any(map(str.isalpha, key)):
@@ -104,3 +106,9 @@ def _sample_reviews(texts: Iterable[str], size: int, seed: int) -> tuple[Counter
 def _rank(text: str, seed: int) -> int:
     """Give a text a random rank that depends on nothing but the text and the seed."""
     return int.from_bytes(hashlib.blake2b(f"{seed} {text}".encode(errors="replace"), digest_size=8).digest())
+
+
+def clean_as_0_2(text: str) -> str:
+    """Remove only the markup that release 0.2.0 did, so that a folder which it began gets the same pool again."""
+    unescaped = re.sub(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|\w+);", lambda match: html.unescape(match[0]), text)
+    return re.sub(r"(?i)<br\s*/?>|</?p>", "\n", unescaped)

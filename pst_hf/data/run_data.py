@@ -5,6 +5,7 @@ import random
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from pst_hf.data import sample
@@ -13,7 +14,7 @@ from pst_hf.data.labelled import labelled_from_dataset, read_labelled
 from pst_hf.data.language import identify_language, language_warning
 from pst_hf.data.options import ReadOptions
 from pst_hf.data.overlap import count_learnt
-from pst_hf.data.pool import build_pool, sentence_key
+from pst_hf.data.pool import build_pool, clean_as_0_2, sentence_key
 from pst_hf.data.raw import read_rows, rows_from_dataset
 from pst_hf.data.source import check_exists
 from pst_hf.data.table import counted
@@ -66,10 +67,10 @@ class RunData:
         return {split: count for split, count in counts.items() if count}
 
 
-def load_run_data(config: "PSTConfig", datasets: "dict[str, Dataset]", only_english: bool = False) -> RunData:
+def load_run_data(config: "PSTConfig", datasets: "dict[str, Dataset]", as_0_2: bool = False) -> RunData:
     """Read a run's data. `datasets` are those passed from Python: `train`, `validation`, `test` and `unlabeled`.
 
-    With `only_english`, any other language stays unidentified, as it did in release 0.2.0.
+    With `as_0_2` the pool is built as in release 0.2.0, which identified only English and removed less markup.
     """
     labelled_files = [*config.train_file, config.validation_file, config.test_file, config.labelled_pool_file]
     for file in filter(None, [*labelled_files, *config.unlabeled_file, config.word_vectors_file]):
@@ -87,7 +88,7 @@ def load_run_data(config: "PSTConfig", datasets: "dict[str, Dataset]", only_engl
     train, validation = _split(labelled, validation, config, seed)
     _check_labelled(train, validation, test)
     language = config.language or identify_language([record["text"] for record in labelled])
-    if only_english and not config.language and language != "en":
+    if as_0_2 and not config.language and language != "en":
         language = None
     if language and not re.fullmatch("[a-z]{2}", language):
         logger.warning(f"The language {language!r} is no code like `en`, so it gets no sentence splitter of its own.")
@@ -105,7 +106,7 @@ def load_run_data(config: "PSTConfig", datasets: "dict[str, Dataset]", only_engl
     if config.labelled_pool_file:
         hidden = _read_labelled_pool(config, config.labelled_pool_file, [*train, *validation, *test], seed)
         return replace(without_pool, pool=list(hidden), hidden_terms=hidden)
-    pool = _read_pool(config, datasets.get("unlabeled"), [*validation, *test], language, seed)
+    pool = _read_pool(config, datasets.get("unlabeled"), [*validation, *test], language, seed, as_0_2)
     if warning := language_warning(pool, language, "The raw reviews"):
         logger.warning(warning)
     return replace(without_pool, pool=pool)
@@ -203,9 +204,15 @@ def _read_labelled_pool(config: "PSTConfig", file: str, used: list[Record], seed
 
 
 def _read_pool(
-    config: "PSTConfig", dataset: "Dataset | None", held_out: list[Record], language: str | None, seed: int
+    config: "PSTConfig",
+    dataset: "Dataset | None",
+    held_out: list[Record],
+    language: str | None,
+    seed: int,
+    as_0_2: bool,
 ) -> list[str]:
-    pool = build_pool(
+    build = partial(build_pool, clean=clean_as_0_2) if as_0_2 else build_pool
+    pool = build(
         map(without_surrogates, _raw_texts(config, dataset)),
         size=config.max_unlabeled_samples,
         seed=seed,

@@ -14,7 +14,7 @@ from transformers import PreTrainedTokenizerBase
 from pst_hf.errors import PSTError
 from pst_hf.files import digest
 from pst_hf.inference.extractor import Extractor
-from pst_hf.inference.torch_backend import text_encoder
+from pst_hf.inference.torch_backend import window_tokenizer
 from pst_hf.models.bilstm import BiLSTMForTokenClassification
 from pst_hf.models.loading import load_language_model, load_tokenizer, load_with_new_head, saved_class, weights_digest
 from pst_hf.plan import BILSTM
@@ -61,9 +61,11 @@ class Encoder:
 
     def row_lengths(self, texts: Sequence[str], question: str | None = None) -> list[int]:
         """Return the length in tokens of each row that training cuts these texts into."""
-        reader = text_encoder(self.tokenizer, SimpleNamespace(reading_question=question))
-        tokenized = zip(texts, reader.tokenize(texts), strict=True)
-        return [each.end - each.start + 2 for text, found in tokenized for each in reader.windows(text, found.offsets)]
+        tokenizer = window_tokenizer(self.tokenizer, SimpleNamespace(reading_question=question))
+        tokenized = zip(texts, tokenizer.tokenize(texts), strict=True)
+        return [
+            each.end - each.start + 2 for text, found in tokenized for each in tokenizer.windows(text, found.offsets)
+        ]
 
 
 @dataclass(frozen=True)

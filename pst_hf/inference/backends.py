@@ -13,14 +13,14 @@ Inputs = dict[str, np.ndarray]
 class Backend(Protocol):
     @property
     def batch_tokens(self) -> int:
-        """How many positions it likes to take at once."""
+        """The number of positions that the backend takes at once."""
 
     @property
     def fingerprint(self) -> str:
-        """Changes when the logits would."""
+        """A string that changes when the logits would."""
 
     def __call__(self, batches: Iterable[Inputs]) -> Iterable[np.ndarray]:
-        """For each batch in order, logits of shape (sequences, positions, outputs)."""
+        """Return for each batch in order logits of shape (sequences, positions, outputs)."""
 
 
 def sequence_logits(
@@ -29,7 +29,7 @@ def sequence_logits(
     pad_id: int,
     type_ids: Sequence[Sequence[int]] | None = None,
 ) -> list[np.ndarray]:
-    """The logits of each sequence, in the order given. Batches hold sequences of like length, so few are padded."""
+    """Compute each sequence's logits, in the order given. Batches hold like lengths, so few are padded."""
     lengths = [len(sequence) for sequence in sequences]
 
     def padded(batch: list[int]) -> Inputs:
@@ -52,7 +52,7 @@ def sequence_logits(
 
 
 def batches_by_length(lengths: Sequence[int], batch_tokens: int, max_padding: float = 0.1) -> Iterator[list[int]]:
-    """Indices in batches, longest first. A batch ends when it is full, or has grown wasteful at a useful size."""
+    """Group indices into batches, longest first. A batch ends when it is full, or large and wasteful."""
     batch: list[int] = []
     for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
         if batch:

@@ -12,7 +12,7 @@ from pst_hf import distributed
 from pst_hf.errors import PSTError
 from pst_hf.inference.backends import sequence_logits
 from pst_hf.inference.decoding import sigmoid
-from pst_hf.inference.encoding import TextEncoder, Tokens, reads_token_types
+from pst_hf.inference.windows import Tokens, WindowTokenizer, reads_token_types
 from pst_hf.run_folder import DISCRIMINATOR, RunFolder
 from pst_hf.spans import Term
 
@@ -35,10 +35,10 @@ class Discriminator:
     """
 
     def __init__(self, model: "PreTrainedModel", tokenizer: "PreTrainedTokenizerBase") -> None:
-        from pst_hf.inference.torch_backend import TorchBackend, text_encoder
+        from pst_hf.inference.torch_backend import TorchBackend, window_tokenizer
 
         self._config = model.config
-        self._encoder = text_encoder(tokenizer)
+        self._tokenizer = window_tokenizer(tokenizer)
         self._backend = TorchBackend(model)
 
     @classmethod
@@ -52,23 +52,23 @@ class Discriminator:
     def __call__(self, texts: Sequence[str], terms: Sequence[Sequence[Term]]) -> list[list[float]]:
         """Return for each text a probability for each of its terms."""
         asked = [(text, term) for text, text_terms in zip(texts, terms, strict=True) for term in text_terms]
-        pairs = encode_questions(self._encoder, self._config, asked)
+        pairs = encode_questions(self._tokenizer, self._config, asked)
         type_ids = [pair.type_ids for pair in pairs] if reads_token_types(self._config) else None
-        logits = sequence_logits(self._backend, [pair.ids for pair in pairs], self._encoder.pad_id, type_ids)
+        logits = sequence_logits(self._backend, [pair.ids for pair in pairs], self._tokenizer.pad_id, type_ids)
         probabilities = iter(sigmoid(np.array([each[0, 0] for each in logits])).tolist())
         return [[next(probabilities) for _ in text_terms] for text_terms in terms]
 
 
 def encode_questions(
-    encoder: TextEncoder, config: "PretrainedConfig", asked: Sequence[tuple[str, Term]]
+    tokenizer: WindowTokenizer, config: "PretrainedConfig", asked: Sequence[tuple[str, Term]]
 ) -> list[Encoding]:
     template = getattr(config, "question", default_question(typed=False))
-    tokens = encoder.tokenize([text for text, _ in asked])
+    tokens = tokenizer.tokenize([text for text, _ in asked])
     pairs = [
-        (_context(encoder, text, each, term), _question(template, term))
+        (_context(tokenizer, text, each, term), _question(template, term))
         for (text, term), each in zip(asked, tokens, strict=True)
     ]
-    return encoder.tokenize_pairs(pairs)
+    return tokenizer.tokenize_pairs(pairs)
 
 
 def _question(template: str, term: Term) -> str:
@@ -76,10 +76,10 @@ def _question(template: str, term: Term) -> str:
     return re.sub(r"\{term\}|\{label\}", lambda slot: values[slot[0]], template)
 
 
-def _context(encoder: TextEncoder, text: str, tokens: Tokens, term: Term) -> str:
+def _context(tokenizer: WindowTokenizer, text: str, tokens: Tokens, term: Term) -> str:
     """Return the part of a long text that the tagger read when it found the term."""
     offsets = tokens.offsets
-    windows = encoder.windows(text, offsets)
+    windows = tokenizer.windows(text, offsets)
     if len(windows) < 2:
         return text
     window = next((each for each in windows if offsets[each.keep_end - 1][1] > term["start"]), windows[-1])

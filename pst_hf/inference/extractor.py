@@ -1,4 +1,4 @@
-"""Texts in, terms out."""
+"""Finding the terms in texts with a trained model."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,9 +11,9 @@ import numpy as np
 from pst_hf import distributed
 from pst_hf.errors import PSTError
 from pst_hf.inference.backends import BACKENDS, Backend, sequence_logits
-from pst_hf.inference.encoding import TextEncoder
 from pst_hf.inference.onnx_backend import find_graph, load_graph
 from pst_hf.inference.tasks import task_for
+from pst_hf.inference.windows import WindowTokenizer
 from pst_hf.spans import Span, Term
 
 if TYPE_CHECKING:
@@ -39,9 +39,9 @@ class Extractor:
     [[{'start': 4, 'end': 16, 'text': 'battery life', 'label': 'ASPECT', 'score': 0.99}]]
     """
 
-    def __init__(self, encoder: TextEncoder, backend: Backend, tag_names: Sequence[str]) -> None:
+    def __init__(self, encoder: WindowTokenizer, backend: Backend, tag_names: Sequence[str]) -> None:
         self.task = task_for(tag_names)
-        self._encoder = encoder
+        self._tokenizer = encoder
         self._backend = backend
         self.tag_names = list(tag_names)
 
@@ -63,10 +63,10 @@ class Extractor:
     @classmethod
     def from_model(cls, model: "PreTrainedModel", tokenizer: "PreTrainedTokenizerBase") -> Self:
         """Wrap a token-classification model that is in memory, on the device where it is."""
-        from pst_hf.inference.torch_backend import TorchBackend, text_encoder
+        from pst_hf.inference.torch_backend import TorchBackend, window_tokenizer
 
         tags = [model.config.id2label[index] for index in range(model.config.num_labels)]
-        return cls(text_encoder(tokenizer, model.config), TorchBackend(model), tags)
+        return cls(window_tokenizer(tokenizer, model.config), TorchBackend(model), tags)
 
     @property
     def fingerprint(self) -> str:
@@ -85,21 +85,21 @@ class Extractor:
     def predict(self, texts: Sequence[str]) -> list[Prediction]:
         """Return the terms of each text together with the logits behind them."""
         _refuse_bare_string(texts)
-        encoder = self._encoder
-        tokens = [(encoding.ids, encoding.offsets) for encoding in encoder.tokenize(texts)]
-        windows = [encoder.windows(text, offsets) for text, (_, offsets) in zip(texts, tokens, strict=True)]
+        tokenizer = self._tokenizer
+        tokens = [(encoding.ids, encoding.offsets) for encoding in tokenizer.tokenize(texts)]
+        windows = [tokenizer.windows(text, offsets) for text, (_, offsets) in zip(texts, tokens, strict=True)]
         sequences = [
-            encoder.with_special_tokens(ids[window.start : window.end])
+            tokenizer.with_special_tokens(ids[window.start : window.end])
             for (ids, _), text_windows in zip(tokens, windows, strict=True)
             for window in text_windows
         ]
-        type_ids = list(map(encoder.token_types, sequences)) if encoder.has_token_types else None
-        window_logits = iter(sequence_logits(self._backend, sequences, encoder.pad_id, type_ids))
+        type_ids = list(map(tokenizer.token_types, sequences)) if tokenizer.has_token_types else None
+        window_logits = iter(sequence_logits(self._backend, sequences, tokenizer.pad_id, type_ids))
         predictions = []
         for text, (_, offsets), text_windows in zip(texts, tokens, windows, strict=True):
             logits = np.empty((len(offsets), len(self.tag_names)), dtype=np.float32)
             for start, _, keep_start, keep_end in text_windows:
-                shift = len(encoder.prefix) - start
+                shift = len(tokenizer.prefix) - start
                 logits[keep_start:keep_end] = next(window_logits)[keep_start + shift : keep_end + shift]
             predictions.append(Prediction(self.task.decode(text, offsets, logits), offsets, logits))
         return predictions

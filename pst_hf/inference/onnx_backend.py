@@ -16,9 +16,9 @@ from pst_hf import distributed
 from pst_hf.errors import PSTError
 from pst_hf.files import read_json
 from pst_hf.inference.backends import Inputs
-from pst_hf.inference.encoding import TextEncoder
 from pst_hf.inference.model_files import find_file
 from pst_hf.inference.onnx_files import GRAPHS, WEIGHTS, has_mark, weights_mark
+from pst_hf.inference.windows import WindowTokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ class OnnxBackend:
         return self._session.run(["logits"], {name: inputs[name] for name in self._input_names})[0]
 
 
-def load_graph(graph: Path, config_file: Path, tokenizer_file: Path) -> tuple[TextEncoder, OnnxBackend, list[str]]:
+def load_graph(graph: Path, config_file: Path, tokenizer_file: Path) -> tuple[WindowTokenizer, OnnxBackend, list[str]]:
     """Load the encoder, the backend and the names of the outputs, from which an `Extractor` is built."""
     with _loading(config_file):
         config = SimpleNamespace(**read_json(config_file))
@@ -72,7 +72,7 @@ def load_graph(graph: Path, config_file: Path, tokenizer_file: Path) -> tuple[Te
         max_length, pad_id = (int(backend.metadata[name]) for name in ("max_length", "pad_id"))
     if backend.num_outputs != len(outputs):
         raise PSTError(f"{config_file} names {len(outputs)} labels, but the model has {backend.num_outputs} outputs.")
-    return TextEncoder(tokenizer, max_length, pad_id, config), backend, outputs
+    return WindowTokenizer(tokenizer, max_length, pad_id, config), backend, outputs
 
 
 @contextmanager

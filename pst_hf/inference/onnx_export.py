@@ -16,11 +16,11 @@ from transformers import PreTrainedModel
 from pst_hf.data import sample
 from pst_hf.errors import PSTError
 from pst_hf.files import read_json_lines, replacing
-from pst_hf.inference.encoding import reads_token_types
 from pst_hf.inference.extractor import Extractor, Prediction
 from pst_hf.inference.onnx_backend import INSTALL_ADVICE, load_graph
 from pst_hf.inference.onnx_files import GRAPHS, WEIGHTS, weights_mark
-from pst_hf.inference.torch_backend import text_encoder
+from pst_hf.inference.torch_backend import window_tokenizer
+from pst_hf.inference.windows import reads_token_types
 from pst_hf.models.bilstm import BiLSTMForTokenClassification
 from pst_hf.models.loading import load_tokenizer, load_trained
 from pst_hf.run_folder import RunFolder
@@ -53,10 +53,10 @@ def export(folder: Path) -> list[Check]:
         raise PSTError(f"{folder} has no {lacking[0]}. Save the model again with transformers' save_pretrained.")
     if 4 * model.num_parameters() > MAX_GRAPH_BYTES:
         raise PSTError(f"{folder} is too large to export: one ONNX file holds at most 2 GB.")
-    run, encoder = RunFolder(folder), text_encoder(tokenizer)
+    run, windows = RunFolder(folder), window_tokenizer(tokenizer)
     texts = _check_texts(run)
     expected = Extractor.from_model(model, tokenizer).predict(texts)
-    metadata = {"source": weights_mark(folder / WEIGHTS), "max_length": encoder.max_length, "pad_id": encoder.pad_id}
+    metadata = {"source": weights_mark(folder / WEIGHTS), "max_length": windows.max_length, "pad_id": windows.pad_id}
     if run.started:
         run.claim(*GRAPHS.values())
     (folder / "onnx").mkdir(exist_ok=True)

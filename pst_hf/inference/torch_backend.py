@@ -7,7 +7,7 @@ import torch
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from pst_hf.inference.backends import Inputs
-from pst_hf.inference.encoding import TextEncoder
+from pst_hf.inference.windows import WindowTokenizer
 from pst_hf.models.attention import without_cudnn_attention
 from pst_hf.models.cpu import fastest_linear
 from pst_hf.models.loading import weights_digest
@@ -49,6 +49,6 @@ def is_out_of_memory(error: RuntimeError) -> bool:
     )
 
 
-def text_encoder(tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig | None = None) -> TextEncoder:
+def window_tokenizer(tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig | None = None) -> WindowTokenizer:
     max_length = min(tokenizer.model_max_length, 512)
-    return TextEncoder(tokenizer.backend_tokenizer, max_length, tokenizer.pad_token_id or 0, config)
+    return WindowTokenizer(tokenizer.backend_tokenizer, max_length, tokenizer.pad_token_id or 0, config)

@@ -13,7 +13,7 @@ ERROR_KINDS = ("missed", "spurious", "boundary", "label")
 
 
 def span_scores(predictions: Sequence[Terms], references: Sequence[Terms]) -> dict[str, Any]:
-    """A predicted term is right if its start, end and label are a gold term's."""
+    """Score predicted terms. One is right if its start, end and label are a gold term's."""
     labels = sorted({term["label"] for terms in (*predictions, *references) for term in terms})
     errors = Counter(kind for pair in zip(predictions, references, strict=True) for kind, _ in find_errors(*pair))
     return {
@@ -24,7 +24,7 @@ def span_scores(predictions: Sequence[Terms], references: Sequence[Terms]) -> di
 
 
 def find_errors(predicted: Terms, gold: Terms) -> Iterator[tuple[str, Term]]:
-    """Each wrong prediction with its kind, then each gold term that no prediction touches."""
+    """Yield each wrong prediction with its kind, then each gold term that no prediction touches."""
     for term in predicted:
         touched = [other for other in gold if _overlap(term, other)]
         if not touched:
@@ -39,7 +39,7 @@ def find_errors(predicted: Terms, gold: Terms) -> Iterator[tuple[str, Term]]:
 def gain_interval(
     before: Sequence[Terms], after: Sequence[Terms], references: Sequence[Terms], resamples: int = 2000
 ) -> tuple[float, float]:
-    """A 95% interval for the gain in F1, by a bootstrap that draws the same sentences for both models."""
+    """Estimate a 95% interval for the gain in F1, by a bootstrap that draws the same sentences for both."""
     counts = np.stack([sentence_counts(before, references), sentence_counts(after, references)])
     rng = np.random.default_rng(0)
     totals = np.stack(
@@ -51,7 +51,7 @@ def gain_interval(
 
 
 def sentence_counts(predictions: Sequence[Terms], references: Sequence[Terms], label: str | None = None) -> np.ndarray:
-    """Right, predicted and gold terms, for each sentence."""
+    """Count the right, the predicted and the gold terms of each sentence."""
     counts = []
     for pair in zip(predictions, references, strict=True):
         predicted, gold = ({_key(term) for term in terms if label in (None, term["label"])} for terms in pair)

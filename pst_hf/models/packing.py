@@ -13,7 +13,7 @@ PACKABLE = frozenset({"bert", "distilbert", "electra", "modernbert", "roberta", 
 
 
 def pack(lengths: Sequence[int]) -> list[list[int]]:
-    """Indices in rows, by first fit decreasing, at the width that leaves the least padding.
+    """Pack indices into rows, by first fit decreasing, at the width that leaves the least padding.
 
     Rows stay about as narrow as the longest sentence, because attention costs the square of the width.
     """
@@ -37,7 +37,7 @@ def _first_fit(order: Sequence[int], lengths: Sequence[int], width: int) -> list
 
 
 def packed_inputs(config: PretrainedConfig, rows: Sequence[Sequence[int]]) -> dict[str, Any]:
-    """`position_ids` and `attention_mask` for rows that hold sentences of these lengths, padded on the right."""
+    """Build `position_ids` and `attention_mask` for rows of sentences of these lengths, padded on the right."""
     width = max(sum(row) for row in rows)
     sentences = torch.full((len(rows), width), -1)
     positions = torch.zeros((len(rows), width), dtype=torch.long)
@@ -53,5 +53,5 @@ def packed_inputs(config: PretrainedConfig, rows: Sequence[Sequence[int]]) -> di
 
 
 def _additive(visible: torch.Tensor) -> torch.Tensor:
-    """The one form of mask that both eager attention and SDPA read rightly."""
+    """Convert to the one form of mask that both eager attention and SDPA read rightly."""
     return torch.where(visible, 0.0, torch.finfo(torch.float32).min)[:, None]

@@ -12,9 +12,9 @@ from pst_hf.data.run_data import RunData
 from pst_hf.data.table import counted
 from pst_hf.engine.encoders import Encoder
 from pst_hf.inference.decoding import whole_words
-from pst_hf.inference.encoding import TextEncoder
 from pst_hf.inference.stock_pipeline import pipeline_call
-from pst_hf.inference.torch_backend import text_encoder
+from pst_hf.inference.torch_backend import window_tokenizer
+from pst_hf.inference.windows import WindowTokenizer
 from pst_hf.methods import Method
 from pst_hf.metrics.cautions import cautions
 from pst_hf.metrics.verdict import scored_split, trained_on_validation, verdict
@@ -38,7 +38,7 @@ def describe_device(device: torch.device) -> str:
 def announce(method: Method, data: RunData, encoder: Encoder, forecast: Forecast) -> None:
     """Say what the run will train, where, and for how long."""
     plan, sizes, records = method.plan, forecast.sizes(encoder.name), [*data.train, *data.validation, *data.test]
-    if lost := list(unrepresentable_terms(text_encoder(encoder.tokenizer), records)):
+    if lost := list(unrepresentable_terms(window_tokenizer(encoder.tokenizer), records)):
         logger.info(
             f"No model can find {len(lost):,} of the {sum(len(record['terms']) for record in records):,} labelled "
             f"terms exactly, because they begin or end inside a word: {', '.join(lost[:TERMS_SHOWN])}."
@@ -56,9 +56,9 @@ def announce(method: Method, data: RunData, encoder: Encoder, forecast: Forecast
         logger.info(note)
 
 
-def unrepresentable_terms(encoder: TextEncoder, records: list[Record]) -> Iterator[str]:
+def unrepresentable_terms(tokenizer: WindowTokenizer, records: list[Record]) -> Iterator[str]:
     """Quote the labelled terms that no prediction can equal, each with the words that it lies in."""
-    for record, tokens in zip(records, encoder.tokenize([record["text"] for record in records]), strict=True):
+    for record, tokens in zip(records, tokenizer.tokenize([record["text"] for record in records]), strict=True):
         words, _ = whole_words(record["text"], tokens.offsets)
         for term in record["terms"]:
             touched = [word for word in words if word[0] < term["end"] and term["start"] < word[1]]

@@ -46,5 +46,5 @@ def update_card(folder: RunFolder, *, license: str | None = None, widget_example
 
 
 def for_repository(card: ModelCard, repo_id: str) -> str:
-    """The card as the Hub shows it, where its snippet loads the model by name."""
+    """Return the card as the Hub shows it, where its snippet loads the model by name."""
     return str(card).replace(LOCAL_MODEL_ARGUMENT, f'model="{repo_id}"')

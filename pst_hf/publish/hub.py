@@ -28,7 +28,7 @@ _ADVICE = {
 
 
 def check_can_push(repo_id: str, token: str | None = None) -> None:
-    """What can be known without asking the Hub, so that hours of training do not end in a refusal."""
+    """Check what can be known without asking the Hub, so that hours of training do not end in a refusal."""
     _check_name(repo_id)
     if not (token or get_token()):
         raise PSTError("pushing to the Hub needs a token. Log in with `hf auth login`, or set HF_TOKEN.")

@@ -22,7 +22,7 @@ class Reproduction:
 
 
 def hub_name(name: str | None) -> str | None:
-    """The name if it is a repository's. A folder of that name would have been loaded instead."""
+    """Return the name if it is a repository's. A folder of that name would have been loaded instead."""
     return name if name and _HUB_NAME.fullmatch(name) and not Path(name).exists() else None
 
 
@@ -41,7 +41,7 @@ def reproduction(results: dict[str, Any]) -> Reproduction:
 
 
 def _settings(results: dict[str, Any]) -> dict[str, Any]:
-    """What the user set, and the choices that a later version might make differently."""
+    """Collect what the user set, and the choices that a later version might make differently."""
     used, plan, defaults = results["config"], results["plan"], PSTConfig().to_dict()
     used = defaults | used | {"trainer_settings": without_bookkeeping(used["trainer_settings"])}
     names = [

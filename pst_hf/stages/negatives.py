@@ -33,7 +33,7 @@ class Sentence:
 
     @cached_property
     def words(self) -> list[Span]:
-        """Without punctuation: a boundary that took in only a comma would be too easy a negative."""
+        """The words without punctuation, since a boundary that took in only a comma would be too easy a negative."""
         return [(start, end) for start, end in self._tokens if self.text[start].isalnum()]
 
     @cached_property
@@ -43,7 +43,7 @@ class Sentence:
         return dict(zip(self._tokens, self.pos_tagger([self.text[a:b] for a, b in self._tokens]), strict=True))
 
     def word_range(self, term: Term) -> range:
-        """The indices of the words that the term touches."""
+        """Return the indices of the words that the term touches."""
         first = sum(end <= term["start"] for _, end in self.words)
         return range(first, sum(start < term["end"] for start, _ in self.words))
 
@@ -52,7 +52,7 @@ NegativeRule = Callable[[Sentence, Term], Iterable[Term]]
 
 
 def wrong_left_boundary(sentence: Sentence, term: Term) -> Iterable[Term]:
-    """E1: the start moves one word outwards, or one inwards."""
+    """Move the start one word outwards, or one inwards (rule E1)."""
     inside = sentence.word_range(term)
     for index in (inside.start - 1, inside.start + 1):
         if 0 <= index < inside.stop:
@@ -60,7 +60,7 @@ def wrong_left_boundary(sentence: Sentence, term: Term) -> Iterable[Term]:
 
 
 def wrong_right_boundary(sentence: Sentence, term: Term) -> Iterable[Term]:
-    """E2: the end moves one word inwards, or one outwards."""
+    """Move the end one word inwards, or one outwards (rule E2)."""
     inside = sentence.word_range(term)
     for index in (inside.stop - 2, inside.stop):
         if inside.start <= index < len(sentence.words):
@@ -68,7 +68,7 @@ def wrong_right_boundary(sentence: Sentence, term: Term) -> Iterable[Term]:
 
 
 def not_an_aspect(sentence: Sentence, term: Term) -> Iterable[Term]:
-    """E3: a word outside every term, with the part of speech of the term's last word.
+    """Take each word outside every term that has the part of speech of the term's last word (rule E3).
 
     Without parts of speech: any run of as many words as the term has, outside every term.
     """
@@ -84,7 +84,7 @@ def not_an_aspect(sentence: Sentence, term: Term) -> Iterable[Term]:
 
 
 def wrong_type(sentence: Sentence, term: Term) -> Iterable[Term]:
-    """E4, for typed terms: the right span under another label."""
+    """Give the right span another label, where terms have types (rule E4)."""
     return [make_term(sentence.text, term["start"], term["end"], label) for label in sentence.labels]
 
 
@@ -102,7 +102,7 @@ def make_candidates(
     labels: Sequence[str] = (ASPECT,),
     pos_tagger: PosTagger | None = None,
 ) -> dict[str, list[Any]]:
-    """Turns records into one row for each term: `text`, `term`, and its `negatives`, each with its `rule`.
+    """Turn records into one row for each term: `text`, `term`, and its `negatives`, each with its `rule`.
 
     The number of rows changes, so map with `remove_columns`.
     """

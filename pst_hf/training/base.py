@@ -15,7 +15,7 @@ from transformers import Trainer
 
 from pst_hf.errors import PSTError
 from pst_hf.host import keeping_random_state
-from pst_hf.inference.torch_backend import is_out_of_memory, text_encoder
+from pst_hf.inference.torch_backend import is_out_of_memory, window_tokenizer
 from pst_hf.models.attention import attention_for_training
 from pst_hf.models.cpu import fastest_linear
 from pst_hf.models.fast_paths import FastDropout, only_used_embeddings
@@ -62,8 +62,9 @@ class PackedTrainer(Trainer):
         self.model_accepts_loss_kwargs = False
         # Or BERT's checkpoints would be saved under its old names, LayerNorm.gamma and beta, which a resume skips.
         self.model.__dict__.pop("_weight_conversions", None)
-        self.encoder = text_encoder(self.processing_class, self.model.config)
-        self.data_collator = PackingCollator(self.model.config, self.encoder.pad_id)
+        self.window_tokenizer = window_tokenizer(self.processing_class, self.model.config)
+        self.encoder = self.window_tokenizer  # the name that subclasses written for 0.2.0 use
+        self.data_collator = PackingCollator(self.model.config, self.window_tokenizer.pad_id)
         self.total_batch_size = total_batch_size or self.args.per_device_train_batch_size * self.args.world_size
         self.head_learning_rate = self.args.learning_rate if head_learning_rate is None else head_learning_rate
         self.micro_batch_tokens = micro_batch_tokens or (1024 if self.args.device.type == "cpu" else 16384)

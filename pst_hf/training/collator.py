@@ -1,4 +1,4 @@
-"""Examples to tensors."""
+"""Packing or padding training examples into tensors."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class PackingCollator:
         return self.config.model_type in PACKABLE
 
     def micro_batches(self, examples: Sequence[Example], max_tokens: int) -> list[list[Example]]:
-        """Groups of about `max_tokens` positions at most."""
+        """Divide examples into groups of about `max_tokens` positions at most."""
         lengths = [len(example["input_ids"]) for example in examples]
         if not self.packs:
             groups = list(batches_by_length(lengths, max_tokens, max_padding=0.25))

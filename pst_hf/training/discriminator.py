@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional
 
 from pst_hf.inference.discriminator import encode_questions
-from pst_hf.inference.encoding import reads_token_types
+from pst_hf.inference.windows import reads_token_types
 from pst_hf.training.base import PackedTrainer, Row
 from pst_hf.training.collator import Example
 
@@ -34,7 +34,7 @@ class DiscriminatorTrainer(PackedTrainer):
     def make_examples(self, rows: list[Row], rng: random.Random) -> list[Example]:
         asked = [(row["text"], rng.choice(rng.choice(row["choices"]))) for row in rows]
         examples = []
-        for row, pair in zip(rows, encode_questions(self.encoder, self.model.config, asked), strict=True):
+        for row, pair in zip(rows, encode_questions(self.window_tokenizer, self.model.config, asked), strict=True):
             rest = [0] * (len(pair) - 1)
             example: Example = {
                 "input_ids": pair.ids,
@@ -50,15 +50,15 @@ class DiscriminatorTrainer(PackedTrainer):
         return functional.binary_cross_entropy_with_logits(logits[..., 0], labels.float(), reduction="none")
 
     def used_token_ids(self) -> set[int]:
-        used = {self.encoder.pad_id}
+        used = {self.window_tokenizer.pad_id}
         for row in self.train_dataset:
             asked = [(row["text"], term) for choices in row["choices"] for term in choices]
-            used.update(*(pair.ids for pair in encode_questions(self.encoder, self.model.config, asked)))
+            used.update(*(pair.ids for pair in encode_questions(self.window_tokenizer, self.model.config, asked)))
         return used
 
 
 def balanced_rows(candidates: list[Row], all_negatives: bool = False) -> list[Row]:
-    """A positive row for each term, and negative rows of the same total weight. `choices` holds spans by rule."""
+    """Make a positive row for each term, and negative rows of the same weight. `choices` holds spans by rule."""
     rows = []
     for candidate in candidates:
         by_rule: dict[str, list[Row]] = {}

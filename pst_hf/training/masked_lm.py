@@ -31,8 +31,8 @@ class MaskedLMTrainer(PackedTrainer):
         texts = [row["text"] for row in self.train_dataset]
         self.train_dataset = [
             {"input_ids": tokens.ids[window.start : window.end]}
-            for text, tokens in zip(texts, self.encoder.tokenize(texts), strict=True)
-            for window in self.encoder.windows(text, tokens.offsets)
+            for text, tokens in zip(texts, self.window_tokenizer.tokenize(texts), strict=True)
+            for window in self.window_tokenizer.windows(text, tokens.offsets)
         ]
         self._tokens = [token for row in self.train_dataset for token in row["input_ids"]]
         if head_only:
@@ -46,9 +46,9 @@ class MaskedLMTrainer(PackedTrainer):
         return [self._example(row["input_ids"], rng) for row in rows]
 
     def _example(self, content: list[int], rng: random.Random) -> Example:
-        labels = self.encoder.with_special_tokens(content)
+        labels = self.window_tokenizer.with_special_tokens(content)
         example: Example = {"input_ids": labels.copy(), "labels": labels, "weights": [0.0] * len(labels)}
-        first = len(self.encoder.prefix)
+        first = len(self.window_tokenizer.prefix)
         asked = rng.sample(range(first, first + len(content)), max(1, round(HIDDEN_SHARE * len(content))))
         for index in asked:
             shown = [self.processing_class.mask_token_id, rng.choice(self._tokens), labels[index]]
@@ -57,7 +57,7 @@ class MaskedLMTrainer(PackedTrainer):
         return example
 
     def compute_loss(self, model: torch.nn.Module, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        """Only the asked tokens reach the last layer, which costs as much as all the rest of a small encoder."""
+        """Pass only the asked tokens to the last layer, which costs as much as all the rest of a small encoder."""
         asked = inputs["weights"] > 0
         with self.model.get_output_embeddings().register_forward_pre_hook(lambda _, states: states[0][asked]):
             targets = {name: inputs[name][asked] for name in ("labels", "weights")}

@@ -38,10 +38,12 @@ class TaggerTrainer(PackedTrainer):
 
     def _tokenize(self, records: list[Row]) -> list[Row]:
         rows = []
-        for record, tokens in zip(records, self.encoder.tokenize([row["text"] for row in records]), strict=True):
+        for record, tokens in zip(
+            records, self.window_tokenizer.tokenize([row["text"] for row in records]), strict=True
+        ):
             ids, offsets = tokens.ids, tokens.offsets
             labels = self.record_labels(record, offsets)
-            for start, end, *_ in self.encoder.windows(record["text"], offsets):
+            for start, end, *_ in self.window_tokenizer.windows(record["text"], offsets):
                 rows.append({"input_ids": ids[start:end], "labels": labels[start:end]})
         return rows
 
@@ -57,24 +59,24 @@ class TaggerTrainer(PackedTrainer):
         for row in rows:
             joined_length = sum(len(other["input_ids"]) for other in [*groups[-1], row]) if groups else 0
             is_full = not is_long and groups and len(groups[-1]) == wanted
-            if not groups or is_full or joined_length > self.encoder.max_content_length:
+            if not groups or is_full or joined_length > self.window_tokenizer.max_content_length:
                 groups.append([])
                 wanted = rng.randint(2, MAX_JOINED_SENTENCES) if rng.random() < self.join_probability else 1
             groups[-1].append(row)
         return [self._example(group) for group in groups]
 
     def _example(self, sentences: list[Row]) -> Example:
-        before, after = len(self.encoder.prefix), len(self.encoder.suffix)
+        before, after = len(self.window_tokenizer.prefix), len(self.window_tokenizer.suffix)
         labels = [label for sentence in sentences for label in sentence["labels"]]
         weights = [1 / len(sentence["labels"]) for sentence in sentences for _ in sentence["labels"]]
-        ids = self.encoder.with_special_tokens([i for sentence in sentences for i in sentence["input_ids"]])
+        ids = self.window_tokenizer.with_special_tokens([i for sentence in sentences for i in sentence["input_ids"]])
         example: Example = {
             "input_ids": ids,
             "labels": labels[:1] * before + labels + labels[:1] * after,  # any will do where the weight is 0
             "weights": [0.0] * before + weights + [0.0] * after,
         }
-        if self.encoder.has_token_types:
-            example["token_type_ids"] = self.encoder.token_types(ids)
+        if self.window_tokenizer.has_token_types:
+            example["token_type_ids"] = self.window_tokenizer.token_types(ids)
         return example
 
     def token_losses(self, logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
@@ -82,4 +84,4 @@ class TaggerTrainer(PackedTrainer):
 
     def used_token_ids(self) -> set[int]:
         content = [token for row in self.train_dataset for token in row["input_ids"]]
-        return {self.encoder.pad_id, *self.encoder.with_special_tokens(content)}
+        return {self.window_tokenizer.pad_id, *self.window_tokenizer.with_special_tokens(content)}

@@ -12,7 +12,7 @@ from pst_hf import Extractor, PSTError
 from pst_hf.data import sample
 from pst_hf.files import read_json, read_json_lines
 from pst_hf.inference.decoding import decode_terms
-from pst_hf.inference.torch_backend import text_encoder
+from pst_hf.inference.torch_backend import window_tokenizer
 from pst_hf.metrics.scores import span_scores
 from pst_hf.models.loading import load_tokenizer
 from pst_hf.spans import word_spans
@@ -53,7 +53,7 @@ def extractor(tiny_tagger):
 
 @pytest.fixture(scope="module")
 def encoder(tiny_encoder):
-    return text_encoder(load_tokenizer(str(tiny_encoder)))
+    return window_tokenizer(load_tokenizer(str(tiny_encoder)))
 
 
 def test_a_word_takes_the_tag_of_its_first_token():

@@ -14,7 +14,7 @@ from pst_hf import Extractor
 from pst_hf.data import sample
 from pst_hf.files import read_json, read_json_lines
 from pst_hf.inference.decoding import decode_starts_and_ends, decode_terms
-from pst_hf.inference.torch_backend import text_encoder
+from pst_hf.inference.torch_backend import window_tokenizer
 from pst_hf.models.loading import load_tokenizer
 from pst_hf.models.tokenizer_files import save_tokenizer
 from pst_hf.plain_text import plain_text, separates
@@ -32,7 +32,7 @@ def stock_tokenizer(tiny_encoder):
 
 @pytest.fixture(scope="module")
 def encoder(stock_tokenizer):
-    return text_encoder(stock_tokenizer)
+    return window_tokenizer(stock_tokenizer)
 
 
 @pytest.fixture(scope="module")

@@ -13,9 +13,9 @@ import pytest
 from pst_hf import Extractor, PSTError
 from pst_hf.cli.main import main
 from pst_hf.files import read_json, read_json_lines, write_json_lines
-from pst_hf.publish.demo import serving
 from pst_hf.publish.report import write_report
 from pst_hf.run_folder import RunFolder
+from pst_hf.serving.demo import serving
 from tests.publish.conftest import SCRIPT
 from tests.tiny import record
 
@@ -141,7 +141,7 @@ def test_the_demo_highlights_a_review_and_extracts_a_file(page, finished_run, tm
 def upload(finished_run, tmp_path):
     """Sends a file to the file tab's handler. `upload.on_progress` runs at each report of progress."""
     gr = pytest.importorskip("gradio", reason="needs the extra `demo`")
-    from pst_hf.publish.demo_page import FileJobs
+    from pst_hf.serving.demo_page import FileJobs
 
     jobs, request = FileJobs(Extractor.from_pretrained(finished_run), "en", tmp_path), gr.Request(session_hash="a")
 

@@ -5,6 +5,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import torch
 from torch.nn.parallel import DistributedDataParallel
 
 from pst_hf import Extractor, TaggerTrainer, distributed, stages
@@ -16,7 +17,10 @@ from tests.tiny import arguments, dataset
 
 
 def work(tagger, folder):
-    distributed.start(use_cpu=True, num_threads=1)
+    distributed.start(use_cpu=True, num_threads=1, timeout=321)
+    if distributed.process_count() > 1:
+        backend = torch.distributed.group.WORLD._get_backend(torch.device("cpu"))
+        assert backend.options._timeout.total_seconds() == 321
     records, tokenizer = read_json_lines(sample.TEST_FILE), load_tokenizer(tagger)
     found = {"processes": distributed.process_count(), "losses": [], "labels": []}
     for size in (7, 1):  # an uneven share, and an empty one

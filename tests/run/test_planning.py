@@ -138,7 +138,7 @@ def test_a_download_that_breaks_off_counts_as_missing(plan, data, caplog, monkey
 def test_the_forecast_counts_the_stages_that_really_train(tiny_encoder, tiny_teacher, tmp_path, trainings, method):
     """With one second for a token and no other cost, the forecast is a count of tokens, checked against the run."""
     own = distilling(tiny_teacher) if method == "distill" else {"num_rounds": 1 + (method == "pst")}
-    results = quick_run(tiny_encoder, tmp_path, **own | {"stages": {}, "effort": 0.2, "method": method})
+    results = quick_run(tiny_encoder, tmp_path, **own | {"stages": {}, "effort": 0.1, "method": method})
     made = METHODS[method](Plan.from_dict(results["plan"]))
     data = load_run_data(PSTConfig(max_unlabeled_samples=120), {})
     load = cache(lambda name: replace(Encoder.load(name, CPU, data.pool), seconds_per_token=1))

@@ -45,6 +45,16 @@ def test_a_run_killed_in_each_kind_of_stage_ends_as_the_unbroken_one(tiny_encode
     assert outcome(output) == outcome(finished_run)
 
 
+def test_a_truncated_checkpoint_is_trained_again(tiny_encoder, finished_run, tmp_path):
+    settings = quick_settings(tiny_encoder, tmp_path / "model")
+    run_until(settings, tmp_path, "open */baseline-*/checkpoint-30/trainer_state.json")
+    (state,) = tmp_path.glob("model/stages/baseline-*/checkpoint-20/optimizer.pt")
+    state.write_bytes(state.read_bytes()[:1000])
+    status, log = run_until(settings, tmp_path)
+    assert (status, "checkpoint-20 is damaged" in log) == (0, True), log
+    assert outcome(tmp_path / "model") == outcome(finished_run)
+
+
 def test_ctrl_c_and_a_full_disk_say_so_and_lose_nothing(tiny_encoder, finished_run, tmp_path):
     settings = quick_settings(tiny_encoder, tmp_path / "model")
     weights = (finished_run / "model.safetensors").stat().st_size

@@ -54,7 +54,23 @@ def test_held_out_sentences_reach_neither_training_nor_the_pool(save, caplog):
     )
     assert (len(data.train), len(data.pool)) == (16, 16)
     assert "repeating a validation sentence: 4 sentences" in caplog.text
-    assert "The test set overlaps the training and validation sentences (1 of 2)" in caplog.text
+    assert data.count_learnt([]) == {"test": 1}
+
+
+def test_several_text_columns_are_joined(save):
+    raw = save("raw.jsonl", [{"title": "Loud fan", "body": {"text": "The keys rattle."}}])
+    pool = load(train_file=sample.TRAIN_FILE, unlabeled_file=raw, unlabeled_text_column=["title", "body.text"]).pool
+    assert sorted(pool) == ["Loud fan", "The keys rattle."]
+    assert PSTConfig(text_column=["review"]).text_column == "review"
+
+
+def test_a_folder_of_0_2_gets_the_pool_that_it_had(save):
+    german = [record(f"Der Akku hält nur {n} Stunden, und das ist leider viel zu wenig.", "Akku") for n in range(20)]
+    raw = save("raw.jsonl", [{"text": "Der <b>Akku</b> &amp; mehr<br>Gut"}])
+    config = PSTConfig(train_file=save("train.jsonl", german), unlabeled_file=raw)
+    new, old = (load_run_data(config, {}, as_0_2) for as_0_2 in (False, True))
+    assert (new.language, sorted(new.pool)) == ("de", ["Der Akku & mehr", "Gut"])
+    assert (old.language, sorted(old.pool)) == (None, ["Der <b>Akku</b> & mehr", "Gut"])
 
 
 def test_a_saved_data_set_gives_its_splits(tmp_path):

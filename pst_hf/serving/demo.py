@@ -28,7 +28,7 @@ def serving(extractor: Extractor, name: str, port: int | None = None, language: 
     ):
         import gradio as gr
 
-        from pst_hf.publish.demo_page import CSS, build_page
+        from pst_hf.serving.demo_page import CSS, build_page
 
         page = build_page(extractor, name, language, Path(scratch))
         try:

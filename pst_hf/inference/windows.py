@@ -38,7 +38,7 @@ class Window(NamedTuple):
     keep_end: int
 
 
-class TextEncoder:
+class WindowTokenizer:
     """A tokenizer that skips markup and emoji, never truncates or pads, and knows where its special tokens go.
 
     If the model's `config` has a `reading_question`, that counts among the special tokens before each text.

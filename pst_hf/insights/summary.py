@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from statistics import fmean
 
-from pst_hf.analysis.mentions import Mentions, Quote, Reviews, Segment
-from pst_hf.analysis.topics import usual_spelling
+from pst_hf.insights.mentions import Mentions, Quote, Reviews, Segment
+from pst_hf.insights.topics import usual_spelling
 
 # Characters on either side of a term, where its sentence is longer than that.
 QUOTE_REACH = 120

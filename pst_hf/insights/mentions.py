@@ -11,8 +11,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pst_hf.analysis.ratings import RatingReader
-from pst_hf.analysis.topics import term_key
 from pst_hf.data.columns import ROWS_EXAMINED, Fields, as_text, column_names, find_column, listed, require_column
 from pst_hf.data.formats.detect import read_table
 from pst_hf.data.labels import read_labels
@@ -21,6 +19,8 @@ from pst_hf.data.marks import Example, build_record
 from pst_hf.data.options import ReadOptions
 from pst_hf.data.source import rereadable, source_name
 from pst_hf.data.table import Reading, RowError, counted
+from pst_hf.insights.ratings import RatingReader
+from pst_hf.insights.topics import term_key
 from pst_hf.plain_text import plain_text, without_markup
 from pst_hf.spans import Record, Term, without_surrogates
 

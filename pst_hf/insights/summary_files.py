@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from pst_hf.analysis.groups import TERM_SEPARATOR
-from pst_hf.analysis.mentions import ALL_SEGMENTS, QUOTES
-from pst_hf.analysis.summary import Summary
 from pst_hf.data.columns import name_key
 from pst_hf.data.formulas import guard
 from pst_hf.data.writers import INPUT_PREFIX
 from pst_hf.errors import PSTError
 from pst_hf.files import replacing, write_text
+from pst_hf.insights.groups import TERM_SEPARATOR
+from pst_hf.insights.mentions import ALL_SEGMENTS, QUOTES
+from pst_hf.insights.summary import Summary
 from pst_hf.publish.pages import Highlight, render
 
 SEGMENTS_SHOWN = 8

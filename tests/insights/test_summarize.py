@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pst_hf.analysis import summary
-from pst_hf.analysis.groups import read_groups
-from pst_hf.analysis.topics import gather, term_key
 from pst_hf.cli.main import main
 from pst_hf.data.writers import InputColumns, write_records
 from pst_hf.errors import DataError
 from pst_hf.files import write_json_lines
+from pst_hf.insights import summary
+from pst_hf.insights.groups import read_groups
+from pst_hf.insights.topics import gather, term_key
 from pst_hf.spans import make_term
 
 

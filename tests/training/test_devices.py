@@ -1,0 +1,43 @@
+"""What other machines need, as far as a CPU can tell."""
+
+import pytest
+import torch
+
+from pst_hf import PSTConfig
+from pst_hf.models import cpu
+from pst_hf.models.attention import attention_for_training
+from pst_hf.models.loading import load_with_new_head
+from pst_hf.training.arguments import training_arguments
+from tests.tiny import TAGS, planned
+
+
+@pytest.mark.parametrize(("device", "kind", "cudnn"), [("mps", "eager", True), ("cuda", "sdpa", False)])
+def test_attention_avoids_sdpa_on_a_mac_and_cudnn_on_a_card(tiny_encoder, device, kind, cudnn):
+    model = load_with_new_head(str(tiny_encoder), TAGS, seed=0)
+    with attention_for_training(model, torch.device(device)):
+        assert (model.config._attn_implementation, torch.backends.cuda.cudnn_sdp_enabled()) == (kind, cudnn)
+    assert (model.config._attn_implementation, torch.backends.cuda.cudnn_sdp_enabled()) == ("sdpa", True)
+
+
+def test_a_torch_without_the_private_onednn_call_gets_plain_linear_layers(monkeypatch):
+    def missing(*_):
+        raise AttributeError("_linear_pointwise")
+
+    monkeypatch.setattr(cpu, "_capabilities", lambda: {"avx512_f": True, "cpu_name": "AMD EPYC"})
+    monkeypatch.setattr(cpu, "onednn_works", cpu.onednn_works.__wrapped__)
+    assert (
+        isinstance(cpu.fastest_linear(torch.device("cpu")), cpu.OneDnnLinear) == torch.backends.mkldnn.is_available()
+    )
+    monkeypatch.setattr(cpu, "_linear", missing)
+    assert not isinstance(cpu.fastest_linear(torch.device("cpu")), cpu.OneDnnLinear)
+
+
+@pytest.mark.parametrize(
+    ("launched", "bf16", "used"), [("bf16", False, "no"), ("bf16", None, "bf16"), ("no", True, "bf16")]
+)
+def test_our_flag_wins_over_the_launchers_precision_and_the_plan_tells(monkeypatch, tmp_path, launched, bf16, used):
+    monkeypatch.setenv("ACCELERATE_MIXED_PRECISION", launched)
+    config = PSTConfig(bf16=bf16, use_cpu=True)
+    plan = planned(config).plan
+    assert training_arguments(config, plan, "baseline", tmp_path, 1e-4).mixed_precision == used
+    assert plan.bf16 == (used == "bf16")
