@@ -25,8 +25,6 @@ sizes:
         model_name_or_path: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
         max_unlabeled_samples: 1000
         num_rounds: 2  # its steps cost three times Lap14's
-        # At the default rate, the discriminator's training loss never leaves ln 2.
-        stages: {discriminator: {learning_rate: 5.0e-5}}
 
 # `f1` is the paper's figure for the delivered model, and `baseline` for the same without self-training.
 variants:

@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean, stdev
 from string import ascii_uppercase
-from textwrap import fill
 
 from pst_hf.files import write_text
 from study.grid import GRID
@@ -23,10 +22,9 @@ def write_page(page: Path, results: Path) -> None:
 
 
 def _size(size: str, tables: dict[str, list[Row]], folder: Path) -> Iterator[str]:
-    yield f"## At the `{size}` size"
     if not (runs := [run for rows in tables.values() for row in rows for run in row.runs]):
-        yield "Nothing has been run."
         return
+    yield f"## At the `{size}` size"
     letters = dict(zip(sorted(set(map(_machine, runs))), ascii_uppercase, strict=False))
     yield "\n".join(f"- Machine {letter}: {name}." for name, letter in letters.items())
     if differs := GRID["sizes"][size].get("differs"):
@@ -42,9 +40,6 @@ def _size(size: str, tables: dict[str, list[Row]], folder: Path) -> Iterator[str
         if rows and name == "methods":
             plot_rounds(rows, folder / "images" / f"rounds-{size}.svg")
             yield f"![Validation F1 by round, for each method and seed](images/rounds-{size}.svg)"
-    measured = {row.variant for rows in tables.values() for row in rows}
-    if missing := [f"`{name}`" for name in GRID["variants"] if name not in measured]:
-        yield fill(f"Not run on any data set: {', '.join(missing)}.", width=119)
 
 
 def _f1(row: Row, rows: list[Row], letters: dict[str, str]) -> dict[str, str]:

@@ -58,7 +58,7 @@ def _outcome(folder: RunFolder) -> dict[str, Any]:
         "baseline": scores("baseline", "baseline_terms"),
         "final": scores("final", "terms"),
         "rounds": [{**each, "validation": each["validation"]["f1"]} for each in results["rounds"]],
-        "discriminator": results.get("discriminator"),
+        **{name: results.get(name) for name in ("discriminator", "discriminator_checks", "pipeline")},
         "teachers": {each["encoder"]: each["validation"]["f1"] for each in results.get("teachers", [])},
         "f1_before_training_on_validation": before["test"]["f1"] if before else None,
     }
