@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from pst_hf.spans import ASPECT, OUTSIDE, POLARITIES, Span, Term, make_term
+from pst_hf.spans import ASPECT, OUTSIDE, Span, Term, make_term
 
 # The index of a term's first word or token, the index after its last, and its label.
 TagRun = tuple[int, int, str]
@@ -16,15 +16,14 @@ class TagScheme:
     """The tags of one model, in the order of its outputs.
 
     A tag is `O`, or `B-` or `I-` and a term's class. The class is the label, or for a model with polarities
-    `DISPLAY:negative`, or just `negative` where the label is `ASPECT`, so that the stock pipeline reports that word.
+    `DISPLAY|negative`, or just `negative` where the label is `ASPECT`, so that the stock pipeline reports that word.
     """
 
-    def __init__(self, names: Sequence[str]) -> None:
-        self.names = list(names)
+    def __init__(self, names: Sequence[str], polarities: Sequence[str] = ()) -> None:
+        self.names, self.polarities = list(names), list(polarities)
         self._ids = {name: index for index, name in enumerate(names)}
         self.outside = self._ids.get(OUTSIDE)
-        parts = [_split_class(name[2:]) for name in names]
-        self.polarities = [polarity for polarity in POLARITIES if any(polarity == each for _, each in parts)]
+        parts = [split_class(name[2:], polarities) for name in names]
         plain = [name[:2] + label for name, (label, _) in zip(names, parts, strict=True)]
         self._plain_names = list(dict.fromkeys(plain))
         self.labels = sorted({name[2:] for name in plain if name != OUTSIDE})
@@ -34,13 +33,13 @@ class TagScheme:
 
     @classmethod
     def for_labels(cls, labels: Iterable[str], polarities: Sequence[str] = ()) -> Self:
-        classes = [_join_class(label, polarity) for label in sorted(set(labels)) for polarity in polarities or [""]]
-        return cls([OUTSIDE, *(f"{prefix}-{name}" for name in classes for prefix in "BI")])
+        classes = [join_class(label, polarity) for label in sorted(set(labels)) for polarity in polarities or [""]]
+        return cls([OUTSIDE, *(f"{prefix}-{name}" for name in classes for prefix in "BI")], polarities)
 
     def encode(self, terms: Sequence[Term], tokens: Sequence[Span]) -> list[int]:
         """Return the index of each token's tag."""
         if self.polarities:
-            terms = [{**term, "label": _join_class(term["label"], term["polarity"])} for term in terms]
+            terms = [{**term, "label": join_class(term["label"], term["polarity"])} for term in terms]
         return [self._ids[tag] for tag in terms_to_tags(terms, tokens)]
 
     def decode(
@@ -65,13 +64,14 @@ class TagScheme:
         return terms
 
 
-def _join_class(label: str, polarity: str) -> str:
-    return polarity if polarity and label == ASPECT else ":".join(filter(None, [label, polarity]))
+def join_class(label: str, polarity: str) -> str:
+    return polarity if polarity and label == ASPECT else "|".join(filter(None, [label, polarity]))
 
 
-def _split_class(name: str) -> tuple[str, str]:
-    label, _, polarity = name.rpartition(":")
-    return (label or ASPECT, polarity) if polarity in POLARITIES else (name, "")
+def split_class(name: str, polarities: Sequence[str]) -> tuple[str, str]:
+    """Return the label and the polarity in a class's name. A label may look like one, so the model lists its own."""
+    label, _, polarity = name.rpartition("|")
+    return (label or ASPECT, polarity) if polarity in polarities else (name, "")
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

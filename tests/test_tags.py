@@ -71,9 +71,9 @@ def test_a_terms_score_is_the_mean_probability_of_its_tags():
 @given(tagged_texts(), st.data())
 def test_labels_and_polarities_survive_tagging(case, data):
     text, terms, *_ = case
-    labels = {"FOOD": "ASPECT", "STAFF": "A:B"}
+    labels = {"FOOD": "ASPECT", "STAFF": "A|B"}
     terms = [t | {"label": labels[t["label"]], "polarity": data.draw(st.sampled_from(POLARITIES))} for t in terms]
-    scheme, words = TagScheme(TagScheme.for_labels(labels.values(), POLARITIES).names), word_spans(text)
+    scheme, words = TagScheme.for_labels(labels.values(), POLARITIES), word_spans(text)
     sure = np.eye(len(scheme.names))[scheme.encode(terms, words)]
     assert scheme.decode(text, words, sure) == [term | {"score": 1.0} for term in terms]
 
@@ -83,3 +83,8 @@ def test_a_term_of_doubtful_polarity_is_still_found():
     chances = {"O": 0.4, "B-negative": 0.3, "B-neutral": 0.1, "B-positive": 0.2}
     (term,) = scheme.decode("fan", [(0, 3)], np.array([[chances.get(name, 0) for name in scheme.names]]))
     assert (term["label"], term["polarity"], term["score"]) == ("ASPECT", "negative", 0.6)
+
+
+def test_a_label_that_looks_like_a_polarity_stays_a_label():
+    (term,) = TagScheme.for_labels(["FOOD|negative"]).decode("rice", [(0, 4)], np.array([[0.0, 1, 0]]))
+    assert (term["label"], "polarity" in term) == ("FOOD|negative", False)
