@@ -3,6 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check --constraint .ci/constraints.txt
+NEEDS_3_11 := import sys; sys.exit(sys.version_info < (3, 11) and 'pst-hf needs Python 3.11 or later, not ' \
+	+ sys.version.split()[0] + '. Name a newer one, as in: make run PYTHON=python3.12')
 # Compiling every module is most of an install, and few are ever imported. So those are compiled on first use, and kept.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -20,10 +22,10 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Written last, so that an environment that could not be made, or that an old Python made, is made again.
+# An environment that works is kept. One that an old Python made, or that could not be finished, is made again.
 $(VENV)/.python:
-	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'pst-hf needs Python 3.11 or later, and $(PYTHON) is ' + sys.version.split()[0] + '. Name a newer one, as in: make run PYTHON=python3.12')"
-	$(PYTHON) -m venv $(if $(wildcard $(VENV)/pyvenv.cfg),--clear) $(VENV)
+	@$(BIN)/python -c "import pip; $(NEEDS_3_11)" 2>/dev/null || \
+		{ $(PYTHON) -c "$(NEEDS_3_11)" && $(PYTHON) -m venv $(if $(wildcard $(VENV)/pyvenv.cfg),--clear) $(VENV); }
 	@touch $@
 
 $(VENV)/.run: pyproject.toml .ci/constraints.txt $(VENV)/.python

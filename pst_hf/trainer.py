@@ -139,29 +139,30 @@ class ProgressiveSelfTrainer:
 
     def _follow(self, plan: Plan, data: RunData, load: Callable[[str], Encoder]) -> None:
         """Open the folder, run the plan's method in it, and deliver the model."""
-        config, folder, method = self.config, self._folder, METHODS[plan.method](plan)
+        config, folder = self.config, self._folder
         # A finished run has no more use for its teachers, and they may be gone.
         is_over = distributed.from_main(folder.finished) and not config.overwrite_output_dir
         encoder, teachers = load(plan.encoder), [] if is_over else [load(name) for name in plan.teachers]
         training_arguments(config, plan, "check", self.output_dir, learning_rate=1)  # refused now, if at all
-        pos_tagger = load_pos_tagger(data.language or "und") if method.has_discriminator else None
+        pos_tagger = load_pos_tagger(data.language or "und") if METHODS[plan.method].has_discriminator else None
         if len(set(distributed.gather(pos_tagger is None))) > 1:
             raise PSTError("NLTK's data is on some machines and not on others. Set NLTK_DATA alike on all.")
         identity = identify(config, plan, data, [encoder, *teachers], self._custom, pos_tagger is not None)
-        old_plan = distributed.on_main(lambda: open_folder(folder, config, data, identity))
+        plan = distributed.on_main(lambda: open_folder(folder, config, data, identity))
         if not all(distributed.gather(folder.started)):
             raise PSTError(f"some processes do not see {self.output_dir}. It must be on storage that all share.")
         if distributed.from_main(folder.finished):
             logger.info(f"The run in {self.output_dir} is finished already, so there is nothing to do.")
             distributed.on_main(lambda: refresh_documents(folder, config))
             return
+        method = METHODS[plan.method](plan)
         narration.announce(method, data, encoder, Forecast(data, load, config.use_cpu))
         charts = self.output_dir / TENSORBOARD if "tensorboard" in config.report_to else None
         if charts:
             distributed.on_main(lambda: folder.claim(TENSORBOARD))
         store = StageStore(Path(config.stage_cache_dir or self.output_dir / STAGES), bool(config.stage_cache_dir))
         with closing(Board(charts)) as board:
-            engine = Engine(config, plan, store, board, old_plan)
+            engine = Engine(config, plan, store, board, distributed.on_main(lambda: is_from_0_2(folder, config)))
             run = Run(plan, data, encoder, teachers, engine, History(plan.select), self._custom, pos_tagger)
             for split, count in run.learnt.items():
                 logger.warning(flattery(split, count, len(data.held_out[split])))

@@ -48,5 +48,14 @@ def test_make_refuses_an_old_python_before_it_makes_an_environment(tmp_path):
     assert not (tmp_path / "venv").exists()
 
 
+@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
+def test_make_keeps_an_environment_that_works(tmp_path):
+    for name in ("pyvenv.cfg", "mine.txt"):
+        (tmp_path / name).touch()
+    command = ["make", tmp_path / ".python", f"VENV={tmp_path}", f"BIN={Path(sys.executable).parent}"]
+    subprocess.run(command, cwd=Path(__file__).parents[1], check=True, capture_output=True)
+    assert (tmp_path / "mine.txt").exists()
+
+
 def test_every_public_name_resolves():
     assert [getattr(pst_hf, name).__name__ for name in pst_hf.__all__] == pst_hf.__all__

@@ -2,7 +2,6 @@
 
 import hashlib
 import heapq
-import html
 import re
 import unicodedata
 from collections import Counter
@@ -106,9 +105,3 @@ def _sample_reviews(texts: Iterable[str], size: int, seed: int) -> tuple[Counter
 def _rank(text: str, seed: int) -> int:
     """Give a text a random rank that depends on nothing but the text and the seed."""
     return int.from_bytes(hashlib.blake2b(f"{seed} {text}".encode(errors="replace"), digest_size=8).digest())
-
-
-def clean_as_0_2(text: str) -> str:
-    """Remove only the markup that release 0.2.0 did, so that a folder which it began gets the same pool again."""
-    unescaped = re.sub(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|\w+);", lambda match: html.unescape(match[0]), text)
-    return re.sub(r"(?i)<br\s*/?>|</?p>", "\n", unescaped)

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from pst_hf.data import sample
+from pst_hf.data import release_0_2, sample
 from pst_hf.data.hub import load_split
 from pst_hf.data.labelled import labelled_from_dataset, read_labelled
 from pst_hf.data.language import identify_language, language_warning
 from pst_hf.data.options import ReadOptions
 from pst_hf.data.overlap import count_learnt
-from pst_hf.data.pool import build_pool, clean_as_0_2, sentence_key
+from pst_hf.data.pool import build_pool, sentence_key
 from pst_hf.data.raw import read_rows, rows_from_dataset
 from pst_hf.data.source import check_exists
 from pst_hf.data.table import counted
@@ -70,7 +70,7 @@ class RunData:
 def load_run_data(config: "PSTConfig", datasets: "dict[str, Dataset]", as_0_2: bool = False) -> RunData:
     """Read a run's data. `datasets` are those passed from Python: `train`, `validation`, `test` and `unlabeled`.
 
-    With `as_0_2` the pool is built as in release 0.2.0, which identified only English and removed less markup.
+    With `as_0_2`, the language is identified and the pool is built as in release 0.2.0.
     """
     labelled_files = [*config.train_file, config.validation_file, config.test_file, config.labelled_pool_file]
     for file in filter(None, [*labelled_files, *config.unlabeled_file, config.word_vectors_file]):
@@ -87,9 +87,8 @@ def load_run_data(config: "PSTConfig", datasets: "dict[str, Dataset]", as_0_2: b
     own_validation = bool(validation)
     train, validation = _split(labelled, validation, config, seed)
     _check_labelled(train, validation, test)
-    language = config.language or identify_language([record["text"] for record in labelled])
-    if as_0_2 and not config.language and language != "en":
-        language = None
+    identify = release_0_2.identify_language if as_0_2 else identify_language
+    language = config.language or identify([record["text"] for record in labelled])
     if language and not re.fullmatch("[a-z]{2}", language):
         logger.warning(f"The language {language!r} is no code like `en`, so it gets no sentence splitter of its own.")
     has_raw = "unlabeled" in datasets or bool(config.unlabeled_file or config.unlabeled_dataset_name)
@@ -211,7 +210,7 @@ def _read_pool(
     seed: int,
     as_0_2: bool,
 ) -> list[str]:
-    build = partial(build_pool, clean=clean_as_0_2) if as_0_2 else build_pool
+    build = partial(build_pool, clean=release_0_2.clean) if as_0_2 else build_pool
     pool = build(
         map(without_surrogates, _raw_texts(config, dataset)),
         size=config.max_unlabeled_samples,

@@ -31,13 +31,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Engine:
-    """Runs stages. `old_plan` is the stored plan of a folder that release 0.2.0 began, whose keys it then keeps."""
+    """Runs stages. In a folder that release 0.2.0 began, it keeps the keys that the stages had then."""
 
     config: "PSTConfig"
     plan: Plan
     store: StageStore
     board: Board
-    old_plan: Plan | None = None
+    has_old_keys: bool = False
 
     @property
     def device(self) -> torch.device:
@@ -88,9 +88,9 @@ class Engine:
             clear_device_cache(garbage_collection=True)
 
         origin = [start.key, *filter(None, [objective.outputs])]
-        if self.old_plan:
+        if self.has_old_keys:
             origin += filter(None, [isinstance(start, Encoder) and objective.reading_question])
-            key = _key_of_0_2(self.old_plan, name, origin, objective, settings, max_steps, frozen_layers)
+            key = _key_of_0_2(plan, name, origin, objective, settings, max_steps, frozen_layers)
         else:
             numbers = [settings.learning_rate, settings.head_learning_rate, settings.total_batch_size, max_steps]
             model = [*origin, isinstance(start, Trained), objective.reading_question, kept_layers, frozen_layers]

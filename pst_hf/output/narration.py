@@ -20,7 +20,7 @@ from pst_hf.metrics.cautions import cautions
 from pst_hf.metrics.verdict import scored_split, trained_on_validation, verdict
 from pst_hf.planning.forecast import Forecast, duration
 from pst_hf.spans import Record
-from pst_hf.training.arguments import uses_bf16
+from pst_hf.training.arguments import choose_bf16, uses_bf16
 
 logger = logging.getLogger(__name__)
 
@@ -51,6 +51,8 @@ def announce(method: Method, data: RunData, encoder: Encoder, forecast: Forecast
         f"Plan: {plan.method}{rounds}, with {plan.encoder} ({encoder.parameters / 1e6:,.1f}M parameters){taught} on "
         f"{describe_device(forecast.device)}{precision}. In all, about {duration(forecast.seconds(method))}."
     )
+    if plan.bf16 and not choose_bf16(None, {}, forecast.device):
+        logger.warning("This device is not built for the run's bf16, so training may be much slower than forecast.")
     logger.info(f"Stages that train: {', '.join(stage.name for stage in method.stages(sizes) if stage.kind)}.")
     for note in method.notes(sizes):
         logger.info(note)

@@ -59,8 +59,8 @@ def stored_plan(folder: RunFolder, config: PSTConfig) -> Plan | None:
     return None if _changed_settings(stored["settings"], _settings(config)) else Plan.from_dict(stored["plan"])
 
 
-def open_folder(folder: RunFolder, config: PSTConfig, data: RunData, identity: dict[str, Any]) -> Plan | None:
-    """Start the run or check that it may go on. If 0.2.0 began it, return the plan that its stages' keys hold."""
+def open_folder(folder: RunFolder, config: PSTConfig, data: RunData, identity: dict[str, Any]) -> Plan:
+    """Start the run, or check that it may go on. Return the plan that the folder began with."""
     if folder.started and (config.overwrite_output_dir or folder.manifest().get("discarded")):
         encoders = {Path(name).resolve() for name in (identity["plan"]["encoder"], *identity["plan"]["teachers"])}
         if encoders & {(folder.path / name).resolve() for name in (".", *folder.manifest()["files"])}:
@@ -78,7 +78,7 @@ def open_folder(folder: RunFolder, config: PSTConfig, data: RunData, identity: d
     if not folder.finished:
         for split, records in ({"train": data.train} | data.held_out).items():
             folder.write_rows(data_file(split), records)
-    return Plan.from_dict(folder.manifest()["plan"]) if is_from_0_2(folder, config) else None
+    return Plan.from_dict(folder.manifest()["plan"])
 
 
 def _settings(config: PSTConfig) -> dict[str, Any]:
@@ -88,11 +88,11 @@ def _settings(config: PSTConfig) -> dict[str, Any]:
 
 def _differences(stored: dict[str, Any], now: dict[str, Any]) -> list[str]:
     inputs = [_INPUT_NAMES[name] for name, value in now["inputs"].items() if stored["inputs"].get(name) != value]
-    # A default that is now spelled out changes nothing. A plan from 0.2.0 may leave bf16 to the machine.
+    # A default that is now spelled out changes nothing. An older plan may lack a setting, or leave bf16 open.
     plans = (now["plan"], now["plan"] | {"bf16": now["settings"]["bf16"]})
-    if not inputs and any(stored["plan"].items() <= plan.items() for plan in plans):
-        return []
-    return _changed_settings(stored["settings"], now["settings"]) + inputs
+    newer = {name: value for name, value in now["settings"].items() if name not in stored["settings"]}
+    is_same = any(stored["plan"].items() <= plan.items() for plan in plans) and not _changed_settings({}, newer)
+    return [] if is_same and not inputs else _changed_settings(stored["settings"], now["settings"]) + inputs
 
 
 def _changed_settings(stored: dict[str, Any], now: dict[str, Any]) -> list[str]:

@@ -54,6 +54,11 @@ def _settings(results: dict[str, Any]) -> dict[str, Any]:
         chosen["num_rounds"] = plan["num_rounds"]
     if plan.get("teachers"):
         chosen["teacher_model_name_or_path"] = plan["teachers"]
+    # Release 0.2.0 had neither of these.
+    if "long_text_probability" not in plan and plan["join_probability"]:
+        chosen["long_text_probability"] = 0
+    if "min_discriminator_accuracy" not in plan and plan["method"].endswith("_dis"):
+        chosen["min_discriminator_accuracy"] = 0
     if used["time_budget"]:  # another machine would make another plan of it
         used |= {"time_budget": None, "effort": plan["effort"]}
     return {name: used[name] for name in names if used[name] != defaults[name]} | chosen

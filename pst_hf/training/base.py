@@ -69,7 +69,7 @@ class PackedTrainer(Trainer):
         self.head_learning_rate = self.args.learning_rate if head_learning_rate is None else head_learning_rate
         self.micro_batch_tokens = micro_batch_tokens or (1024 if self.args.device.type == "cpu" else 16384)
         self._synchronising = False
-        self._own_optimizer: torch.optim.Optimizer | None = None
+        self._optimizer_holds_rows = False
 
     def make_examples(self, rows: list[Row], rng: random.Random) -> list[Example]:
         """Return what the model reads for these rows of the data set in this step."""
@@ -84,11 +84,12 @@ class PackedTrainer(Trainer):
 
     def train(self, *args: Any, **kwargs: Any) -> Any:
         with keeping_random_state(), ExitStack() as stack:
-            # The caller's own optimizer holds the whole table of embeddings. Ours may hold an earlier call's rows.
-            if self.optimizer is self._own_optimizer:
-                self.optimizer = self._own_optimizer = None
-                if self.args.weight_decay == 0 and (used := self.used_token_ids()):
-                    stack.enter_context(only_used_embeddings(self.model, used))
+            if self._optimizer_holds_rows:  # which an earlier call has written back and dropped
+                self.optimizer = None
+            # An optimizer that the caller has made holds the whole table of embeddings.
+            if self.optimizer is None and self.args.weight_decay == 0 and (used := self.used_token_ids()):
+                stack.enter_context(only_used_embeddings(self.model, used))
+                self._optimizer_holds_rows = True
             stack.enter_context(attention_for_training(self.model, self.args.device))
             return super().train(*args, **kwargs)
 
@@ -113,7 +114,7 @@ class PackedTrainer(Trainer):
                 rate = self.args.learning_rate if in_encoder else self.head_learning_rate
                 groups.setdefault((rate, self.args.weight_decay if name in decayed else 0.0), []).append(parameter)
             optimizer_class, settings = self.get_optimizer_cls_and_kwargs(self.args, self.model)
-            self.optimizer = self._own_optimizer = optimizer_class(
+            self.optimizer = optimizer_class(
                 [{"params": group, "lr": rate, "weight_decay": decay} for (rate, decay), group in groups.items()],
                 **settings,
             )

@@ -59,6 +59,7 @@ variants:
       select: best
       negative_rules: [E1, E2, E3, E4]
       join_probability: 0.1
+      min_discriminator_accuracy: 0.6
   auto_all_labels: {settings: {<<: *defaults, max_train_samples: null, effort: 0.5}}
   default_supervised: {settings: {<<: *defaults, method: supervised}}
   default_supervised_450: {settings: {<<: *defaults, method: supervised, train_on_validation: true}}

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pst_hf import Discriminator, Extractor, ProgressiveSelfTrainer, PSTConfig
+from pst_hf import Discriminator, Extractor, ProgressiveSelfTrainer, PSTConfig, PSTError
 from pst_hf.cli.main import main
 from pst_hf.data import sample
 from pst_hf.files import read_json
-from tests.released.write_folders import SETTINGS, train
+from tests.released.write_folders import SETTINGS
 
 pytestmark = pytest.mark.parametrize("method", SETTINGS)
 
@@ -38,7 +38,8 @@ def test_a_finished_folder_opens_whole(method, trainings, capsys):
     assert (trainer.train(), trainings) == (stored, {})
     assert f"Test F1 {100 * stored['final']['test']['f1']:.1f}" in trainer.summary()
     assert (folder / "report.html").is_file()
-    assert stage_table((folder / "README.md").read_text("utf-8")) == stage_table(old_card)
+    card = (folder / "README.md").read_text("utf-8")
+    assert (stage_table(card), "--long_text_probability 0" in card) == (stage_table(old_card), True)
     assert main(["evaluate", str(folder), str(sample.TEST_FILE)]) == 0
     assert json.loads(capsys.readouterr().out)["f1"] == pytest.approx(stored["final"]["test"]["f1"], abs=0.05)
     if method == "pst_dis":
@@ -51,7 +52,10 @@ def stage_table(card):
 
 def test_an_unfinished_folder_resumes_under_its_own_stage_keys(method, trainings, monkeypatch):
     monkeypatch.setattr("pst_hf.run_folder.RunFolder.remove_stages", lambda self: None)
-    train(method, f"{method}-unfinished")
+    settings = SETTINGS[method] | {"output_dir": f"{method}-unfinished"}
+    with pytest.raises(PSTError, match=r"long_text_probability was not set and is 0\.5"):
+        ProgressiveSelfTrainer(PSTConfig(**settings, long_text_probability=0.5)).train()
+    ProgressiveSelfTrainer(PSTConfig(**settings, effort=1)).train()  # which spells out a default
     left = {"pst_dis": ["finetune-2"], "distill": ["student-1", "finetune-1", "finetune-all"]}
     assert list(trainings) == left[method]
     stages = {path.name for path in Path(f"{method}-unfinished/stages").iterdir()}

@@ -19,5 +19,6 @@ discriminator_question: 句子里的“{term}”属于{label}类实体吗？
 select: last
 discriminator_retraining: restart
 discriminator_negatives: all
+min_discriminator_accuracy: 0
 join_probability: 0
 bf16: false

@@ -17,5 +17,6 @@ negative_rules: [E1, E2, E3]
 select: last
 discriminator_retraining: restart
 discriminator_negatives: all
+min_discriminator_accuracy: 0
 join_probability: 0
 bf16: false
