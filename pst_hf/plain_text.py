@@ -103,9 +103,8 @@ def _cleaned(text: str, steps: Iterable[_Step]) -> PlainText:
     plain = PlainText(text, range(len(text) + 1), range(1, len(text) + 1))
     if _MAY_CHANGE.search(text):
         for pattern, replace in steps:
-            if changes := [
-                (*match.span(), new) for match in pattern.finditer(plain.text) if (new := replace(match)) != match[0]
-            ]:
+            found = ((match, replace(match)) for match in pattern.finditer(plain.text))
+            if changes := [(match.start(), match.end(), new) for match, new in found if new != match[0]]:
                 plain = _with_changes(plain, changes)
     return plain
 

@@ -87,7 +87,7 @@ class Engine:
             train(folder)
             clear_device_cache(garbage_collection=True)
 
-        origin = [start.key, *filter(None, [objective.outputs])]
+        origin: list[Any] = [start.key, *filter(None, [objective.outputs])]
         if self.has_old_keys:
             origin += filter(None, [isinstance(start, Encoder) and objective.reading_question])
             key = _key_of_0_2(plan, name, origin, objective, settings, max_steps, frozen_layers)

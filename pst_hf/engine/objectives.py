@@ -59,7 +59,7 @@ class Objectives:
 
     def verdicts(self, question: str, all_negatives: bool, candidates: list[Row]) -> Objective:
         """Learn to tell terms from their negatives, as `stages.make_candidates` gives them."""
-        options = {"question": question, "all_negatives": all_negatives}
+        options: dict[str, Any] = {"question": question, "all_negatives": all_negatives}
         trainer = partial(training.DiscriminatorTrainer, train_dataset=candidates, **options)
         rows = len(balanced_rows(candidates, all_negatives))
         return Objective(trainer, [candidates, question, all_negatives], ["RIGHT"], lambda _: rows)

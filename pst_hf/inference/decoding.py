@@ -23,6 +23,12 @@ def decode_terms(text: str, offsets: Sequence[Span], logits: np.ndarray, scheme:
     return scheme.decode(text, words, probabilities[first_tokens], partial(tidy_runs, text, words))
 
 
+def likeliest_terms(text: str, probabilities: np.ndarray, scheme: TagScheme) -> list[Term]:
+    """Turn the probabilities of tags for each of a text's words, as teachers give them, into terms."""
+    words = word_spans(text)
+    return scheme.decode(text, words, probabilities, partial(tidy_runs, text, words))
+
+
 def decode_starts_and_ends(
     text: str, offsets: Sequence[Span], logits: np.ndarray, labels: Sequence[str]
 ) -> list[Term]:

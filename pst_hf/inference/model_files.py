@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -27,7 +28,8 @@ def model_language(model: str | Path) -> str | None:
     # The model works without either file, so one that has been edited out of shape is no reason to stop.
     with suppress(ValueError, LookupError, TypeError, yaml.YAMLError):
         if card := find_file(model, CARD):
-            named = next(yaml.load_all(card.read_text(encoding="utf-8"), yaml.BaseLoader), {})["language"]
+            metadata: Any = next(yaml.load_all(card.read_text(encoding="utf-8"), yaml.BaseLoader), None)
+            named = metadata["language"]
             return named if isinstance(named, str) else str(named[0]) if len(named) == 1 else None
     with suppress(ValueError, LookupError, TypeError):
         if Path(model, RESULTS).is_file():  # It is never uploaded.

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from pst_hf.inference.decoding import likeliest_terms
 from pst_hf.methods.base import Method, PlannedStage, Sizes, StageDefaults
 from pst_hf.settings import setting
-from pst_hf.spans import word_spans
 from pst_hf.tags import TagScheme
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class Distill(Method):
             latest = run.train_tagger(name, "finetune", run.data.train, student, STUDENT_FINETUNE_SHARE)
 
             offered = [
-                {"text": text, "terms": scheme.decode(text, word_spans(text), words), "acceptance": [], "kept": True}
+                {"text": text, "terms": likeliest_terms(text, words, scheme), "acceptance": [], "kept": True}
                 for text, words in zip(texts, means, strict=True)
             ]
             if not run.end_round(latest, offered):

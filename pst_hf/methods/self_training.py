@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from itertools import accumulate
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pst_hf import stages
 from pst_hf.errors import PSTError
@@ -126,7 +126,8 @@ class ST(Method):
 
     @cached_property
     def settings(self) -> SelfTrainingSettings:
-        stored = {"min_discriminator_accuracy": 0} | self.plan.method_settings  # a plan from 0.2.0 has no check
+        # A plan from release 0.2.0 has no check.
+        stored: dict[str, Any] = {"min_discriminator_accuracy": 0} | self.plan.method_settings
         return SelfTrainingSettings(**{name: stored[name] for name in self.own_settings if name in stored})
 
     def round_sizes(self, pool_size: int) -> list[int]:

@@ -136,11 +136,11 @@ def load_trained(name: str | Path) -> PreTrainedModel:
     return model
 
 
-def save_model(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, folder: Path) -> None:
+def save_model(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, folder: str | Path) -> None:
     """Save as safetensors and JSON only. `Trainer.save_model` would add a pickle."""
     with quiet_transformers():
         model.save_pretrained(folder)
-        save_tokenizer(tokenizer, folder)
+        save_tokenizer(tokenizer, Path(folder))
 
 
 def weights_digest(model: torch.nn.Module) -> str:

@@ -25,10 +25,11 @@ from pst_hf.data.run_data import load_run_data
 from pst_hf.engine.encoders import Encoder, Trained
 from pst_hf.engine.objectives import Objective
 from pst_hf.files import read_json, write_json
+from pst_hf.inference.decoding import likeliest_terms
 from pst_hf.metrics.scores import span_scores
 from pst_hf.models.loading import load_trained, save_model
 from pst_hf.plan import StagePlan
-from pst_hf.spans import ASPECT, Term, word_spans
+from pst_hf.spans import ASPECT
 from pst_hf.tags import TagScheme, tag_runs
 from pst_hf.training.base import Row
 from pst_hf.training.collator import Example
@@ -133,7 +134,7 @@ class Bench:
         if trial.teachers:
             texts, words = self.texts["pool"], self.taught(trial, "pool")
             rows += [
-                {"text": texts[kept], "terms": likeliest_terms(texts[kept], words[kept])}
+                {"text": texts[kept], "terms": likeliest_terms(texts[kept], words[kept], SCHEME)}
                 if trial.hard
                 else {"text": texts[kept], "probabilities": words[kept].tolist()}
                 for kept in CHOICES[trial.choice](texts, words, self.train[: trial.labelled])[: trial.pool]
@@ -162,15 +163,13 @@ class Bench:
 
     def run(self, name: str) -> dict[str, Any]:
         trial = self.trial(name)
-        found = list(map(likeliest_terms, self.texts["unused"], self.probabilities(name, "unused")))
+        found = list(
+            map(partial(likeliest_terms, scheme=SCHEME), self.texts["unused"], self.probabilities(name, "unused"))
+        )
         scores = span_scores(found, [record["terms"] for record in self.unused])
         seconds = self.model(name)[1] if trial.has_model else 0
         settings = {key: value for key, value in asdict(trial).items() if value != getattr(Trial(), key)}
         return settings | {key: scores[key] for key in ("precision", "recall", "f1")} | {"cpu_seconds": round(seconds)}
-
-
-def likeliest_terms(text: str, probabilities: np.ndarray) -> list[Term]:
-    return SCHEME.decode(text, word_spans(text), probabilities)
 
 
 @cache

@@ -20,11 +20,12 @@ from pst_hf import (
 from pst_hf.cli.main import main
 from pst_hf.data import sample
 from pst_hf.files import read_json, read_json_lines, write_json_lines
+from pst_hf.inference.decoding import likeliest_terms
 from pst_hf.metrics.scores import span_scores
 from pst_hf.models.layers import freeze_lowest, keep_lowest
 from pst_hf.models.loading import load_tokenizer, load_with_new_head, weights_digest
 from pst_hf.publish.reproduction import reproduction
-from pst_hf.spans import make_term, word_spans
+from pst_hf.spans import make_term
 from pst_hf.training.base import PackedTrainer
 from tests.tiny import SCHEME, TAGS, arguments, build_encoder, distilling, offered, outcome, quick_run
 
@@ -78,7 +79,7 @@ def test_the_pool_gets_the_mean_of_the_teachers_probabilities(distilled):
 
     def terms(probabilities):
         pairs = zip(texts, probabilities, strict=True)
-        return [SCHEME.decode(text, word_spans(text), np.array(rows)) for text, rows in pairs]
+        return [likeliest_terms(text, np.array(rows), SCHEME) for text, rows in pairs]
 
     labelled = [row["terms"] for row in offered(distilled, 1)]
     assert labelled == terms(np.mean(both, axis=0) for both in zip(first, second, strict=True))
