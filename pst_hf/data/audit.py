@@ -7,8 +7,7 @@ from typing import Any
 
 from pst_hf.data.columns import Fields, column_names, is_text_name, name_key
 from pst_hf.data.formulas import TERM_LIST
-from pst_hf.data.layouts.cells import TERM_KEYS, first_of, holds_spans, is_no_term, items_of, quoted_item
-from pst_hf.data.layouts.detect import NOT_TERMS
+from pst_hf.data.layouts.cells import NOT_TERMS, TERM_KEYS, first_of, holds_spans, is_no_term, items_of, quoted_item
 from pst_hf.data.layouts.term_columns import TERM_COLUMNS, stem
 from pst_hf.data.layouts.term_lists import quotes_its_row
 from pst_hf.data.layouts.token_tags import TAG_COLUMNS

@@ -59,6 +59,24 @@ def test_a_person_who_deletes_every_term_is_believed(read, terms, added):
     assert terms(read([EXTRACTED | added])) == [[]]
 
 
+@pytest.mark.parametrize(
+    "added",
+    [
+        {"labels": []},
+        {"answer": "accept"},
+        {"answer": "accept", "tokens": [{"text": "The", "start": 0, "end": 3}]},
+        {"answer": "accept", "predictions": [GUESS]},
+        {"annotator": 1, "annotation_id": 5},
+    ],
+)
+def test_terms_without_scores_do_not_give_way_to_fields_without_a_span(read, terms, added):
+    assert terms(read([{"text": TEXT, "terms": [LID]} | added])) == [["lid"]]
+
+
+def test_one_span_anywhere_shows_that_the_empty_rows_are_corrections_too(read, terms):
+    assert terms(read([CONVERTED | {"labels": []}, CONVERTED | {"labels": [LID]}])) == [[], ["lid"]]
+
+
 def test_corrections_win_in_label_studios_csv_whose_columns_are_sorted(read, terms):
     row = dict(sorted((EXTRACTED | {"term_list": "thin"} | LABEL_STUDIO).items()))
     labelled = read(as_csv(row), "a.csv")

@@ -16,6 +16,8 @@ END_KEYS = ("end", "end_offset", "to")
 TERM_KEYS = ("term", "aspect", "aspect_term", "target", "text", "span", "word")
 POLARITY_KEYS = ("polarity", "sentiment")
 LABEL_KEYS = ("labels", "label", "entity_group", "type")
+# spaCy and Prodigy list their tokens and sentences with offsets too.
+NOT_TERMS = ("tokens", "sents")
 _NO_TERM = {"", "-", "null", "none", "na", "n/a", "nan", "noaspectterm"}
 
 MarksOf = Callable[[str, Fields], list[Mark]]

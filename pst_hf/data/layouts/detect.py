@@ -27,14 +27,20 @@ from pst_hf.data.layouts import (
     token_spans,
     token_tags,
 )
-from pst_hf.data.layouts.cells import END_KEYS, START_KEYS, has_term, holds_only_spans, holds_spans, items_of
+from pst_hf.data.layouts.cells import (
+    END_KEYS,
+    NOT_TERMS,
+    START_KEYS,
+    has_term,
+    holds_only_spans,
+    holds_spans,
+    items_of,
+)
 from pst_hf.data.layouts.term_columns import TermColumns, find_term_column, find_term_columns
 from pst_hf.data.marks import Example
 from pst_hf.data.table import SEE_FORMATS, Entry, Reading
 
 _DOCCANO_COLUMNS = ("label", "labels", "entities", "annotations")
-# spaCy and Prodigy list their tokens and sentences with offsets too.
-NOT_TERMS = ("tokens", "sents")
 
 
 class Layout(NamedTuple):
@@ -53,7 +59,8 @@ def find_layout(entries: Sequence[Entry], reading: Reading) -> Layout:
         return records
     if not wanted and (unchecked := model_terms.find_columns(rows)):
         people = [Entry(where, {k: v for k, v in row.items() if k not in unchecked}) for where, row in entries]
-        if layout := _find(people, reading, beside_a_model=True):
+        own = records._replace(examples=offsets.read(_without_null(people, "terms"), reading, "terms"))
+        if layout := own if are_records and "terms" not in unchecked else _find(people, reading, beside_a_model=True):
             model_terms.warn(entries, unchecked, reading)
             return layout._replace(columns=[*layout.columns, *unchecked, TERM_LIST])
     if layout := records if are_records and not wanted else _find(entries, reading):

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from pst_hf.data.columns import Fields, column_names
 from pst_hf.data.formulas import CSV_COLUMNS
 from pst_hf.data.layouts import argilla, label_studio, prodigy
-from pst_hf.data.layouts.cells import holds_only_spans, holds_spans, is_span, items_of, quoted_item
+from pst_hf.data.layouts.cells import NOT_TERMS, holds_only_spans, holds_spans, is_span, items_of, quoted_item
 from pst_hf.data.table import Entry, Reading
 
 _MODEL_NAME = re.compile(r"predict|preds?(?![a-z])|suggest|model", re.IGNORECASE)
@@ -29,7 +30,9 @@ def find_columns(rows: Sequence[Fields]) -> list[str]:
     ]
     if "terms" not in found and holds_only_spans(rows, "terms"):
         has_doccano_labels = holds_only_spans(rows, "label") or holds_only_spans(rows, "labels")
-        if is_export or has_doccano_labels or not holds_spans(rows, "terms"):
+        # Terms without scores may be people's own, so a field that is empty in every row does not replace them.
+        is_replaced = (is_export or has_doccano_labels) and (_has_scores(rows, "terms") or _has_rival(rows, found))
+        if is_replaced or not holds_spans(rows, "terms"):
             found.append("terms")
     return found
 
@@ -50,3 +53,16 @@ def _is_from_a_tool(row: Fields) -> bool:
 def _has_scores(rows: Sequence[Fields], column: str) -> bool:
     spans = (item for row in rows for item in items_of(row.get(column)) if is_span(item))
     return all(isinstance(span, dict) and span.get("score") is not None for span in spans)
+
+
+def _has_rival(rows: Sequence[Fields], of_a_model: Sequence[str]) -> bool:
+    """Tell whether people have marked a span anywhere but in `terms`."""
+    skipped = {"terms", *NOT_TERMS, *of_a_model}
+    rivals = [column for column in column_names(rows) if column not in skipped and not _MODEL_NAME.search(column)]
+    return any(_contains_span(row.get(column)) for row in rows for column in rivals)
+
+
+def _contains_span(cell: Any) -> bool:
+    """Look at any depth, since Argilla nests the spans in each person's response."""
+    inner = items_of(cell) or (cell.values() if isinstance(cell, dict) else ())
+    return is_span(cell) or any(map(_contains_span, inner))
