@@ -59,7 +59,7 @@ def _identity(term: Term) -> tuple[str, str, str | None]:
 
 
 def check_columns(entries: Sequence[Entry], read: Collection[str | None], reading: Reading) -> None:
-    """Warn of columns that look like labels and were not read, unless the user has chosen among them."""
+    """Name the columns that look like labels and were not read, unless the user has chosen among them."""
     if reading.options.terms_column:
         return
     rows = [row for _, row in entries]
@@ -67,18 +67,29 @@ def check_columns(entries: Sequence[Entry], read: Collection[str | None], readin
     if TERM_LIST in columns and TERM_LIST not in read and "terms" in read:
         _check_term_list(entries, reading)
     for column in columns:
-        if column not in read and _looks_like_labels(rows, column):
+        if column in read or column in _NO_LABELS or is_text_name(column):
+            continue
+        if _may_hold_terms(rows, column):
             what = f"Rows whose {column!r} looks like labels and was not read"
             for where, row in entries:
-                if (cell := row.get(column)) not in ([], "[]") and not is_no_term(cell):
+                if _is_filled(cell := row.get(column)):
                     example = quoted_item(next(iter(items_of(cell)), cell))
                     reading.warn(what, example, where, "If it holds the terms, name it with --terms_column.")
+        elif stem(column) in _LABEL_NAMES and any(_is_filled(row.get(column)) for row in rows):
+            # No flag reads a text's class or a product's category, so there is nothing for the user to check.
+            reading.remarks.append(f"the column {shown(column)} was not read")
 
 
-def _looks_like_labels(rows: Sequence[Fields], column: str) -> bool:
-    if column in _NO_LABELS or is_text_name(column):
-        return False
-    return stem(column) in _LABEL_NAMES or holds_spans(rows, column) or quotes_its_row(rows, column)
+def _is_filled(cell: Any) -> bool:
+    return cell not in ([], "[]") and not is_no_term(cell)
+
+
+def _may_hold_terms(rows: Sequence[Fields], column: str) -> bool:
+    """Tell whether --terms_column could read a column: it holds spans, words of the text, or the tags of tokens."""
+    has_tags = stem(column) in _LABEL_NAMES and any(
+        items_of(row.get(column)) and not row.keys().isdisjoint(TOKEN_COLUMNS) for row in rows
+    )
+    return has_tags or holds_spans(rows, column) or quotes_its_row(rows, column)
 
 
 def _check_term_list(entries: Sequence[Entry], reading: Reading) -> None:

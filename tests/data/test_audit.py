@@ -108,14 +108,26 @@ def test_scored_terms_are_counted_only_among_peoples(read):
     assert not warnings_of(read([EXTRACTED | {"doubt": 0.4, "disputed": ["thin"]}]))
 
 
-@pytest.mark.parametrize(
-    "other", [{"opinions": [[11, 15, "OP"]]}, {"sentiment": "negative"}, {"Category": "BUILD"}, {"also": "thin"}]
-)
+@pytest.mark.parametrize("other", [{"opinions": [[11, 15, "OP"]]}, {"also": "thin"}])
 def test_a_column_that_looks_like_labels_is_named_unless_the_user_chose(read, terms, other):
     rows = [{"text": TEXT, "terms": [LID], **other}]
     assert terms(read(rows)) == [["lid"]]
     assert f"{next(iter(other))!r} looks like labels and was not read: 1" in warnings_of(read(rows))
     assert not warnings_of(read(rows, terms_column="terms"))
+
+
+def test_a_second_column_of_tags_is_named(read):
+    row = {"tokens": ["Thin", "lid"], "ner_tags": ["O", "B-ASP"], "tags_2": ["B-OP", "O"]}
+    assert "'tags_2' looks like labels and was not read: 1" in warnings_of(read([row]))
+
+
+@pytest.mark.parametrize(
+    "other", [{"label": 0}, {"category": "Kettles"}, {"sentiment": "negative"}, {"tags": ["new"]}]
+)
+def test_a_column_that_cannot_hold_terms_is_only_mentioned(read, other):
+    labelled = read([{"text": TEXT, "terms": [LID], **other}])
+    assert not warnings_of(labelled)
+    assert f"the column {next(iter(other))!r} was not read" in labelled.describe()
 
 
 def test_ordinary_columns_and_the_sample_raise_no_alarm(read):

@@ -117,7 +117,7 @@ def test_a_named_column_with_a_number_brings_no_others(read, terms):
 def test_a_label_column_is_read_if_it_belongs_to_the_terms_and_named_otherwise(read, terms, rows, label):
     labelled = read(f"text,term,label\n{rows}\n")
     assert terms(labelled, "label")[0] == [label]
-    assert ("'label' looks like labels" in labelled.describe()) == (label == "ASPECT")
+    assert ("the column 'label' was not read" in labelled.describe()) == (label == "ASPECT")
 
 
 def test_offset_columns_need_no_column_of_terms(read, terms):
