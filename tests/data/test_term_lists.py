@@ -120,6 +120,33 @@ def test_a_label_column_is_read_if_it_belongs_to_the_terms_and_named_otherwise(r
     assert ("the column 'label' was not read" in labelled.describe()) == (label == "ASPECT")
 
 
+LABELLED = "text,aspect,label\nHot tea,tea,{}\nDry cake,cake,{}\n"
+
+
+@pytest.mark.parametrize("labels", [("Good", "Bad"), ("genuine", "fake")])
+def test_a_column_that_is_read_as_types_says_so_and_how_to_merge_them(read, terms, labels):
+    labelled = read(LABELLED.format(*labels))
+    assert terms(labelled, "label") == [[label] for label in labels]
+    (warning,) = labelled.reading.warning_lines()
+    assert f"'label' that were read as the terms' types: 2, such as {labels[0]!r} (line 2)" in warning
+    assert "--untyped merges them" in warning
+    untyped = read(LABELLED.format(*labels), untyped=True)
+    assert terms(untyped, "label") == [["ASPECT"]] * 2 and not untyped.reading.warning_lines()
+
+
+@pytest.mark.parametrize("labels", [("positive", "very negative"), ("mixed", "NEG")])
+def test_polarities_among_other_words_give_no_types(read, terms, labels):
+    labelled = read(LABELLED.format(*labels))
+    assert terms(labelled, "label") == [["ASPECT"]] * 2
+    assert "the column 'label' was not read" in labelled.describe()
+
+
+def test_a_label_column_of_polarities_alone_gives_them_without_a_warning(read, terms):
+    labelled = read("text,aspects,label\nHot tea,tea,positive\nDry cake and jam,cake;jam,NEG;neutral\n")
+    assert terms(labelled, "polarity") == [["positive"], ["negative", "neutral"]]
+    assert not labelled.reading.warning_lines()
+
+
 def test_offset_columns_need_no_column_of_terms(read, terms):
     assert terms(read("text,start,end,type\nHot tea,4,7,DRINK\nBye,,,\n"), "label") == [["DRINK"], []]
 

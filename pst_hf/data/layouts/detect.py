@@ -128,7 +128,7 @@ def _has_text(rows: Sequence[Fields]) -> bool:
 
 
 def _listed_terms(entries: Sequence[Entry], reading: Reading, column: str) -> Layout:
-    groups = find_term_columns([row for _, row in entries], column)
+    groups = term_lists.with_checked_labels(entries, reading, find_term_columns([row for _, row in entries], column))
     return Layout(
         "listed terms", term_lists.read(entries, reading, groups), [name for group in groups for name in group]
     )

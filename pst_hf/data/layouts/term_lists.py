@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from pst_hf.data.columns import ROWS_EXAMINED, Fields, find_text_column, has_letters
-from pst_hf.data.labels import polarity_of
+from pst_hf.data.labels import polarity_of, read_labels
 from pst_hf.data.layouts import cells
 from pst_hf.data.layouts.term_columns import TermColumns
 from pst_hf.data.marks import Example, Mark, fold
@@ -37,6 +37,28 @@ def read(entries: Sequence[Entry], reading: Reading, groups: Sequence[TermColumn
 
     examples = cells.merge_by_text(entries, text_column, marks_of, reading)
     return examples if groups[0].start else [_longest_first(example, reading) for example in examples]
+
+
+def with_checked_labels(
+    entries: Sequence[Entry], reading: Reading, groups: Sequence[TermColumns]
+) -> list[TermColumns]:
+    """Say where a column gives the terms' types, as it may hold anything. Drop one that holds polarities too."""
+    found = []
+    for where, row in entries:
+        for column in dict.fromkeys(group.label for group in groups if group.label):
+            with suppress(RowError):  # Reading the row reports a broken list.
+                labels = _listed_items(row.get(column), None)
+                found += [(where, column, str(label)) for label in labels if not cells.is_no_term(label)]
+    meanings = read_labels({label for _, _, label in found})
+    polarities = {label for label, meaning in meanings.items() if meaning.polarity or polarity_of(label)}
+    types = {label for label, meaning in meanings.items() if meaning.label != ASPECT} - polarities
+    if types and polarities:  # Beside "positive", a word such as "mixed" is one more sentiment.
+        return [group._replace(label="") for group in groups]
+    for where, column, label in found:
+        if label in types and not reading.options.untyped:
+            advice = "The model learns to tell the types apart; --untyped merges them."
+            reading.warn(f"Labels in {column!r} that were read as the terms' types", shown(label), where, advice)
+    return list(groups)
 
 
 def quotes_its_row(rows: Sequence[Fields], column: str) -> bool:
