@@ -8,6 +8,8 @@ from pst_hf.data.table import Reading, shown
 
 # Another way of counting is taken only where it explains nearly all offsets, and ours no more than half.
 _EXPLAINED_SHARE = 0.9
+_FROM_ONE = "count from 1"
+_FROM_ONE_INCLUSIVE = "count from 1, with inclusive ends"
 
 Counting = Callable[[Example], list[Mark]]
 
@@ -31,6 +33,10 @@ def _from_inclusive_word_positions(example: Example) -> list[Mark]:
 
 
 def _from_one(example: Example) -> list[Mark]:
+    return [mark._replace(start=mark.start - 1, end=mark.end - 1) for mark in example.marks]
+
+
+def _from_one_inclusive(example: Example) -> list[Mark]:
     return [mark._replace(start=mark.start - 1) for mark in example.marks]
 
 
@@ -43,8 +49,9 @@ def _from_bytes(example: Example) -> list[Mark]:
 # Of those that fit equally well, the earlier is taken.
 _COUNTINGS: dict[str, Counting] = {
     "have inclusive ends": with_inclusive_ends,
-    "count from 1, with inclusive ends": _from_one,
     "count UTF-8 bytes": _from_bytes,
+    _FROM_ONE: _from_one,
+    _FROM_ONE_INCLUSIVE: _from_one_inclusive,
     "count words": from_word_positions,
     "count words, with inclusive ends": _from_inclusive_word_positions,
 }
@@ -53,10 +60,12 @@ _COUNTINGS: dict[str, Counting] = {
 def recount(examples: list[Example], reading: Reading) -> list[Example]:
     """Convert all offsets of a file, if another way of counting fits its words much better."""
     marked = [example for example in examples if example.marks]
-    as_given = [_fitting(example, example.marks) for example in marked]
+    as_given = [_fitting(example) for example in marked]
     if all(map(all, as_given)):
         return examples
     gains = {name: _gain(marked, as_given, counting) for name, counting in _COUNTINGS.items()}
+    if gains[_FROM_ONE]:  # The terms are whole already, so one more character is a space or punctuation.
+        del gains[_FROM_ONE_INCLUSIVE]
     name = max(gains, key=gains.__getitem__)
     if not gains[name]:
         _refuse_shifted_offsets(marked, reading)
@@ -64,19 +73,28 @@ def recount(examples: list[Example], reading: Reading) -> list[Example]:
     return [converted for example in examples if (converted := _converted(example, name, reading))]
 
 
-def _fitting(example: Example, marks: list[Mark]) -> list[bool]:
-    return [fits(example.text, mark) for mark in in_characters(example.text, marks).marks]
+def _fitting(example: Example) -> list[bool]:
+    return [fits(example.text, mark) for mark in in_characters(example.text, example.marks).marks]
 
 
 def _gain(examples: Sequence[Example], as_given: Sequence[list[bool]], counting: Counting) -> int:
     """Count the terms that a way of counting mends, or give 0 if the terms that it moves do not bear it out."""
     moved = before = after = 0
+    may_be_stems = True
     for example, did_fit in zip(examples, as_given, strict=True):
-        marks = counting(example)
-        for old, new, fitted, now_fits in zip(example.marks, marks, did_fit, _fitting(example, marks), strict=True):
+        # After one emoji, counting from 1 and counting UTF-16 units agree, so such a term speaks for neither.
+        given, converted = (in_characters(example.text, marks).marks for marks in (example.marks, counting(example)))
+        for old, new, fitted in zip(given, converted, did_fit, strict=True):
             if old != new:
-                moved, before, after = moved + 1, before + fitted, after + now_fits
-    return after - before if before <= moved / 2 and after >= moved * _EXPLAINED_SHARE else 0
+                moved, before, after = moved + 1, before + fitted, after + fits(example.text, new)
+                may_be_stems &= fitted or _only_adds_a_plural(example.text, old, new)
+    is_borne_out = before <= moved / 2 and after >= moved * _EXPLAINED_SHARE and not may_be_stems
+    return after - before if is_borne_out else 0
+
+
+def _only_adds_a_plural(text: str, old: Mark, new: Mark) -> bool:
+    """People do mark `screen` in "screens", so that is no sign of another counting."""
+    return old.copy is None and new.start == old.start and text[old.end : new.end].casefold() == "s"
 
 
 def _converted(example: Example, name: str, reading: Reading) -> Example | None:

@@ -18,7 +18,8 @@ def utf16(text):
 COUNTINGS = {
     "characters": lambda before, upto: (len(before), len(upto)),
     "inclusive": lambda before, upto: (len(before), len(upto) - 1),
-    "from one": lambda before, upto: (len(before) + 1, len(upto)),
+    "from one": lambda before, upto: (len(before) + 1, len(upto) + 1),
+    "from one, inclusive": lambda before, upto: (len(before) + 1, len(upto)),
     "bytes": lambda before, upto: (len(before.encode()), len(upto.encode())),
     "UTF-16": lambda before, upto: (utf16(before), utf16(upto)),
     "browser": lambda before, upto: (utf16(before.replace("\r", "")), utf16(upto.replace("\r", ""))),
@@ -58,6 +59,27 @@ def test_without_a_copy_the_edges_of_words_tell_the_counting(read, terms, counti
 def test_a_few_cut_words_do_not_change_the_counting_of_the_others(read, terms):
     rows = [{"text": text, "label": [[0, 3, "ASP"]]} for text in ("lids", "pot.", "cup.")]
     assert terms(read(rows)) == [["lid"], ["pot"], ["cup"]]
+
+
+@pytest.mark.parametrize("stems", [0, 1])
+def test_offsets_from_one_take_in_no_space_or_punctuation(read, terms, stems):
+    rows = [{"text": "Thin lid, hot handle too", "label": [[6, 9, "ASP"], [15, 21, "ASP"]]}] * 5
+    labelled = read(rows + [{"text": "Big pots", "label": [[5, 8, "ASP"]]}] * stems)
+    assert terms(labelled) == [["lid", "handle"]] * 5 + [["pot"]] * stems
+    assert f"offsets count from 1: {10 + stems}, such as 6 to 9 for 'lid'" in labelled.describe()
+
+
+def test_texts_with_one_emoji_do_not_hide_that_a_file_counts_from_one(read, terms):
+    rows = [{"text": "😀 pot too", "label": [[3, 6, "ASP"]]}] * 2 + [{"text": "lid too", "label": [[1, 4, "ASP"]]}]
+    assert terms(read(rows)) == [["pot"], ["pot"], ["lid"]]
+
+
+def test_stems_of_plurals_alone_are_no_sign_of_inclusive_ends(read, terms):
+    stems = [{"text": text, "label": [[4, 7, "ASP"]]} for text in ("The lids fit.", "Big pots")]
+    assert terms(read(stems)) == [["lid"], ["pot"]]
+    assert "inside a word: 2" in read(stems).describe()
+    assert terms(read([*stems, {"text": "A handle", "label": [[2, 7, "ASP"]]}])) == [["lids"], ["pots"], ["handle"]]
+    assert terms(read([{"text": "Big pots", "spans": [{"start": 4, "end": 7, "text": "pots"}]}])) == [["pots"]]
 
 
 def test_word_positions_count_the_files_own_tokens(read, terms):
