@@ -37,12 +37,25 @@ SHOPS = [
         "id,kind,said,\n1,a,{},x\n2,b,{},y\n",
         "Who,,,What\nid,name,age,said\n1,Al,7,{}\n2,Bo,8,{}\n",
         "id,said,stars\n1,{},2\n2,{},3\nTotal,,5\n",
+        'id,said,paid,share\n1,{},2,3\n2,{},3,4\nTotal,,"$1,200.50",45%\n',
+        "source,review\nSource,{}\nWeb,{}\n",
         "brand,said,stars\nTotal,{},2\nTotal,{},3\n",
         "Timestamp,Tell us about your visit today.\n1/2/2025,{}\n1/3/2025,{}\n",
     ],
 )
 def test_the_header_is_found_and_no_row_below_it_is_lost(texts, content):
     assert texts(content.format(*TWO), "a.csv") == TWO
+
+
+@pytest.mark.parametrize(
+    ("content", "first"),
+    [
+        ("title,body\nWorth it?,{}\nBad,{}\n", "Why is the lid so thin?"),
+        ("brand,text,stars,reply\nTotal,{},5,\nShell,{},4,\n", "👍👍"),
+    ],
+)
+def test_a_review_that_resembles_a_header_or_a_total_is_kept(texts, content, first):
+    assert texts(content.format(first, TWO[1]), "a.csv") == [first, TWO[1]]
 
 
 def test_a_short_review_that_is_a_usual_name_is_no_header(texts):

@@ -15,6 +15,8 @@ HEADER_SEARCH_ROWS = 50
 # What Qualtrics and SurveyMonkey write in the last row of their headers.
 _SURVEY_MARK = re.compile(r'\{"ImportId":.*|Open-Ended Response')
 _TOTAL = re.compile(r"(?:grand |sub-?)?totals?:?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+−($€£¥ ]*\d[\d.,'\s]*[%)$€£]?")
+_QUESTION_CODE = re.compile(r"[A-Za-z]{1,3}_?\d[\w.#]*")
 
 Cells = Sequence[Any]
 
@@ -111,9 +113,12 @@ def _count_extra_header_rows(header: Cells, rows: Sequence[Cells]) -> int:
     cells, filled = rows[0], _filled(rows[0])
     if len(filled) < 2 or not all(map(has_letters, filled)):
         return 0
-    spells_out_names = bool(name_key(header[0])) and name_key(cells[0]) == name_key(header[0])
+    pairs = [(str(name).strip(), cell) for name, cell in zip(header, cells, strict=False) if _is_filled(cell)]
+    # One value may equal its column's name by chance, and a review may be a question.
+    spells_out_names = sum(name_key(name) == name_key(cell) for name, cell in pairs) > 1
+    asks_questions = all(cell.endswith("?") for cell in filled) and any(_QUESTION_CODE.fullmatch(n) for n, _ in pairs)
     names_responses = not _is_filled(cells[0]) and "Response" in filled
-    return int(spells_out_names or names_responses or all(cell.endswith("?") for cell in filled))
+    return int(spells_out_names or names_responses or asks_questions)
 
 
 def _repeats(cells: Cells, header: Cells) -> bool:
@@ -125,7 +130,11 @@ def _is_total(cells: Cells) -> bool:
     """Tell whether a row is "Total" followed by sums, with the gaps that columns of text leave."""
     if not (cells and _TOTAL.fullmatch(str(cells[0]).strip())):
         return False
-    return 1 < len(_filled(cells)) < len(cells) and not any(map(has_letters, cells[1:]))
+    return 1 < len(_filled(cells)) < len(cells) and all(map(_is_number, _filled(cells[1:])))
+
+
+def _is_number(cell: Any) -> bool:
+    return bool(_NUMBER.fullmatch(str(cell).strip()))
 
 
 def _warn_of_header_row(where: str, cells: Cells, reading: Reading) -> None:
