@@ -86,6 +86,22 @@ def test_a_header_that_may_be_a_review_is_quoted(texts, caplog, first, warns):
 
 
 @pytest.mark.parametrize(
+    ("first", "below", "warns"),
+    [
+        ("Order Date", "2024-01-02", False),
+        ("Timestamp", "2024/01/02 10:00:00 AM GMT+1", False),
+        ("How would you rate us?", "4", False),
+        ("Customer Name", "Bo", True),
+        ("5 stars", "4", True),
+        ("N/A", "4", True),
+    ],
+)
+def test_words_above_numbers_or_dates_are_surely_a_header(texts, caplog, first, below, warns):
+    assert texts(f"{first},What went wrong\n{below},{TWO[0]}\n", "a.csv") == TWO[:1]
+    assert ("was taken for the header" in caplog.text) == warns
+
+
+@pytest.mark.parametrize(
     ("first", "name"), [("Review, as I promised last week", "input"), ("Feedback, sadly", "a.txt")]
 )
 def test_a_first_line_of_prose_that_opens_with_a_usual_name_is_no_header(texts, first, name):

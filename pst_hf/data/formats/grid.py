@@ -8,6 +8,7 @@ from statistics import median_high
 from typing import Any, NamedTuple
 
 from pst_hf.data.columns import has_letters, holds_sentences, is_text_name, listed, looks_like_name, name_key
+from pst_hf.data.layouts.cells import is_no_term
 from pst_hf.data.table import SEE_FORMATS, Entry, Reading
 
 HEADER_SEARCH_ROWS = 50
@@ -16,6 +17,7 @@ HEADER_SEARCH_ROWS = 50
 _SURVEY_MARK = re.compile(r'\{"ImportId":.*|Open-Ended Response')
 _TOTAL = re.compile(r"(?:grand |sub-?)?totals?:?", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+−($€£¥ ]*\d[\d.,'\s]*[%)$€£]?")
+_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}")
 _QUESTION_CODE = re.compile(r"[A-Za-z]{1,3}_?\d[\w.#]*")
 
 Cells = Sequence[Any]
@@ -33,6 +35,16 @@ def extent(cells: Cells) -> int:
 
 def are_names(cells: Cells) -> bool:
     return all(map(looks_like_name, _filled(cells)))
+
+
+def names_numbers(header: Cells, rows: Sequence[Cells]) -> bool:
+    """Tell whether a cell of words stands above numbers or dates, which a first row of values would not."""
+    for column, name in enumerate(header):
+        if has_letters(name) and not (re.search(r"\d", name) or is_no_term(name)):
+            below = _filled([cells[column] for cells in rows if column < len(cells)])
+            if sum(bool(_is_number(cell) or _DATE.match(str(cell))) for cell in below) > len(below) / 2:
+                return True
+    return False
 
 
 def find_header(rows: Sequence[Cells], wanted: Sequence[str]) -> Header:
@@ -78,7 +90,7 @@ def entries_under_header(rows: Iterable[tuple[str, Cells]], reading: Reading) ->
     extra = _count_extra_header_rows(header, [cells for _, cells in body[:2]])
     for where, cells in body[:extra]:
         _warn_of_header_row(where, cells, reading)
-    if not (names_the_text or extra) and _may_be_a_review(header):
+    if not (names_the_text or extra) and _may_be_a_review(header, [cells for _, cells in body]):
         reading.warnings.append(
             f"The first row ({head[position][0]}) was taken for the header: {listed(_filled(header))}. "
             "If it is a review, add a header row above it."
@@ -141,7 +153,9 @@ def _warn_of_header_row(where: str, cells: Cells, reading: Reading) -> None:
     reading.warn("Further header rows skipped", listed(_filled(cells)[:3]), where)
 
 
-def _may_be_a_review(header: Cells) -> bool:
+def _may_be_a_review(header: Cells, rows: Sequence[Cells]) -> bool:
+    if names_numbers(header, rows):
+        return False
     cells = _filled(header)
     return len(cells) == 1 or not are_names(cells) or any(" " in str(cell).strip() for cell in cells)
 
