@@ -109,7 +109,16 @@ def test_a_first_line_of_prose_that_opens_with_a_usual_name_is_no_header(texts, 
     assert texts("\n".join(lines), name) == lines
 
 
-@pytest.mark.parametrize("content", ["who\tsaid\nAl\t{}", "Review\n{}", "review, stars\n{}, 2"])
+@pytest.mark.parametrize(
+    "content", ["id, review\n1, {}\n2, {}\n", "who, review\nAl, {}\nBo, {}\n", "review, stars\n{}, 2\n{}, 3\n"]
+)
+def test_a_txt_table_may_have_a_space_after_each_comma(texts, content):
+    assert texts(content.format(*TWO), "a.txt") == TWO
+
+
+@pytest.mark.parametrize(
+    "content", ["who\tsaid\nAl\t{}", "Review\n{}", "review, who\n{}, Al", "id, review\n1, {}, sadly"]
+)
 def test_a_table_that_is_read_as_lines_says_so(texts, caplog, content):
     assert len(texts(content.format(TWO[0]), "a.txt")) == 2
     assert "the first looks like a header" in caplog.text

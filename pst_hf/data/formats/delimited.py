@@ -8,7 +8,14 @@ from itertools import islice, pairwise, takewhile
 from typing import NamedTuple
 
 from pst_hf.data.columns import is_text_name
-from pst_hf.data.formats.grid import HEADER_SEARCH_ROWS, are_names, entries_under_header, extent, find_header
+from pst_hf.data.formats.grid import (
+    HEADER_SEARCH_ROWS,
+    are_names,
+    entries_under_header,
+    extent,
+    find_header,
+    names_numbers,
+)
 from pst_hf.data.formulas import CSV_COLUMNS, unguard
 from pst_hf.data.source import Source
 from pst_hf.data.table import MAX_ROW_CHARACTERS, TOO_LARGE, Entry, Reading, Table, shown
@@ -29,6 +36,7 @@ class _Fit(NamedTuple):
     columns: int
     is_padded: bool
     has_only_names: bool
+    is_unlike_prose: bool
 
 
 def recognises(source: Source) -> bool:
@@ -38,13 +46,13 @@ def recognises(source: Source) -> bool:
     separator, fit = _best_separator(source)
     is_regular = fit.columns > 1 and fit.regular_share > 0.5
     # With a space after its commas, a line such as "Feedback, as promised" is more likely prose than a header.
-    may_be_prose = fit.is_padded and (source.suffix == ".txt" or not fit.has_only_names)
+    may_be_prose = fit.is_padded and (not fit.has_only_names or (source.suffix == ".txt" and not fit.is_unlike_prose))
     is_named = source.reading.options.text_name not in ("", "text")
     if fit.names_the_text and (is_named or (is_regular and not may_be_prose)):
         return True
     first = source.head[0].strip()
     has_columns = is_regular and not fit.is_padded and (separator == "\t" or fit.has_only_names)
-    if fit.regular_share == 1 and (has_columns or (fit.has_only_names and is_text_name(first.split(separator)[0]))):
+    if (fit.regular_share == 1 and has_columns) or any(map(is_text_name, first.split(separator))):
         source.reading.warnings.append(
             f"Each line was read whole, although the first looks like a header: {shown(first)}. "
             "If the file is a table, name it .csv or give --text_column."
@@ -67,7 +75,7 @@ def _fit(source: Source, separator: str) -> _Fit:
     parsed = takewhile(lambda row: not _is_cut(row[1]), _split(enumerate(source.head), separator, is_padded=True))
     rows = [cells for _, cells in islice(parsed, HEADER_SEARCH_ROWS) if isinstance(cells, list)]
     if not any(map(extent, rows)):
-        return _Fit(False, 0, 0, 0, False, False)
+        return _Fit(False, 0, 0, 0, False, False, False)
     position, names_the_text = find_header(rows, source.reading.options.text_columns)
     header, table = rows[position], list(filter(extent, rows[position:]))
     regular = sum(len(cells) == len(header) for cells in table)
@@ -75,7 +83,9 @@ def _fit(source: Source, separator: str) -> _Fit:
     share = regular / len(table) if names_the_text or split_rows else 0
     padded = f"{separator} ".join(header)
     is_padded = len(header) > 1 and any(padded in line.replace('"', "") for line in source.head)
-    return _Fit(names_the_text, share, split_rows, len(header), is_padded, are_names(header))
+    # Prose may open with "Review," but hardly has the bare word further on in its first line.
+    is_unlike_prose = (not position and any(map(is_text_name, header[1:]))) or names_numbers(header, table[1:])
+    return _Fit(names_the_text, share, split_rows, len(header), is_padded, are_names(header), is_unlike_prose)
 
 
 def _is_cut(cells: list[str] | csv.Error) -> bool:
