@@ -59,6 +59,24 @@ def test_a_person_who_deletes_every_term_is_believed(read, terms, added):
     assert terms(read([EXTRACTED | added])) == [[]]
 
 
+@pytest.mark.parametrize(
+    "added",
+    [
+        {"labels": []},
+        {"answer": "accept"},
+        {"answer": "accept", "tokens": [{"text": "The", "start": 0, "end": 3}]},
+        {"answer": "accept", "predictions": [GUESS]},
+        {"annotator": 1, "annotation_id": 5},
+    ],
+)
+def test_terms_without_scores_do_not_give_way_to_fields_without_a_span(read, terms, added):
+    assert terms(read([{"text": TEXT, "terms": [LID]} | added])) == [["lid"]]
+
+
+def test_one_span_anywhere_shows_that_the_empty_rows_are_corrections_too(read, terms):
+    assert terms(read([CONVERTED | {"labels": []}, CONVERTED | {"labels": [LID]}])) == [[], ["lid"]]
+
+
 def test_corrections_win_in_label_studios_csv_whose_columns_are_sorted(read, terms):
     row = dict(sorted((EXTRACTED | {"term_list": "thin"} | LABEL_STUDIO).items()))
     labelled = read(as_csv(row), "a.csv")
@@ -90,14 +108,26 @@ def test_scored_terms_are_counted_only_among_peoples(read):
     assert not warnings_of(read([EXTRACTED | {"doubt": 0.4, "disputed": ["thin"]}]))
 
 
-@pytest.mark.parametrize(
-    "other", [{"opinions": [[11, 15, "OP"]]}, {"sentiment": "negative"}, {"Category": "BUILD"}, {"also": "thin"}]
-)
+@pytest.mark.parametrize("other", [{"opinions": [[11, 15, "OP"]]}, {"also": "thin"}])
 def test_a_column_that_looks_like_labels_is_named_unless_the_user_chose(read, terms, other):
     rows = [{"text": TEXT, "terms": [LID], **other}]
     assert terms(read(rows)) == [["lid"]]
     assert f"{next(iter(other))!r} looks like labels and was not read: 1" in warnings_of(read(rows))
     assert not warnings_of(read(rows, terms_column="terms"))
+
+
+def test_a_second_column_of_tags_is_named(read):
+    row = {"tokens": ["Thin", "lid"], "ner_tags": ["O", "B-ASP"], "tags_2": ["B-OP", "O"]}
+    assert "'tags_2' looks like labels and was not read: 1" in warnings_of(read([row]))
+
+
+@pytest.mark.parametrize(
+    "other", [{"label": 0}, {"category": "Kettles"}, {"sentiment": "negative"}, {"tags": ["new"]}]
+)
+def test_a_column_that_cannot_hold_terms_is_only_mentioned(read, other):
+    labelled = read([{"text": TEXT, "terms": [LID], **other}])
+    assert not warnings_of(labelled)
+    assert f"the column {next(iter(other))!r} was not read" in labelled.describe()
 
 
 def test_ordinary_columns_and_the_sample_raise_no_alarm(read):

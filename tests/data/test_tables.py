@@ -37,12 +37,25 @@ SHOPS = [
         "id,kind,said,\n1,a,{},x\n2,b,{},y\n",
         "Who,,,What\nid,name,age,said\n1,Al,7,{}\n2,Bo,8,{}\n",
         "id,said,stars\n1,{},2\n2,{},3\nTotal,,5\n",
+        'id,said,paid,share\n1,{},2,3\n2,{},3,4\nTotal,,"$1,200.50",45%\n',
+        "source,review\nSource,{}\nWeb,{}\n",
         "brand,said,stars\nTotal,{},2\nTotal,{},3\n",
         "Timestamp,Tell us about your visit today.\n1/2/2025,{}\n1/3/2025,{}\n",
     ],
 )
 def test_the_header_is_found_and_no_row_below_it_is_lost(texts, content):
     assert texts(content.format(*TWO), "a.csv") == TWO
+
+
+@pytest.mark.parametrize(
+    ("content", "first"),
+    [
+        ("title,body\nWorth it?,{}\nBad,{}\n", "Why is the lid so thin?"),
+        ("brand,text,stars,reply\nTotal,{},5,\nShell,{},4,\n", "👍👍"),
+    ],
+)
+def test_a_review_that_resembles_a_header_or_a_total_is_kept(texts, content, first):
+    assert texts(content.format(first, TWO[1]), "a.csv") == [first, TWO[1]]
 
 
 def test_a_short_review_that_is_a_usual_name_is_no_header(texts):
@@ -73,6 +86,22 @@ def test_a_header_that_may_be_a_review_is_quoted(texts, caplog, first, warns):
 
 
 @pytest.mark.parametrize(
+    ("first", "below", "warns"),
+    [
+        ("Order Date", "2024-01-02", False),
+        ("Timestamp", "2024/01/02 10:00:00 AM GMT+1", False),
+        ("How would you rate us?", "4", False),
+        ("Customer Name", "Bo", True),
+        ("5 stars", "4", True),
+        ("N/A", "4", True),
+    ],
+)
+def test_words_above_numbers_or_dates_are_surely_a_header(texts, caplog, first, below, warns):
+    assert texts(f"{first},What went wrong\n{below},{TWO[0]}\n", "a.csv") == TWO[:1]
+    assert ("was taken for the header" in caplog.text) == warns
+
+
+@pytest.mark.parametrize(
     ("first", "name"), [("Review, as I promised last week", "input"), ("Feedback, sadly", "a.txt")]
 )
 def test_a_first_line_of_prose_that_opens_with_a_usual_name_is_no_header(texts, first, name):
@@ -80,7 +109,16 @@ def test_a_first_line_of_prose_that_opens_with_a_usual_name_is_no_header(texts, 
     assert texts("\n".join(lines), name) == lines
 
 
-@pytest.mark.parametrize("content", ["who\tsaid\nAl\t{}", "Review\n{}", "review, stars\n{}, 2"])
+@pytest.mark.parametrize(
+    "content", ["id, review\n1, {}\n2, {}\n", "who, review\nAl, {}\nBo, {}\n", "review, stars\n{}, 2\n{}, 3\n"]
+)
+def test_a_txt_table_may_have_a_space_after_each_comma(texts, content):
+    assert texts(content.format(*TWO), "a.txt") == TWO
+
+
+@pytest.mark.parametrize(
+    "content", ["who\tsaid\nAl\t{}", "Review\n{}", "review, who\n{}, Al", "id, review\n1, {}, sadly"]
+)
 def test_a_table_that_is_read_as_lines_says_so(texts, caplog, content):
     assert len(texts(content.format(TWO[0]), "a.txt")) == 2
     assert "the first looks like a header" in caplog.text

@@ -8,6 +8,7 @@ from statistics import median_high
 from typing import Any, NamedTuple
 
 from pst_hf.data.columns import has_letters, holds_sentences, is_text_name, listed, looks_like_name, name_key
+from pst_hf.data.layouts.cells import is_no_term
 from pst_hf.data.table import SEE_FORMATS, Entry, Reading
 
 HEADER_SEARCH_ROWS = 50
@@ -15,6 +16,9 @@ HEADER_SEARCH_ROWS = 50
 # What Qualtrics and SurveyMonkey write in the last row of their headers.
 _SURVEY_MARK = re.compile(r'\{"ImportId":.*|Open-Ended Response')
 _TOTAL = re.compile(r"(?:grand |sub-?)?totals?:?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+−($€£¥ ]*\d[\d.,'\s]*[%)$€£]?")
+_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}")
+_QUESTION_CODE = re.compile(r"[A-Za-z]{1,3}_?\d[\w.#]*")
 
 Cells = Sequence[Any]
 
@@ -31,6 +35,16 @@ def extent(cells: Cells) -> int:
 
 def are_names(cells: Cells) -> bool:
     return all(map(looks_like_name, _filled(cells)))
+
+
+def names_numbers(header: Cells, rows: Sequence[Cells]) -> bool:
+    """Tell whether a cell of words stands above numbers or dates, which a first row of values would not."""
+    for column, name in enumerate(header):
+        if has_letters(name) and not (re.search(r"\d", name) or is_no_term(name)):
+            below = _filled([cells[column] for cells in rows if column < len(cells)])
+            if sum(bool(_is_number(cell) or _DATE.match(str(cell))) for cell in below) > len(below) / 2:
+                return True
+    return False
 
 
 def find_header(rows: Sequence[Cells], wanted: Sequence[str]) -> Header:
@@ -76,7 +90,7 @@ def entries_under_header(rows: Iterable[tuple[str, Cells]], reading: Reading) ->
     extra = _count_extra_header_rows(header, [cells for _, cells in body[:2]])
     for where, cells in body[:extra]:
         _warn_of_header_row(where, cells, reading)
-    if not (names_the_text or extra) and _may_be_a_review(header):
+    if not (names_the_text or extra) and _may_be_a_review(header, [cells for _, cells in body]):
         reading.warnings.append(
             f"The first row ({head[position][0]}) was taken for the header: {listed(_filled(header))}. "
             "If it is a review, add a header row above it."
@@ -111,9 +125,12 @@ def _count_extra_header_rows(header: Cells, rows: Sequence[Cells]) -> int:
     cells, filled = rows[0], _filled(rows[0])
     if len(filled) < 2 or not all(map(has_letters, filled)):
         return 0
-    spells_out_names = bool(name_key(header[0])) and name_key(cells[0]) == name_key(header[0])
+    pairs = [(str(name).strip(), cell) for name, cell in zip(header, cells, strict=False) if _is_filled(cell)]
+    # One value may equal its column's name by chance, and a review may be a question.
+    spells_out_names = sum(name_key(name) == name_key(cell) for name, cell in pairs) > 1
+    asks_questions = all(cell.endswith("?") for cell in filled) and any(_QUESTION_CODE.fullmatch(n) for n, _ in pairs)
     names_responses = not _is_filled(cells[0]) and "Response" in filled
-    return int(spells_out_names or names_responses or all(cell.endswith("?") for cell in filled))
+    return int(spells_out_names or names_responses or asks_questions)
 
 
 def _repeats(cells: Cells, header: Cells) -> bool:
@@ -125,14 +142,20 @@ def _is_total(cells: Cells) -> bool:
     """Tell whether a row is "Total" followed by sums, with the gaps that columns of text leave."""
     if not (cells and _TOTAL.fullmatch(str(cells[0]).strip())):
         return False
-    return 1 < len(_filled(cells)) < len(cells) and not any(map(has_letters, cells[1:]))
+    return 1 < len(_filled(cells)) < len(cells) and all(map(_is_number, _filled(cells[1:])))
+
+
+def _is_number(cell: Any) -> bool:
+    return bool(_NUMBER.fullmatch(str(cell).strip()))
 
 
 def _warn_of_header_row(where: str, cells: Cells, reading: Reading) -> None:
     reading.warn("Further header rows skipped", listed(_filled(cells)[:3]), where)
 
 
-def _may_be_a_review(header: Cells) -> bool:
+def _may_be_a_review(header: Cells, rows: Sequence[Cells]) -> bool:
+    if names_numbers(header, rows):
+        return False
     cells = _filled(header)
     return len(cells) == 1 or not are_names(cells) or any(" " in str(cell).strip() for cell in cells)
 
