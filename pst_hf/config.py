@@ -49,6 +49,7 @@ class PSTConfig(SelfTrainingSettings, DistillSettings):
     text_column: str | list[str] | None = _data(None, "The text column of labelled data. Several are joined.")
     terms_column: str | None = _data(None, "The column of terms in a labelled spreadsheet, where it is ambiguous.")
     unlabeled_text_column: str | list[str] | None = _data(None, "The text column of raw reviews. Several are joined.")
+    unlabeled_rating_column: str | None = _data(None, "With sentiment, the column of the raw reviews' stars.")
     encoding: str | None = _data(None, "For files that are not UTF-8, UTF-16 or Windows-1252.")
     skip_invalid: bool = _data(False, "Count and skip invalid rows instead of stopping.")
     labels: list[str] = _data([], "Keep only terms of these types.")
@@ -61,6 +62,10 @@ class PSTConfig(SelfTrainingSettings, DistillSettings):
     data_seed: int | None = setting(None, "data", "Fixes the split and the samples. By default, seed.")
 
     method: str = setting("auto", "method", f"One of {', '.join(METHODS)}; or auto, which is the best of them.")
+    sentiment: bool = setting(False, "method", "Also learn whether each term is positive, negative or neutral.")
+    sentiment_model_name_or_path: str | None = setting(
+        None, "method", "A classifier that teaches polarity on the pool. For English, DistilBERT trained on SST-2."
+    )
     time_budget: float | None = setting(None, "method", "Minutes. The plan is scaled to fit them on this machine.")
     effort: float | None = setting(None, "method", "Scales the steps, and below 1 what teachers label. By default 1.")
     train_on_validation: bool | None = setting(
@@ -128,6 +133,11 @@ class PSTConfig(SelfTrainingSettings, DistillSettings):
             raise PSTError("word_vectors_file is for --architecture bilstm. Other encoders have their own vectors.")
         if self.architecture == "bilstm" and (self.model_name_or_path or self.post_train):
             raise PSTError("a BiLSTM has no pretrained encoder, so it takes no model_name_or_path or post_train.")
+        for name in ("sentiment_model_name_or_path", "unlabeled_rating_column"):
+            if getattr(self, name) and not self.sentiment:
+                raise PSTError(f"{name} teaches polarity, so it needs --sentiment.")
+        if self.sentiment and self.architecture == "reading_comprehension":
+            raise PSTError("reading_comprehension gives no polarity, so it cannot go with --sentiment.")
         if self.time_budget and self.effort:
             raise PSTError("time_budget chooses the effort. Leave one of the two settings out.")
 

@@ -53,6 +53,9 @@ class Plan:
     teachers: list[str] = field(default_factory=list)
     effort: float = 1.0
     train_on_validation: bool = False
+    sentiment: bool = False
+    sentiment_teacher: str | None = None
+    learns_polarity_from_pool: bool = False
     # The settings that the methods declare for themselves. They are stored beside the fields above.
     method_settings: dict[str, Any] = field(default_factory=dict)
 

@@ -21,6 +21,7 @@ class Term(TypedDict):
     label: str
     score: NotRequired[float]
     polarity: NotRequired[str]
+    polarity_score: NotRequired[float]
 
 
 # Every schema of terms, in Arrow or in `datasets`, is derived from this.
@@ -49,9 +50,13 @@ def make_term(text: str, start: int, end: int, label: str = ASPECT) -> Term:
     return {"start": start, "end": end, "text": text[start:end], "label": label}
 
 
-def bare_record(text: str, terms: list[Term]) -> Record:
-    """Build a record whose terms have only their spans and labels, which is all that training reads."""
-    return {"text": text, "terms": [make_term(text, term["start"], term["end"], term["label"]) for term in terms]}
+def bare_record(text: str, terms: list[Term], with_polarity: bool = False) -> Record:
+    """Build a record whose terms have only what training reads: spans, labels, and polarities if asked for."""
+    bare = [make_term(text, term["start"], term["end"], term["label"]) for term in terms]
+    for new, old in zip(bare, terms, strict=True):
+        if with_polarity and old.get("polarity"):
+            new["polarity"] = old["polarity"]
+    return {"text": text, "terms": bare}
 
 
 def join_records(records: Iterable[Record], length: Callable[[str], int], least: int) -> list[Record]:

@@ -25,11 +25,12 @@ class TagScheme:
         self.outside = self._ids.get(OUTSIDE)
         parts = [split_class(name[2:], polarities) for name in names]
         plain = [name[:2] + label for name, (label, _) in zip(names, parts, strict=True)]
-        self._plain_names = list(dict.fromkeys(plain))
+        self.plain_names = list(dict.fromkeys(plain))
         self.labels = sorted({name[2:] for name in plain if name != OUTSIDE})
+        self.classes = sorted({name[2:] for name in names if name != OUTSIDE})
         # These two sum the tags' probabilities over all polarities, and for each polarity.
-        self._to_plain = np.equal.outer(plain, self._plain_names)
-        self._to_polarity = np.array([[each == polarity for each in self.polarities] for _, polarity in parts])
+        self.to_plain = np.equal.outer(plain, self.plain_names)
+        self.to_polarity = np.array([[each == polarity for each in self.polarities] for _, polarity in parts])
 
     @classmethod
     def for_labels(cls, labels: Iterable[str], polarities: Sequence[str] = ()) -> Self:
@@ -39,7 +40,7 @@ class TagScheme:
     def encode(self, terms: Sequence[Term], tokens: Sequence[Span]) -> list[int]:
         """Return the index of each token's tag."""
         if self.polarities:
-            terms = [{**term, "label": join_class(term["label"], term["polarity"])} for term in terms]
+            terms = [{**term, "label": term_class(term)} for term in terms]
         return [self._ids[tag] for tag in terms_to_tags(terms, tokens)]
 
     def decode(
@@ -53,15 +54,21 @@ class TagScheme:
 
         Boundaries are decided over all polarities together. A term's score is the mean over its words.
         """
-        plain = probabilities @ self._to_plain if self.polarities else probabilities
+        plain = probabilities @ self.to_plain if self.polarities else probabilities
         terms, confidence = [], plain.max(axis=1).tolist()
-        for first, after, label in adjust(tag_runs([self._plain_names[tag] for tag in plain.argmax(axis=1).tolist()])):
+        for first, after, label in adjust(tag_runs([self.plain_names[tag] for tag in plain.argmax(axis=1).tolist()])):
             term = make_term(text, words[first][0], words[after - 1][1], label)
             term["score"] = round(sum(confidence[first:after]) / (after - first), 4)
             if self.polarities:
-                term["polarity"] = self.polarities[(probabilities[first:after] @ self._to_polarity).sum(0).argmax()]
+                votes = (probabilities[first:after] @ self.to_polarity).sum(axis=0)
+                term["polarity"] = self.polarities[votes.argmax()]
+                term["polarity_score"] = round(float(votes.max() / votes.sum()), 4)
             terms.append(term)
         return terms
+
+
+def term_class(term: Term) -> str:
+    return join_class(term["label"], term.get("polarity", ""))
 
 
 def join_class(label: str, polarity: str) -> str:
@@ -117,6 +124,12 @@ def tag_runs(tags: Sequence[str]) -> list[TagRun]:
         else:
             runs.append((index, index + 1, label))
     return runs
+
+
+def word_of_each_token(words: Sequence[Span], tokens: Sequence[Span]) -> list[int]:
+    """Return for each token the index of the word that it begins in, or else of the next or the last word."""
+    ends = [end for _, end in words]
+    return [min(bisect_right(ends, start), max(0, len(words) - 1)) for start, _ in tokens]
 
 
 def carry_over(probabilities: np.ndarray, sources: Sequence[Span], targets: Sequence[Span]) -> np.ndarray:

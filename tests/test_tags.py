@@ -75,14 +75,14 @@ def test_labels_and_polarities_survive_tagging(case, data):
     terms = [t | {"label": labels[t["label"]], "polarity": data.draw(st.sampled_from(POLARITIES))} for t in terms]
     scheme, words = TagScheme.for_labels(labels.values(), POLARITIES), word_spans(text)
     sure = np.eye(len(scheme.names))[scheme.encode(terms, words)]
-    assert scheme.decode(text, words, sure) == [term | {"score": 1.0} for term in terms]
+    assert scheme.decode(text, words, sure) == [term | {"score": 1.0, "polarity_score": 1.0} for term in terms]
 
 
 def test_a_term_of_doubtful_polarity_is_still_found():
     scheme = TagScheme.for_labels(["ASPECT"], POLARITIES)
     chances = {"O": 0.4, "B-negative": 0.3, "B-neutral": 0.1, "B-positive": 0.2}
     (term,) = scheme.decode("fan", [(0, 3)], np.array([[chances.get(name, 0) for name in scheme.names]]))
-    assert (term["label"], term["polarity"], term["score"]) == ("ASPECT", "negative", 0.6)
+    assert (term["label"], term["polarity"], term["score"], term["polarity_score"]) == ("ASPECT", "negative", 0.6, 0.5)
 
 
 def test_a_label_that_looks_like_a_polarity_stays_a_label():

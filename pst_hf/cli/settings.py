@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 # The flags that most people need, which the help lists first.
 MAIN_FLAGS = (
     *("train_file", "unlabeled_file", "test_file", "output_dir", "unlabeled_text_column", "time_budget"),
-    *("method", "model_name_or_path", "overwrite_output_dir", "push_to_hub"),
+    *("method", "model_name_or_path", "sentiment", "push_to_hub"),
 )
 
 

@@ -27,5 +27,6 @@ def run(args: argparse.Namespace) -> None:
         found = Extractor.from_pretrained(trainer.output_dir, use_cpu=config.use_cpu)(NEW_SENTENCES)
         print("\nIn sentences that it has not seen:")
         for sentence, terms in zip(NEW_SENTENCES, found, strict=True):
-            print(f"  {sentence}\n    -> {', '.join(term['text'] for term in terms) or '(no terms)'}")
+            shown = [f"{term['text']} ({term['polarity']})" if "polarity" in term else term["text"] for term in terms]
+            print(f"  {sentence}\n    -> {', '.join(shown) or '(no terms)'}")
     distributed.stop()

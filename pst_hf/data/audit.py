@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from pst_hf.data.columns import Fields, column_names, is_text_name, name_key
-from pst_hf.data.formulas import TERM_LIST
+from pst_hf.data.formulas import POLARITY_LIST, TERM_LIST
 from pst_hf.data.layouts.cells import NOT_TERMS, TERM_KEYS, first_of, holds_spans, is_no_term, items_of, quoted_item
 from pst_hf.data.layouts.term_columns import TERM_COLUMNS, stem
 from pst_hf.data.layouts.term_lists import quotes_its_row
@@ -23,7 +23,7 @@ _LABEL_NAMES = {
     *("polarity", "polarities", "sentiment", "sentiments", "aspectpolarity", "aspectsentiment"),
 }
 # `suggest` lists in `disputed` the terms that it doubts.
-_NO_LABELS = {*NOT_TERMS, *TOKEN_COLUMNS, TERM_LIST, "disputed"}
+_NO_LABELS = {*NOT_TERMS, *TOKEN_COLUMNS, TERM_LIST, POLARITY_LIST, "disputed"}
 _CONTEXT = 12
 
 

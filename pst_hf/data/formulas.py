@@ -3,6 +3,7 @@
 import re
 
 TERM_LIST = "term_list"
+POLARITY_LIST = "polarity_list"
 # The last columns of the CSV files that we write, by which we know them again.
 CSV_COLUMNS = ("text", TERM_LIST, "terms")
 

@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from pst_hf.data.columns import name_key
-from pst_hf.spans import ASPECT
+from pst_hf.spans import ASPECT, POLARITIES
+from pst_hf.tags import split_class
 
 CONFLICT = "conflict"
 
-_POLARITIES = ("positive", "negative", "neutral", CONFLICT)
+_POLARITIES = (*POLARITIES, CONFLICT)
 _ABBREVIATIONS = {polarity[:3]: polarity for polarity in _POLARITIES}
 _ASPECT_AFFIX = re.compile(r"^(?:aspectterm|aspect|asp)|(?:aspectterm|aspect|asp)$")
 
@@ -33,5 +34,7 @@ def read_labels(labels: Iterable[str]) -> dict[str, Meaning]:
     for label, rest in rests.items():
         is_type = rest and (not polarity_of(rest) or (has_types and name_key(label) in _ABBREVIATIONS))
         type_name = unicodedata.normalize("NFC", label.strip())
-        meanings[label] = Meaning(type_name, None) if is_type else Meaning(ASPECT, polarity_of(rest))
+        # `suggest` writes a type and a polarity as one label.
+        type_name, polarity = split_class(type_name, POLARITIES) if "|" in type_name else (type_name, "")
+        meanings[label] = Meaning(type_name, polarity or None) if is_type else Meaning(ASPECT, polarity_of(rest))
     return meanings

@@ -1,11 +1,12 @@
 """The options with which a user says how to read a file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    text_column: str | tuple[str, ...] | None = None
+    text_column: str | Sequence[str] | None = None
     terms_column: str | None = None
     encoding: str | None = None
     skip_invalid: bool = False

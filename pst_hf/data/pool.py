@@ -35,6 +35,8 @@ class Pool:
     repeats: int
     held_out: int
     wordless: int
+    # The review that each sentence comes from.
+    reviews: list[str]
 
     def describe(self) -> str:
         chosen = f" (a sample of {self.reviews_split:,} split)" if self.reviews_split < self.reviews_read else ""
@@ -64,7 +66,7 @@ def build_pool(
     reviews, reviews_read = _sample_reviews(texts, max(MIN_REVIEWS_SPLIT, REVIEWS_PER_SENTENCE * size), seed)
     split = load_sentence_splitter(language)
     excluded = {sentence_key(part) for text in exclude for part in (text, *split(clean(text)))}
-    distinct: dict[str, str] = {}
+    distinct: dict[str, tuple[str, str]] = {}
     found = held_out = wordless = 0
     for review, copies in reviews.items():
         for sentence in split(clean(review)):
@@ -75,12 +77,13 @@ def build_pool(
             elif key in excluded:
                 held_out += copies
             else:
-                distinct.setdefault(key, sentence)
-    sentences = [distinct[key] for key in heapq.nsmallest(size, distinct, key=lambda key: _rank(key, seed))]
+                distinct.setdefault(key, (sentence, review))
+    chosen = [distinct[key] for key in heapq.nsmallest(size, distinct, key=lambda key: _rank(key, seed))]
+    sentences, sources = [sentence for sentence, _ in chosen], [review for _, review in chosen]
     if restore_apostrophes:
         sentences = [_CONTRACTION.sub(lambda match: "'".join(filter(None, match.groups())), s) for s in sentences]
     repeats = found - held_out - wordless - len(distinct)
-    return Pool(sentences, reviews_read, reviews.total(), found, repeats, held_out, wordless)
+    return Pool(sentences, reviews_read, reviews.total(), found, repeats, held_out, wordless, sources)
 
 
 def _sample_reviews(texts: Iterable[str], size: int, seed: int) -> tuple[Counter[str], int]:

@@ -3,23 +3,25 @@
 import logging
 import random
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from pst_hf.data import release_0_2, sample
+from pst_hf.data.columns import listed
 from pst_hf.data.hub import load_split
 from pst_hf.data.labelled import labelled_from_dataset, read_labelled
-from pst_hf.data.language import identify_language, language_warning
+from pst_hf.data.labels import CONFLICT
+from pst_hf.data.language import identify_language
 from pst_hf.data.options import ReadOptions
 from pst_hf.data.overlap import count_learnt
-from pst_hf.data.pool import build_pool, sentence_key
-from pst_hf.data.raw import read_rows, rows_from_dataset
+from pst_hf.data.pool import sentence_key
+from pst_hf.data.run_pool import read_pool
 from pst_hf.data.source import check_exists
 from pst_hf.data.table import counted
 from pst_hf.errors import PSTError
-from pst_hf.spans import ASPECT, Record, Term, bare_record, without_surrogates
+from pst_hf.spans import ASPECT, POLARITIES, Record, Term, bare_record, without_surrogates
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -44,6 +46,19 @@ class RunData:
     hidden_terms: dict[str, list[Term]] | None = None
     # Whether the user gave the validation sentences, rather than the run holding them out.
     own_validation: bool = False
+    sentiment: bool = False
+    # For the pool's sentences whose review has a rating, that rating from 0 to 1.
+    stars: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def terms_with_polarity(self) -> int:
+        return sum(term.get("polarity") in POLARITIES for record in self.train for term in record["terms"])
+
+    @property
+    def polarities(self) -> list[str]:
+        """The polarities that the model will give. Only labels can teach `neutral`."""
+        has_neutral = any(term.get("polarity") == "neutral" for record in self.train for term in record["terms"])
+        return [each for each in POLARITIES if has_neutral or each != "neutral"] if self.sentiment else []
 
     @property
     def is_typed(self) -> bool:
@@ -92,32 +107,30 @@ def load_run_data(config: "PSTConfig", datasets: "dict[str, Dataset]", as_0_2: b
     if language and not re.fullmatch("[a-z]{2}", language):
         logger.warning(f"The language {language!r} is no code like `en`, so it gets no sentence splitter of its own.")
     has_raw = "unlabeled" in datasets or bool(config.unlabeled_file or config.unlabeled_dataset_name)
-    without_pool = RunData(train, validation, test, [], language, is_sample, own_validation=own_validation)
+    without_pool = RunData(
+        train, validation, test, [], language, is_sample, own_validation=own_validation, sentiment=config.sentiment
+    )
+    if config.unlabeled_rating_column and not has_raw:
+        raise PSTError("unlabeled_rating_column needs raw reviews. Give --unlabeled_file, or leave it out.")
     if has_raw and config.labelled_pool_file:
         raise PSTError("the pool is either raw reviews or labelled_pool_file, not both.")
     if not has_raw and not config.labelled_pool_file:
         if config.method == "auto":
             logger.info("Without raw reviews (--unlabeled_file) there is no self-training, only the baseline.")
         return without_pool
-    if config.method == "supervised" and not config.post_train:
+    if config.method == "supervised" and not config.post_train and not config.sentiment:
         logger.info("The method is supervised, so the raw reviews are not read.")
         return without_pool
     if config.labelled_pool_file:
         hidden = _read_labelled_pool(config, config.labelled_pool_file, [*train, *validation, *test], seed)
         return replace(without_pool, pool=list(hidden), hidden_terms=hidden)
-    pool = _read_pool(config, datasets.get("unlabeled"), [*validation, *test], language, seed, as_0_2)
-    if warning := language_warning(pool, language, "The raw reviews"):
-        logger.warning(warning)
-    return replace(without_pool, pool=pool)
-
-
-def _columns(names: str | list[str] | None) -> str | tuple[str, ...] | None:
-    return tuple(names) if isinstance(names, list) else names
+    pool, stars = read_pool(config, datasets.get("unlabeled"), [*validation, *test], language, seed, as_0_2)
+    return replace(without_pool, pool=pool, stars=stars)
 
 
 def _labelled_options(config: "PSTConfig") -> ReadOptions:
     return ReadOptions(
-        text_column=_columns(config.text_column),
+        text_column=config.text_column,
         terms_column=config.terms_column,
         encoding=config.encoding,
         skip_invalid=config.skip_invalid,
@@ -139,11 +152,26 @@ def _read(config: "PSTConfig", datasets: "dict[str, Dataset]", split: str) -> li
             parts.append(labelled_from_dataset(dataset, f"{config.dataset_name}, split {named or split}", options))
     for part in parts:
         logger.info(f"Read {part.describe()}")
-    return [_plain(record) for part in parts for record in part.records if record["text"].strip()]
+    records = [record for part in parts for record in part.records if record["text"].strip()]
+    if split == "train" or config.sentiment:
+        _report_polarities(records, config.sentiment)
+    return [_plain(record, config) for record in records]
 
 
-def _plain(record: Record) -> Record:
-    return bare_record(without_surrogates(record["text"]), record["terms"])
+def _plain(record: Record, config: "PSTConfig") -> Record:
+    return bare_record(without_surrogates(record["text"]), record["terms"], config.sentiment)
+
+
+def _report_polarities(records: list[Record], sentiment: bool) -> None:
+    found = Counter(term["polarity"] for record in records for term in record["terms"] if "polarity" in term)
+    if not sentiment and found.keys() & POLARITIES:
+        logger.info("The labelled terms have polarities, which this run ignores. --sentiment learns them too.")
+    unknown = {name: count for name, count in found.items() if name not in (*POLARITIES, CONFLICT)}
+    if sentiment and unknown:
+        logger.warning(
+            f"{counted(sum(unknown.values()), 'term')} with the polarity {listed(sorted(unknown))} will count as "
+            "having none. Write positive, negative or neutral."
+        )
 
 
 def _split(
@@ -193,46 +221,10 @@ def _read_labelled_pool(config: "PSTConfig", file: str, used: list[Record], seed
     """Take as the pool the sentences of a labelled file that the run does not use, with their texts unchanged."""
     labelled, excluded = read_labelled(file, _labelled_options(config)), _keys(used) | {""}
     logger.info(f"Read {labelled.describe()}")
-    distinct = {sentence_key(record["text"]): _plain(record) for record in labelled.records}
+    distinct = {sentence_key(record["text"]): _plain(record, config) for record in labelled.records}
     unused = [record for key, record in distinct.items() if key not in excluded]
     if not unused:
         raise PSTError(f"every sentence of {file} is in use already, so no pool is left. Set --max_train_samples.")
     pool = random.Random(seed).sample(unused, len(unused))[: config.max_unlabeled_samples]
     logger.info(f"The pool is {len(pool):,} of its {len(unused):,} distinct unused sentences, with labels hidden.")
     return {record["text"]: record["terms"] for record in pool}
-
-
-def _read_pool(
-    config: "PSTConfig",
-    dataset: "Dataset | None",
-    held_out: list[Record],
-    language: str | None,
-    seed: int,
-    as_0_2: bool,
-) -> list[str]:
-    build = partial(build_pool, clean=release_0_2.clean) if as_0_2 else build_pool
-    pool = build(
-        map(without_surrogates, _raw_texts(config, dataset)),
-        size=config.max_unlabeled_samples,
-        seed=seed,
-        exclude=[record["text"] for record in held_out],
-        restore_apostrophes=config.restore_apostrophes,
-        language=language or "und",
-    )
-    logger.info(f"Read the pool: {pool.describe()}.")
-    if not pool.sentences:
-        raise PSTError("the raw reviews hold no sentence to learn from. To train without them, leave them out.")
-    return pool.sentences
-
-
-def _raw_texts(config: "PSTConfig", dataset: "Dataset | None") -> Iterator[str]:
-    options = ReadOptions(
-        text_column=_columns(config.unlabeled_text_column), encoding=config.encoding, skip_invalid=config.skip_invalid
-    )
-    sources = [read_rows(file, options) for file in config.unlabeled_file]
-    if dataset is not None:
-        sources.append(rows_from_dataset(dataset, "unlabeled_dataset", options))
-    if name := config.unlabeled_dataset_name:
-        split = load_split(name, config.unlabeled_dataset_config_name, config.unlabeled_dataset_split)
-        sources.append(rows_from_dataset(split, name, options))
-    return (row.text for rows in sources for row in rows)

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from pst_hf.data.columns import Fields
-from pst_hf.data.formulas import CSV_COLUMNS, guard
+from pst_hf.data.formulas import CSV_COLUMNS, POLARITY_LIST, guard
 from pst_hf.data.source import STANDARD_INPUT
 from pst_hf.errors import PSTError
 from pst_hf.files import PARTIAL_SUFFIX, replacing
@@ -32,6 +32,7 @@ class InputColumns:
 
     def __init__(self, arrow_schema: Any = None) -> None:
         self.arrow_schema = arrow_schema
+        self.adds_polarities = False
         self.types: dict[str, set[type]] = defaultdict(set)
         self.largest_integer: dict[str, int] = defaultdict(int)
 
@@ -105,13 +106,16 @@ def _write_json_lines(rows: OutputRows, columns: InputColumns, path: Path) -> No
 
 
 def _write_csv(rows: OutputRows, columns: InputColumns, path: Path) -> None:
-    names = columns.output_names(CSV_COLUMNS)
+    polarities = [POLARITY_LIST] if columns.adds_polarities else []
+    names = columns.output_names([*polarities, *CSV_COLUMNS])
     # Without a byte order mark, Excel does not read UTF-8.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(map(guard, [*names.values(), *CSV_COLUMNS]))
+        writer.writerow(map(guard, [*names.values(), *polarities, *CSV_COLUMNS]))
         for record, fields in rows:
-            values = [*map(fields.get, names), record["text"], term_list(record["terms"]), record["terms"]]
+            terms = record["terms"]
+            listed = ["; ".join(term["polarity"] for term in terms)] if polarities else []
+            values = [*map(fields.get, names), *listed, record["text"], term_list(terms), terms]
             writer.writerow(guard(_to_text(value) or "") for value in values)
 
 

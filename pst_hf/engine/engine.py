@@ -133,6 +133,8 @@ class Engine:
         model = load_with_new_head(start.source, objective.outputs, self.plan.seed_for(f"{name}:head"), cached=True)
         if objective.reading_question:
             model.config.reading_question = objective.reading_question
+        if objective.polarities:
+            model.config.polarities = list(objective.polarities)
         return model
 
 

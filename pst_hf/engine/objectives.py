@@ -1,7 +1,7 @@
 """What a stage can learn: tags, teachers' probabilities, verdicts on terms, or masked words."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from pst_hf.spans import Record
 from pst_hf.tags import TagScheme, boundary_names
 from pst_hf.training.base import PackedTrainer, Row
 from pst_hf.training.discriminator import balanced_rows
+from pst_hf.training.sentiment import SentimentTrainer
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Objective:
     outputs: list[str] | None
     count_rows: Callable[[Encoder], int]
     reading_question: str | None = None
+    polarities: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,9 @@ class Objectives:
     join_probability: float
     reading_question: str | None = None
     long_text_probability: float = 0.0
+    polarities: Sequence[str] = ()
+    # For some texts, the probability that each word is positive rather than negative.
+    praise: Mapping[str, list[float]] = field(default_factory=dict)
 
     @property
     def _joining(self) -> dict[str, float]:
@@ -42,6 +47,8 @@ class Objectives:
 
     def tags(self, records: Sequence[Record]) -> Objective:
         """Learn the records' terms: as B/I/O tags, or as starts and ends if there is a reading question."""
+        if self.polarities:
+            return self._with_polarities(records, [records])
         question = self.reading_question
         kind = training.ReadingComprehensionTrainer if question else training.TaggerTrainer
         trainer = partial(kind, train_dataset=records, **self._joining)
@@ -55,7 +62,21 @@ class Objectives:
         rows = [*gold, *({"text": text, "probabilities": each} for text, each in zip(texts, words, strict=True))]
         trainer = partial(training.StudentTrainer, train_dataset=rows, **self._joining)
         key = [[gold, [[teacher.key for teacher in teachers], texts]], *self._joining.values()]
+        if self.polarities:
+            # Teachers that saw no labelled polarity know less than `praise` does.
+            return self._with_polarities(rows, key, any("polarity" in t for each in gold for t in each["terms"]))
         return Objective(trainer, key, TagScheme.for_labels(self.labels).names, _windows(rows))
+
+    def polarity_alone(self) -> Objective:
+        """Learn `praise`, and nothing about terms."""
+        return self._with_polarities([{"text": text} for text in self.praise], [list(self.praise)])
+
+    def _with_polarities(self, rows: Sequence[Any], key: list[Any], trusts_teachers: bool = False) -> Objective:
+        praise = [self.praise.get(row["text"]) for row in rows]
+        data = [{**row, "praise": words} for row, words in zip(rows, praise, strict=True)]
+        trainer = partial(SentimentTrainer, train_dataset=data, trusts_teachers=trusts_teachers, **self._joining)
+        outputs = TagScheme.for_labels(self.labels, self.polarities).names
+        return Objective(trainer, [key, praise, self._joining], outputs, _windows(rows), polarities=self.polarities)
 
     def verdicts(self, question: str, all_negatives: bool, candidates: list[Row]) -> Objective:
         """Learn to tell terms from their negatives, as `stages.make_candidates` gives them."""

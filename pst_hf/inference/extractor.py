@@ -39,8 +39,10 @@ class Extractor:
     [[{'start': 4, 'end': 16, 'text': 'battery life', 'label': 'ASPECT', 'score': 0.99}]]
     """
 
-    def __init__(self, encoder: WindowTokenizer, backend: Backend, tag_names: Sequence[str]) -> None:
-        self.task = task_for(tag_names)
+    def __init__(
+        self, encoder: WindowTokenizer, backend: Backend, tag_names: Sequence[str], polarities: Sequence[str] = ()
+    ) -> None:
+        self.task = task_for(tag_names, polarities)
         self._tokenizer = encoder
         self._backend = backend
         self.tag_names = list(tag_names)
@@ -66,7 +68,8 @@ class Extractor:
         from pst_hf.inference.torch_backend import TorchBackend, window_tokenizer
 
         tags = [model.config.id2label[index] for index in range(model.config.num_labels)]
-        return cls(window_tokenizer(tokenizer, model.config), TorchBackend(model), tags)
+        polarities = getattr(model.config, "polarities", ())
+        return cls(window_tokenizer(tokenizer, model.config), TorchBackend(model), tags, polarities)
 
     @property
     def fingerprint(self) -> str:

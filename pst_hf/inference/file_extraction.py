@@ -75,7 +75,7 @@ def extract_file(
         distributed.stop()
 
     try:
-        outcome = _extract(find_terms, extractor.fingerprint, path, output, options, language, on_progress)
+        outcome = _extract(find_terms, extractor, path, output, options, language, on_progress)
     except (PSTError, OSError):  # After any other failure they may be mid-task, and the launcher ends them.
         dismiss_others()
         raise
@@ -85,7 +85,7 @@ def extract_file(
 
 def _extract(
     find_terms: FindTerms,
-    model: str,
+    extractor: Extractor,
     path: str | Path,
     output: Path | None,
     options: ReadOptions,
@@ -97,8 +97,9 @@ def _extract(
         version = _version_of(local)
         # A first pass meets a broken line now rather than hours in, and finds the columns and the number of rows.
         total, columns, notes = _survey(local, Reading(source_name(path), options), language)
+        columns.adds_polarities = bool(extractor.task.polarities)
         if output is not None:
-            settings = repr((content_hash(local), options, model, __version__))
+            settings = repr((content_hash(local), options, extractor.fingerprint, __version__))
             journal = stack.enter_context(_journal_for(output, settings))
             if journal.rows:
                 logger.info("Resuming after row %s of %s.", f"{journal.rows:,}", f"{total:,}")

@@ -60,8 +60,10 @@ class OnnxBackend:
         return self._session.run(["logits"], {name: inputs[name] for name in self._input_names})[0]
 
 
-def load_graph(graph: Path, config_file: Path, tokenizer_file: Path) -> tuple[WindowTokenizer, OnnxBackend, list[str]]:
-    """Load the encoder, the backend and the names of the outputs, from which an `Extractor` is built."""
+def load_graph(
+    graph: Path, config_file: Path, tokenizer_file: Path
+) -> tuple[WindowTokenizer, OnnxBackend, list[str], list[str]]:
+    """Load the tokenizer, the backend, the names of the outputs and the polarities, which make an `Extractor`."""
     with _loading(config_file):
         config = SimpleNamespace(**read_json(config_file))
         outputs = [config.id2label[str(index)] for index in range(len(config.id2label))]
@@ -72,7 +74,7 @@ def load_graph(graph: Path, config_file: Path, tokenizer_file: Path) -> tuple[Wi
         max_length, pad_id = (int(backend.metadata[name]) for name in ("max_length", "pad_id"))
     if backend.num_outputs != len(outputs):
         raise PSTError(f"{config_file} names {len(outputs)} labels, but the model has {backend.num_outputs} outputs.")
-    return WindowTokenizer(tokenizer, max_length, pad_id, config), backend, outputs
+    return WindowTokenizer(tokenizer, max_length, pad_id, config), backend, outputs, getattr(config, "polarities", [])
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from transformers import pipeline
 from pst_hf.files import read_json
 from pst_hf.models.loading import quiet_transformers
 from pst_hf.spans import Term, make_term, strip_span
+from pst_hf.tags import split_class
 
 STRIDE = 32
 
@@ -38,7 +39,11 @@ def pipeline_terms(model: Path, texts: Sequence[str], device: torch.device) -> l
     with quiet_transformers():
         extract = pipeline("token-classification", model=str(model), device=device, trust_remote_code=False)
         found = [extract(text, **arguments) for text in texts]
-    return [
-        [make_term(text, *strip_span(text, each["start"], each["end"]), each["entity_group"]) for each in entities]
-        for text, entities in zip(texts, found, strict=True)
-    ]
+    polarities = getattr(extract.model.config, "polarities", ())
+
+    def term(text: str, entity: dict[str, Any]) -> Term:
+        label, polarity = split_class(entity["entity_group"], polarities)
+        plain = make_term(text, *strip_span(text, entity["start"], entity["end"]), label)
+        return {**plain, "polarity": polarity} if polarity else plain
+
+    return [[term(text, entity) for entity in entities] for text, entities in zip(texts, found, strict=True)]

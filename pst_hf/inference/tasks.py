@@ -11,9 +11,9 @@ from pst_hf.tags import TagScheme, boundary_names, softmax
 
 
 class Tagging:
-    def __init__(self, outputs: Sequence[str]) -> None:
-        self.scheme = TagScheme(outputs)
-        self.labels = self.scheme.labels
+    def __init__(self, outputs: Sequence[str], polarities: Sequence[str] = ()) -> None:
+        self.scheme = TagScheme(outputs, polarities)
+        self.labels, self.polarities, self.classes = self.scheme.labels, self.scheme.polarities, self.scheme.classes
 
     def decode(self, text: str, offsets: Sequence[Span], logits: np.ndarray) -> list[Term]:
         return decode_terms(text, offsets, logits, self.scheme)
@@ -31,7 +31,8 @@ class ReadingComprehension:
     """Starts and ends of terms. Each output is a yes or no of its own, so a sentence may have any number."""
 
     def __init__(self, labels: Sequence[str]) -> None:
-        self.labels = list(labels)
+        self.labels = self.classes = list(labels)
+        self.polarities: list[str] = []
 
     def decode(self, text: str, offsets: Sequence[Span], logits: np.ndarray) -> list[Term]:
         return decode_starts_and_ends(text, offsets, logits, self.labels)
@@ -43,9 +44,9 @@ class ReadingComprehension:
         return sigmoid(np.abs(logits)).prod(axis=1)
 
 
-def task_for(outputs: Sequence[str]) -> Tagging | ReadingComprehension:
+def task_for(outputs: Sequence[str], polarities: Sequence[str] = ()) -> Tagging | ReadingComprehension:
     if OUTSIDE in outputs and all(tag == OUTSIDE or tag[:2] in ("B-", "I-") for tag in outputs):
-        return Tagging(outputs)
+        return Tagging(outputs, polarities)
     labels = [name.partition("-")[2] for name in outputs[::2]]
     if list(outputs) == boundary_names(labels):
         return ReadingComprehension(labels)

@@ -33,7 +33,8 @@ class TorchBackend:
         try:
             tensors = {name: torch.from_numpy(array).to(self.model.device) for name, array in inputs.items()}
             with fastest_linear(self.model.device), without_cudnn_attention(self.model.device):
-                return self.model(**tensors).logits.float().cpu().numpy()
+                logits = self.model(**tensors).logits.float().cpu().numpy()
+            return logits if logits.ndim == 3 else logits[:, None]  # a sequence classifier has one position
         except RuntimeError as error:
             if not is_out_of_memory(error) or len(inputs["input_ids"]) == 1:
                 raise

@@ -17,9 +17,9 @@ from pst_hf.data.labels import read_labels
 from pst_hf.data.layouts.cells import as_list, optional_text, span_marks
 from pst_hf.data.marks import Example, build_record
 from pst_hf.data.options import ReadOptions
+from pst_hf.data.ratings import RatingReader
 from pst_hf.data.source import rereadable, source_name
 from pst_hf.data.table import Reading, RowError, counted
-from pst_hf.insights.ratings import RatingReader
 from pst_hf.insights.topics import term_key
 from pst_hf.plain_text import plain_text, without_markup
 from pst_hf.spans import Record, Term, without_surrogates

@@ -8,6 +8,7 @@ from xml.sax.saxutils import quoteattr
 
 from pst_hf.errors import PSTError
 from pst_hf.labelling.doubt import Candidate
+from pst_hf.tags import term_class
 
 # Each tool goes by the file's extension.
 SUFFIXES = {"records": ".jsonl", "label-studio": ".json", "doccano": ".jsonl"}
@@ -46,7 +47,7 @@ def _label_studio_task(candidate: Candidate) -> dict[str, Any]:
             "from_name": "label",
             "to_name": "text",
             "type": "labels",
-            "value": {"start": term["start"], "end": term["end"], "text": term["text"], "labels": [term["label"]]},
+            "value": {"start": term["start"], "end": term["end"], "text": term["text"], "labels": [term_class(term)]},
         }
         for number, term in enumerate(candidate.terms, start=1)
     ]
@@ -59,5 +60,5 @@ def _doccano_row(candidate: Candidate) -> dict[str, Any]:
         """Count as doccano and JavaScript do, an emoji as two. Label Studio counts as Python does."""
         return len(candidate.text[:offset].encode("utf-16-le")) // 2
 
-    spans = [[units(term["start"]), units(term["end"]), term["label"]] for term in candidate.terms]
+    spans = [[units(term["start"]), units(term["end"]), term_class(term)] for term in candidate.terms]
     return {"text": candidate.text, "label": spans}

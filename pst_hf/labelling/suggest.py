@@ -30,7 +30,7 @@ def suggest(
     exclude_files: Sequence[str | Path] = (),
     use_cpu: bool = False,
 ) -> tuple[list[Candidate], list[str]]:
-    """Return the sentences that the model is least sure of and that are not labelled yet, and the model's labels."""
+    """Return the sentences that the model is least sure of and that are not labelled yet, and the model's classes."""
     extractor, folder = Extractor.from_pretrained(model, use_cpu=use_cpu), RunFolder(model)
     labelled = [*filter(Path.is_file, (folder.path / data_file(split) for split in SPLITS)), *exclude_files]
     if not labelled:
@@ -52,7 +52,7 @@ def suggest(
     disputed = sum(bool(each.disputed) for each in chosen)
     why = f". The discriminator disputes a term in {disputed:,}" if discriminator else ", by the model's doubt"
     logger.info(f"Chose {len(chosen):,} of {counted(len(pool.sentences), 'sentence')}{why}.")
-    return chosen, extractor.task.labels
+    return chosen, extractor.task.classes
 
 
 def _texts(file: str | Path) -> Iterator[str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
+from pst_hf.methods.polarity import learn_from_the_pool
 from pst_hf.plan import Plan
 
 if TYPE_CHECKING:
@@ -22,6 +23,8 @@ FINETUNE_RATE_SHARE = 0.5
 NEW_HEAD_SHARE = 0.3
 # Post-training also trains that head and the whole table of embeddings.
 POST_TRAINING_COST = 2.0
+# DistilBERT against MiniLM-L12.
+SENTIMENT_TEACHER_COST = 2.0
 # The test set is read by the baseline, by the last two taggers, slowly by the stock pipeline, and joined.
 TEST_COST = 10.0
 
@@ -67,7 +70,7 @@ class Method:
     # Its own fields of `PSTConfig`, and its arguments of `ProgressiveSelfTrainer`. Other methods refuse them.
     own_settings: ClassVar[tuple[str, ...]] = ()
     # The names that the setting `stages` may have.
-    stage_kinds: ClassVar[tuple[str, ...]] = ("post_training", "baseline", "finetune")
+    stage_kinds: ClassVar[tuple[str, ...]] = ("post_training", "polarity", "baseline", "finetune")
     default_rounds: ClassVar[int] = 1
     default_teacher: ClassVar[str | None] = None
     # Whether the default encoder follows the language, and whether the last stage trains on held-out sentences too.
@@ -84,6 +87,7 @@ class Method:
     def stage_defaults(cls, encoder: "Encoder", teachers: Sequence["Encoder"]) -> dict[str, StageDefaults]:
         return {
             "post_training": StageDefaults(200, encoder.learning_rate),
+            "polarity": StageDefaults(50, encoder.learning_rate),
             "baseline": StageDefaults(280, encoder.learning_rate, follows_epochs=True),
             "finetune": StageDefaults(280, FINETUNE_RATE_SHARE * encoder.learning_rate),
         }
@@ -109,6 +113,11 @@ class Method:
         """List the run's stages in order. The forecast, the announcement and the card are derived from this."""
         if self.plan.post_train:
             yield replace(self.training("post-training", "post_training", "pool", sizes.pool), cost=POST_TRAINING_COST)
+        if self.plan.sentiment_teacher:
+            yield PlannedStage("clauses", "pool", sizes.pool, cost=SENTIMENT_TEACHER_COST)
+        if self.plan.learns_polarity_from_pool:
+            yield self.training("polarity", "polarity", "pool", sizes.pool)
+            yield PlannedStage("praise", "pool", sizes.rows + sizes.validation + sizes.pool)
         yield self.training("baseline", "baseline", "labelled", sizes.rows)
         if self.plan.num_rounds:
             yield from self.round_stages(sizes)
@@ -127,7 +136,9 @@ class Method:
     def run(self, run: "Run") -> None:
         if self.plan.post_train:
             run = replace(run, encoder=post_train(run, run.encoder))
-        baseline = run.train_tagger("baseline", "baseline", run.data.train, run.encoder)
+        if self.plan.learns_polarity_from_pool:
+            run = learn_from_the_pool(run)
+        baseline = run.train_tagger("baseline", "baseline", run.data.train, run.start)
         run.end_round(baseline, offered=[])
         if self.plan.num_rounds:
             self.run_rounds(run, baseline)

@@ -58,7 +58,7 @@ class Distill(Method):
         others = [_train_teacher(run, f"teacher-{n}", encoder) for n, encoder in enumerate(run.teachers, start=1)]
         if others:
             run.history.results["teachers"] = [teacher.facts for teacher in others]
-        scheme, latest, name = TagScheme.for_labels(run.data.labels), baseline, "baseline"
+        scheme, latest, name = TagScheme.for_labels(run.data.labels, run.data.polarities), baseline, "baseline"
         for number, size in enumerate(self.round_sizes(len(run.data.pool)), start=1):
             texts = run.data.pool[:size]
             teachers = _good_enough(

@@ -91,11 +91,20 @@ class Run:
     history: History
     custom: CustomFunctions
     pos_tagger: PosTagger | None
+    # The model that has learnt polarity from the pool, and its opinion of each word of the run's texts.
+    polarity_model: Trained | None = None
+    praise: Mapping[str, list[float]] = field(default_factory=dict)
+
+    @property
+    def start(self) -> Encoder | Trained:
+        """What a new tagger starts from."""
+        return self.polarity_model or self.encoder
 
     @property
     def objectives(self) -> Objectives:
-        plan = self.plan
-        return Objectives(self.data.labels, plan.join_probability, plan.reading_question, plan.long_text_probability)
+        plan, data = self.plan, self.data
+        joining = (plan.join_probability, plan.reading_question, plan.long_text_probability)
+        return Objectives(data.labels, *joining, data.polarities, self.praise)
 
     @cached_property
     def learnt(self) -> dict[str, int]:
@@ -129,11 +138,13 @@ class Run:
         improved = not history.rounds or scores["f1"] > history.best.validation["f1"]
         seconds = store.seconds - sum(each.seconds for each in history.rounds)
         history.rounds.append(Round(number, tagger, offered, scores, seconds))
-        needed = [self.encoder, history.rounds[0].tagger, history.chosen.tagger, tagger, history.discriminator, *keep]
+        taggers = [history.rounds[0].tagger, history.chosen.tagger, tagger]
+        needed = [self.encoder, self.start, *taggers, history.discriminator, *keep]
         store.prune(keep={each.key for each in needed if each})
         kept = sum(row["kept"] for row in offered)
         what = f"Round {number}: kept {kept:,} of {len(offered):,} sentences;" if number else "Baseline:"
-        logger.info(f"{what} validation F1 {100 * scores['f1']:.1f}")
+        joint = f", with polarity {100 * scores['sentiment']['joint_f1']:.1f}" if "sentiment" in scores else ""
+        logger.info(f"{what} validation F1 {100 * scores['f1']:.1f}{joint}")
         for chart, value in {"validation_f1": scores["f1"], "offered": len(offered), "kept": kept}.items():
             self.engine.board.add(f"rounds/{chart}", value, number)
         return improved

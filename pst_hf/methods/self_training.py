@@ -78,12 +78,13 @@ class ST(Method):
     def run_rounds(self, run: "Run", baseline: "Trained") -> None:
         subsets = self._curriculum(run, baseline) if self.progressive else [run.data.pool] * self.plan.num_rounds
         tagger, kept, discriminator = baseline, list[Record](), filtering.CheckedDiscriminator(run, self.settings)
+        has_polarity = bool(run.data.terms_with_polarity)  # or the tagger knows less of it than `run.praise`
         for number, subset in enumerate(subsets, start=1):
             if self.has_discriminator:
                 discriminator.train(number - 1, kept, partial(self._discriminator_steps, number - 1))
             labelled = run.engine.label(f"labels-{number}", tagger, subset)
             offered = filtering.filter_labels(run, number, labelled, discriminator.good)
-            accepted = [bare_record(row["text"], row["terms"]) for row in offered if row["kept"]]
+            accepted = [bare_record(row["text"], row["terms"], has_polarity) for row in offered if row["kept"]]
             # A curriculum's subsets accumulate. Plain self-training labels the whole pool anew.
             kept = kept + accepted if self.progressive else accepted
             tagger = self._train_new_tagger(run, number, kept)
@@ -152,14 +153,14 @@ class ST(Method):
         """Train a tagger from the encoder: by default on the kept sentences, and then on the labelled ones."""
         gold, retraining = run.data.train, self.settings.tagger_retraining
         if retraining == "joint":
-            return run.train_tagger(f"joint-{number}", "baseline", [*gold, *kept], run.encoder)
-        pretrained = run.train_tagger(f"pretrain-{number}", "pretrain", kept, run.encoder) if kept else None
+            return run.train_tagger(f"joint-{number}", "baseline", [*gold, *kept], run.start)
+        pretrained = run.train_tagger(f"pretrain-{number}", "pretrain", kept, run.start) if kept else None
         if retraining == "pretrain_only":
             if not pretrained:
                 raise PSTError(f"round {number} has kept no sentence, so pretrain_only has nothing to train on.")
             return pretrained
         share = finetune_share(*(sum(len(each["terms"]) for each in records) for records in (gold, kept)))
-        return run.train_tagger(f"finetune-{number}", "finetune", gold, pretrained or run.encoder, share)
+        return run.train_tagger(f"finetune-{number}", "finetune", gold, pretrained or run.start, share)
 
     def _discriminator_steps(self, after_round: int, gold_rows: int, rows: int) -> int:
         """Return the steps of the discriminator's training after a round, or 0 if it is not trained again."""

@@ -12,7 +12,7 @@ LEAST_USEFUL_ACCURACY = 0.6
 def cautions(results: dict[str, Any]) -> list[str]:
     learnt = results["data"].get("learnt", {})
     flattered = [flattery(split, count, results["data"][split]["sentences"]) for split, count in learnt.items()]
-    return [*_finds_nothing(results), *flattered, *_discriminator_failures(results)]
+    return [*_finds_nothing(results), *flattered, *_unscored_polarity(results), *_discriminator_failures(results)]
 
 
 def flattery(split: str, learnt: int, total: int) -> str:
@@ -34,6 +34,11 @@ def _finds_nothing(results: dict[str, Any]) -> Iterator[str]:
             f"This model finds none of the terms in the {split} sentences, so it is of no use yet. Label more "
             "sentences that have terms, train for longer (--effort 2), or start from another encoder."
         )
+
+
+def _unscored_polarity(results: dict[str, Any]) -> Iterator[str]:
+    if "polarities" in results["data"] and "sentiment" not in results["final"][split := scored_split(results)]:
+        yield f"The model's polarities have not been scored, since the {split} terms have none or none was found."
 
 
 def _discriminator_failures(results: dict[str, Any]) -> Iterator[str]:

@@ -8,6 +8,7 @@ from datasets import Features, List, Value
 from seqeval.metrics import f1_score
 
 from pst_hf.metrics.scores import Terms, span_scores
+from pst_hf.metrics.sentiment import sentiment_scores
 from pst_hf.spans import TERM_TYPES, Record, word_spans
 from pst_hf.tags import terms_to_tags
 
@@ -54,7 +55,8 @@ class SpanF1(evaluate.Metric):
 
 def score_records(predictions: Sequence[Terms], records: Sequence[Record]) -> dict[str, Any]:
     references, texts = [record["terms"] for record in records], [record["text"] for record in records]
-    return SpanF1().compute(predictions=predictions, references=references, texts=texts)
+    scores = SpanF1().compute(predictions=predictions, references=references, texts=texts)
+    return scores | sentiment_scores(predictions, references)
 
 
 def _scored_fields(texts_terms: Sequence[Any]) -> list[list[dict[str, Any]]]:

@@ -60,7 +60,10 @@ def sentence_counts(predictions: Sequence[Terms], references: Sequence[Terms], l
 
 
 def _scores(counts: np.ndarray) -> dict[str, float]:
-    right, predicted, gold = counts.sum(axis=0).tolist()
+    return precision_and_recall(*counts.sum(axis=0).tolist())
+
+
+def precision_and_recall(right: int, predicted: int, gold: int) -> dict[str, float]:
     return {
         "precision": right / max(1, predicted),
         "recall": right / max(1, gold),

@@ -12,6 +12,7 @@ from safetensors import SafetensorError
 from transformers import (
     AutoConfig,
     AutoModelForMaskedLM,
+    AutoModelForSequenceClassification,
     AutoModelForTokenClassification,
     AutoTokenizer,
     PreTrainedModel,
@@ -102,8 +103,8 @@ def load_with_new_head(name: str, outputs: Sequence[str], seed: int, cached: boo
             local_files_only=cached,
             trust_remote_code=False,
         )
-    vars(model.config).pop("reading_question", None)  # it belonged to the old head
-    vars(model.config).pop("question", None)
+    for fact in ("reading_question", "question", "polarities"):  # they belonged to the old head
+        vars(model.config).pop(fact, None)
     torch.manual_seed(seed)
     torch.nn.init.normal_(model.classifier.weight, std=getattr(model.config, "initializer_range", 0.02))
     torch.nn.init.zeros_(model.classifier.bias)
@@ -118,6 +119,11 @@ def load_language_model(name: str | Path, seed: int) -> tuple[PreTrainedModel, b
             name, dtype=torch.float32, output_loading_info=True, local_files_only=True, trust_remote_code=False
         )
     return model, not report["missing_keys"]
+
+
+def load_classifier(name: str) -> PreTrainedModel:
+    with _loading(name):
+        return AutoModelForSequenceClassification.from_pretrained(name, dtype=torch.float32, trust_remote_code=False)
 
 
 def saved_class(name: str) -> str:

@@ -88,6 +88,9 @@ def summary(results: dict[str, Any], folder: Path) -> str:
     ]
     if len(by_label := final[split]["by_label"]) > 1:
         lines.append("By label: " + ", ".join(f"{name} {100 * each['f1']:.1f}" for name, each in by_label.items()))
+    if sentiment := final[split].get("sentiment"):
+        each = [f"{name} {100 * of['f1']:.1f}" for name, of in sentiment["by_polarity"].items() if of["support"]]
+        lines.append(f"With the polarity right too, F1 is {100 * sentiment['joint_f1']:.1f}: {', '.join(each)}.")
     if results["rounds"]:
         lines.append(verdict(results))
     elif trained_on_validation(results):

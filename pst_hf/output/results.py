@@ -10,6 +10,7 @@ from pst_hf.inference.stock_pipeline import pipeline_arguments, pipeline_terms
 from pst_hf.methods import METHODS
 from pst_hf.methods.run import Round, Run
 from pst_hf.metrics.scores import gain_interval, span_scores
+from pst_hf.metrics.sentiment import sentiment_scores
 from pst_hf.output.narration import describe_device
 from pst_hf.run_folder import FORMAT_VERSION
 from pst_hf.spans import Record, Term, join_records
@@ -52,6 +53,12 @@ def _describe_data(run: Run) -> dict[str, Any]:
         for split, records in ({"train": data.train} | data.held_out).items()
     }
     facts: dict[str, Any] = {"labels": data.labels, "language": data.language, "is_sample": data.is_sample}
+    if data.polarities:
+        facts |= {
+            "polarities": data.polarities,
+            "terms_with_polarity": data.terms_with_polarity,
+            "rated": len(data.stars),
+        }
     facts |= {"own_validation": data.own_validation, "learnt": run.learnt}
     return {**sizes, "pool": {"sentences": len(data.pool)}, **facts}
 
@@ -93,11 +100,12 @@ def _pipeline_scores(run: Run, split: str) -> dict[str, Any]:
     """Score the stock pipeline on the held-out texts, and beside `Extractor` on those texts joined into long ones."""
     records, tagger, engine = run.data.held_out[split], run.history.scored_on(split), run.engine
 
-    def stock(gold: list[Record]) -> dict[str, float]:
+    def stock(gold: list[Record]) -> dict[str, Any]:
         texts, predict = [each["text"] for each in gold], partial(pipeline_terms, tagger.folder, device=engine.device)
         key = [tagger.key, texts, arguments]
         found = engine.store.rows("pipeline", key, lambda: distributed.sharded(predict, texts))
-        return _headline(span_scores(found, [record["terms"] for record in gold]))
+        references = [record["terms"] for record in gold]
+        return _headline(span_scores(found, references)) | sentiment_scores(found, references)
 
     arguments = pipeline_arguments(tagger.folder)
     scores: dict[str, Any] = {**stock(records), "arguments": arguments}

@@ -22,6 +22,7 @@ _INPUT_NAMES = {
     "validation": "the validation sentences",
     "test": "the test sentences",
     "pool": "the pool's sentences",
+    "stars": "the raw reviews' ratings",
     "encoder": "the encoder's weights or vocabulary",
     "teachers": "the teachers' weights or vocabularies",
     "pos_tagger": "whether NLTK's part-of-speech tagger is there",
@@ -40,6 +41,7 @@ def identify(
     inputs_too = {
         "encoder": encoder,
         **({"teachers": teachers} if teachers else {}),
+        **({"stars": digest(data.stars)} if data.stars else {}),
         "pos_tagger": can_tag_pos,
         **custom.digests,
     }

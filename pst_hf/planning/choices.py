@@ -6,6 +6,7 @@ from dataclasses import fields
 
 from pst_hf.config import PSTConfig
 from pst_hf.data.language import is_english
+from pst_hf.data.run_data import RunData
 from pst_hf.errors import PSTError
 from pst_hf.methods import METHODS, Method
 
@@ -15,6 +16,7 @@ DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L12-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # The built-in sample is a demonstration, and should be over in minutes.
 SAMPLE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+SENTIMENT_TEACHER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
 
 def method_settings(config: PSTConfig) -> list[str]:
@@ -70,3 +72,19 @@ def choose_teachers(config: PSTConfig, method: type[Method], encoder: str) -> li
     if method.default_teacher and encoder == DEFAULT_ENCODER and not config.model_name_or_path:
         return config.teacher_model_name_or_path or [method.default_teacher]
     return config.teacher_model_name_or_path
+
+
+def choose_sentiment_teacher(config: PSTConfig, data: RunData) -> str | None:
+    """Name the classifier that teaches polarity. Whoever names an encoder gets ours only if nothing else can teach."""
+    if config.sentiment_model_name_or_path and not data.pool:
+        raise PSTError("sentiment_model_name_or_path needs raw reviews. Give --unlabeled_file, or leave it out.")
+    is_needed = not data.terms_with_polarity and not data.stars
+    suits = (
+        config.sentiment and data.pool and is_english(data.language) and (is_needed or not config.model_name_or_path)
+    )
+    if config.sentiment and is_needed and not suits and not config.sentiment_model_name_or_path:
+        raise PSTError(
+            "nothing here teaches polarity: the labelled terms have none. Add it to them, or give raw reviews with "
+            "--unlabeled_rating_column or --sentiment_model_name_or_path. English raw reviews need neither."
+        )
+    return config.sentiment_model_name_or_path or (SENTIMENT_TEACHER if suits else None)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields
+from functools import partial
 
 from pst_hf import distributed
 from pst_hf.config import PSTConfig
@@ -10,11 +11,12 @@ from pst_hf.data.run_data import RunData
 from pst_hf.data.table import counted
 from pst_hf.engine.encoders import Encoder
 from pst_hf.errors import PSTError
+from pst_hf.inference.clause_sentiment import ClauseSentiment
 from pst_hf.inference.discriminator import default_question
 from pst_hf.methods import METHODS, Method
 from pst_hf.methods.base import StageDefaults
 from pst_hf.plan import BILSTM, Plan, StagePlan, without_bookkeeping
-from pst_hf.planning.choices import choose_encoder, choose_method, choose_teachers
+from pst_hf.planning.choices import choose_encoder, choose_method, choose_sentiment_teacher, choose_teachers
 from pst_hf.planning.forecast import Forecast, duration
 from pst_hf.training.arguments import TRAINER_DEFAULTS, choose_bf16, launchers_precision
 
@@ -48,7 +50,8 @@ def plan_run(
         teachers = []
     if "teacher" in config.stages and not teachers:
         logger.warning("There is no teacher, so stages.teacher has no effect. See --teacher_model_name_or_path.")
-    plan = _resolve(config, data, method, encoder, teachers, config.effort or 1)
+    resolve = partial(_resolve, config, data, method, encoder, _usable_sentiment_teacher(config, data))
+    plan = resolve(teachers, config.effort or 1)
     _check_pool_size(method(plan), len(data.pool))
     if config.time_budget is None:
         return plan
@@ -58,7 +61,7 @@ def plan_run(
         options = [each for each in options if each[0] >= LEAST_EFFORT_WITH_DEFAULT_TEACHER]
         options += [(effort, []) for effort in EFFORTS]
     for effort, chosen in options:
-        plan = _resolve(config, data, method, encoder, chosen, effort)
+        plan = resolve(chosen, effort)
         if (seconds := forecast.seconds(method(plan))) <= 60 * config.time_budget:
             break
     else:
@@ -67,11 +70,25 @@ def plan_run(
     return plan
 
 
+def _usable_sentiment_teacher(config: PSTConfig, data: RunData) -> str | None:
+    name = choose_sentiment_teacher(config, data)
+    try:
+        if name:
+            ClauseSentiment(name, distributed.device(use_cpu=True))
+    except PSTError as error:
+        if config.sentiment_model_name_or_path or not (data.terms_with_polarity or data.stars):
+            raise
+        logger.warning(f"Going on without the default sentiment teacher, for a lower score: {error}")
+        return None
+    return name
+
+
 def _resolve(
     config: PSTConfig,
     data: RunData,
     method: type[Method],
     encoder: Encoder,
+    sentiment_teacher: str | None,
     teachers: Sequence[Encoder],
     effort: float,
 ) -> Plan:
@@ -96,6 +113,7 @@ def _resolve(
     }
     long_texts = LONG_TEXT_PROBABILITY if config.join_probability else 0.0
     bf16, trainer_settings = launchers_precision(config)
+    kinds, from_pool = method.stage_defaults(encoder, teachers), bool(sentiment_teacher or data.stars)
     return Plan(
         encoder=encoder.name,
         architecture=config.architecture,
@@ -108,11 +126,14 @@ def _resolve(
         long_text_probability=long_texts if config.long_text_probability is None else config.long_text_probability,
         seed=config.seed,
         bf16=choose_bf16(bf16, trainer_settings, distributed.device(config.use_cpu)),
-        stages={name: stage(name, defaults) for name, defaults in method.stage_defaults(encoder, teachers).items()},
+        stages={name: stage(name, defaults) for name, defaults in kinds.items() if name != "polarity" or from_pool},
         trainer_settings=TRAINER_DEFAULTS | without_bookkeeping(trainer_settings),
         teachers=[teacher.name for teacher in teachers],
         effort=float(effort),
         train_on_validation=every_label if config.train_on_validation is None else config.train_on_validation,
+        sentiment=config.sentiment,
+        sentiment_teacher=sentiment_teacher,
+        learns_polarity_from_pool=from_pool,
         method_settings=own_settings,
     )
 

@@ -17,7 +17,8 @@ from pst_hf.metrics.scores import find_errors
 from pst_hf.metrics.verdict import scored_split, trained_on_validation, verdict
 from pst_hf.publish.pages import Highlight, render
 from pst_hf.run_folder import REPORT, RunFolder, data_file, predictions_file, round_file
-from pst_hf.spans import ASPECT, Term
+from pst_hf.spans import ASPECT, POLARITIES, Term
+from pst_hf.tags import term_class
 
 EXAMPLES_SHOWN = 8
 HISTOGRAM_BINS = 30
@@ -116,7 +117,7 @@ def _pseudo_labels(rounds: list[list[Row]], kept: bool) -> Examples:
 def _errors(predictions: list[Row], references: list[Row]) -> dict[str, Examples]:
     found = defaultdict(list)
     for predicted, gold in zip(predictions, references, strict=True):
-        for kind, term in find_errors(predicted["terms"], gold["terms"]):
+        for kind, term in (*find_errors(predicted["terms"], gold["terms"]), *_wrong_polarities(predicted, gold)):
             touched = [each for each in gold["terms"] if each["start"] < term["end"] and term["start"] < each["end"]]
             found[kind].append(
                 {
@@ -128,8 +129,14 @@ def _errors(predictions: list[Row], references: list[Row]) -> dict[str, Examples
     return {kind: _sample(rows) for kind, rows in found.items()}
 
 
+def _wrong_polarities(predicted: Row, gold: Row) -> list[tuple[str, Term]]:
+    right = {(term["start"], term["end"]): term.get("polarity") for term in gold["terms"]}
+    judged = [(term, right.get((term["start"], term["end"]))) for term in predicted["terms"]]
+    return [("polarity", term) for term, polarity in judged if polarity in POLARITIES and polarity != term["polarity"]]
+
+
 def _highlight(term: Term, kind: str = "", note: str = "") -> Highlight:
-    label = "" if term["label"] == ASPECT else term["label"]
+    label = "" if term_class(term) == ASPECT else term_class(term)
     return Highlight(term["start"], term["end"], kind, f"{label} {note}".strip())
 
 

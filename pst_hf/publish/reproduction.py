@@ -54,6 +54,8 @@ def _settings(results: dict[str, Any]) -> dict[str, Any]:
         chosen["num_rounds"] = plan["num_rounds"]
     if plan.get("teachers"):
         chosen["teacher_model_name_or_path"] = plan["teachers"]
+    if plan.get("sentiment_teacher"):
+        chosen["sentiment_model_name_or_path"] = plan["sentiment_teacher"]
     # Release 0.2.0 had neither of these.
     if "long_text_probability" not in plan and plan["join_probability"]:
         chosen["long_text_probability"] = 0

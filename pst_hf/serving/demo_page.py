@@ -16,6 +16,7 @@ from pst_hf.inference.extractor import Extractor
 from pst_hf.inference.file_extraction import Outcome, extract_file
 from pst_hf.publish.pages import Highlight, pieces
 from pst_hf.spans import without_surrogates
+from pst_hf.tags import split_class, term_class
 
 CSS = """
 .gradio-container { max-width: 60rem !important; width: 100%; margin: 0 auto; }
@@ -25,6 +26,7 @@ CSS = """
 
 _FORMATS = {"CSV": ".csv", "JSON Lines": ".jsonl", "Parquet": ".parquet"}
 _COLOURS = ("blue", "green", "yellow", "purple", "red", "teal", "orange", "pink")
+_POLARITY_COLOURS = {"positive": "green", "negative": "red", "neutral": "blue"}
 # The control that stands for each flag of `extract`.
 _CONTROLS = {"--text_column": "Text columns", "--encoding": "Encoding", "--skip_invalid": "Skip broken rows"}
 
@@ -44,12 +46,15 @@ def build_page(extractor: Extractor, name: str, language: str | None, scratch: P
 def _review_tab(extractor: Extractor) -> None:
     def highlight(review: str | None) -> list[tuple[str, str | None]]:
         text = without_surrogates(review or "")
-        found = [Highlight(term["start"], term["end"], term["label"]) for term in extractor([text])[0]]
+        found = [Highlight(term["start"], term["end"], term_class(term)) for term in extractor([text])[0]]
         return [(part, term and term.kind) for part, term in pieces(text, found) if part]
 
-    labels = extractor.task.labels
+    labels = extractor.task.classes
     review = gr.Textbox(label="Review", lines=4, placeholder="Type or paste a review.", autofocus=True)
     colours = {label: _COLOURS[index % len(_COLOURS)] for index, label in enumerate(labels)}
+    colours |= {
+        name: _POLARITY_COLOURS[p] for name in labels if (p := split_class(name, extractor.task.polarities)[1])
+    }
     terms = gr.HighlightedText(label="Terms", elem_id="terms", color_map=colours, show_inline_category=len(labels) > 1)
     gr.Examples([[sentence] for sentence in NEW_SENTENCES], review, cache_examples=False)
     review.change(highlight, review, terms, trigger_mode="always_last", show_progress="hidden")

@@ -33,7 +33,10 @@ class TaggerTrainer(PackedTrainer):
     ) -> None:
         super().__init__(*args, **kwargs)
         self.join_probability, self.long_text_probability = join_probability, long_text_probability
-        self.scheme = TagScheme([name for _, name in sorted(self.model.config.id2label.items())])
+        config = self.model.config
+        self.scheme = TagScheme(
+            [name for _, name in sorted(config.id2label.items())], getattr(config, "polarities", ())
+        )
         self.train_dataset = self._tokenize(list(self.train_dataset))
 
     def _tokenize(self, records: list[Row]) -> list[Row]:
