@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pst_hf.config import PSTConfig
     from pst_hf.errors import DataError, PSTError
+    from pst_hf.evaluation import evaluate
     from pst_hf.inference.discriminator import Discriminator
     from pst_hf.inference.extractor import Extractor
     from pst_hf.metrics.metric import SpanF1
@@ -32,6 +33,7 @@ __all__ = [
     "SpanF1",
     "StudentTrainer",
     "TaggerTrainer",
+    "evaluate",
 ]
 
 # Imported on first use, so that `pst-hf --help` and `convert` do not wait for torch.
@@ -48,6 +50,7 @@ _MODULES = {
     "SpanF1": "metrics.metric",
     "StudentTrainer": "training",
     "TaggerTrainer": "training",
+    "evaluate": "evaluation",
 }
 
 
@@ -55,3 +58,7 @@ def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'pst_hf' has no attribute {name!r}")
     return getattr(import_module(f"pst_hf.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,11 +1,12 @@
 """Scoring a model, or another tool's predictions, on labelled data."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pst_hf.data.columns import name_key
-from pst_hf.data.labelled import read_labelled
+from pst_hf.data.inputs import Data, labelled_from
 from pst_hf.data.options import DEFAULT_OPTIONS, ReadOptions
 from pst_hf.data.overlap import count_learnt
 from pst_hf.data.table import shown
@@ -14,16 +15,52 @@ from pst_hf.inference.extractor import Extractor
 from pst_hf.run_folder import RunFolder
 from pst_hf.spans import ASPECT, Record, Term
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 logger = logging.getLogger(__name__)
+
+SCORE_COLUMNS = ["precision", "recall", "f1", "support"]
+
+
+def evaluate(
+    model: Extractor | str | Path,
+    data: Data,
+    *,
+    text_column: str | Sequence[str] | None = None,
+    terms_column: str | None = None,
+    labels: Sequence[str] | None = None,
+    untyped: bool = False,
+    encoding: str | None = None,
+    skip_invalid: bool = False,
+    **loading: Any,
+) -> "DataFrame":
+    """Score a model on labelled data, and return a table of `precision`, `recall`, `f1` and `support`.
+
+    The row `terms` scores exact spans. Typed terms add a row for each label. Polarities add a row for each, and the
+    `f1` of `terms with polarity`. The table's `attrs["scores"]` is all that `pst-hf evaluate` prints.
+
+    Args:
+        model: An `Extractor`, or a folder or Hub name to load with `loading`: see `Extractor.from_pretrained`.
+        data: A DataFrame, a `datasets.Dataset` or a path, in any layout that `pst-hf convert` reads.
+        text_column, terms_column, labels, untyped, encoding, skip_invalid: As the flags of `pst-hf evaluate`.
+    """
+    wanted = (labels,) if isinstance(labels, str) else tuple(labels or ())
+    options = ReadOptions(text_column, terms_column, encoding, skip_invalid, labels=wanted or None, untyped=untyped)
+    return _score_table(evaluate_model(model, data, options, **loading))
 
 
 def evaluate_model(
-    model: str | Path, file: str | Path, options: ReadOptions = DEFAULT_OPTIONS, **loading: Any
+    model: Extractor | str | Path, data: Data, options: ReadOptions = DEFAULT_OPTIONS, **loading: Any
 ) -> dict[str, Any]:
-    """Score a model on a labelled file. `loading` goes to `Extractor.from_pretrained`."""
-    gold = _read(file, options)
-    predictions = Extractor.from_pretrained(model, **loading)(record["text"] for record in gold)
-    if count := count_learnt([record["text"] for record in gold], RunFolder(model).trained_texts()):
+    """Score a model on labelled data. `loading` goes to `Extractor.from_pretrained`."""
+    if isinstance(model, Extractor) and loading:
+        raise TypeError(f"the model is loaded already, so it takes no {', '.join(loading)}")
+    gold = _read(data, options)
+    extractor = model if isinstance(model, Extractor) else Extractor.from_pretrained(model, **loading)
+    predictions = extractor(record["text"] for record in gold)
+    learnt = RunFolder(extractor.name_or_path).trained_texts() if extractor.name_or_path else []
+    if count := count_learnt([record["text"] for record in gold], learnt):
         logger.warning(f"The model was trained on {count:,} of these {len(gold):,} texts, which flatters its score.")
     return _score(predictions, gold, options)
 
@@ -40,8 +77,8 @@ def evaluate_predictions(path: str, file: str | Path, options: ReadOptions = DEF
     return _score([record["terms"] for record in predicted], gold, options)
 
 
-def _read(file: str | Path, options: ReadOptions) -> list[Record]:
-    labelled = read_labelled(file, options)
+def _read(data: Data, options: ReadOptions) -> list[Record]:
+    labelled = labelled_from(data, options)
     logger.info(labelled.describe())
     return labelled.records
 
@@ -55,6 +92,21 @@ def _score(predictions: list[list[Term]], gold: list[Record], options: ReadOptio
     if predicted_labels and gold_labels and predicted_labels.isdisjoint(gold_labels):
         logger.warning("No predicted label is among the gold ones, so nothing matches. --untyped scores spans alone.")
     return score_records(predictions, gold)
+
+
+def _score_table(scores: dict[str, Any]) -> "DataFrame":
+    import pandas as pd
+
+    rows = [("terms", scores)]
+    if set(scores["by_label"]) - {ASPECT}:
+        rows += scores["by_label"].items()
+    if sentiment := scores.get("sentiment"):
+        support = sum(each["support"] for each in sentiment["by_polarity"].values())
+        rows += [("terms with polarity", {"f1": sentiment["joint_f1"], "support": support})]
+        rows += sentiment["by_polarity"].items()
+    table = pd.DataFrame([row for _, row in rows], index=[name for name, _ in rows], columns=SCORE_COLUMNS)
+    table.attrs["scores"] = scores
+    return table
 
 
 def _as_asked(terms: list[Term], options: ReadOptions) -> list[Term]:

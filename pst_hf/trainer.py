@@ -13,6 +13,7 @@ from datasets import Dataset
 
 from pst_hf import distributed
 from pst_hf.config import PSTConfig
+from pst_hf.data.inputs import Data, as_dataset, is_path
 from pst_hf.data.language import load_pos_tagger
 from pst_hf.data.run_data import RunData, load_run_data
 from pst_hf.engine.encoders import Encoder
@@ -48,7 +49,7 @@ class ProgressiveSelfTrainer:
     Args:
         config: The settings. Its files and data sets are read in addition to those given here.
         train_dataset, validation_dataset, test_dataset: Labelled data, in any layout that `pst-hf convert` reads.
-        unlabeled_dataset: Raw reviews.
+        unlabeled_dataset: Raw reviews. Each of the four is a pandas DataFrame, a `datasets.Dataset` or a path.
         difficulty: Takes a sentence's logits, of shape (tokens, tags), and gives a number. Higher is easier.
         negative_rules: By name. Each takes a `stages.Sentence` and one of its terms, and gives wrong terms.
         keep: Takes a row with `text`, `terms` and `acceptance` (a probability for each term), and says whether to
@@ -61,21 +62,27 @@ class ProgressiveSelfTrainer:
         self,
         config: PSTConfig | None = None,
         *,
-        train_dataset: Dataset | None = None,
-        validation_dataset: Dataset | None = None,
-        test_dataset: Dataset | None = None,
-        unlabeled_dataset: Dataset | None = None,
+        train_dataset: "Data | None" = None,
+        validation_dataset: "Data | None" = None,
+        test_dataset: "Data | None" = None,
+        unlabeled_dataset: "Data | None" = None,
         difficulty: Difficulty | None = None,
         negative_rules: Mapping[str, NegativeRule] | None = None,
         keep: Filter | None = None,
     ) -> None:
-        self.config = replace(config or PSTConfig())  # a copy, checked again in case it was edited
+        config = config or PSTConfig()
         datasets = (train_dataset, validation_dataset, test_dataset, unlabeled_dataset)
-        given = zip((*SPLITS, "unlabeled"), datasets, strict=True)
-        self._datasets = {name: each for name, each in given if each is not None}
-        for name, dataset in self._datasets.items():
-            if not isinstance(dataset, Dataset):
-                raise TypeError(f"{name}_dataset must be a datasets.Dataset, not a {type(dataset).__name__}")
+        self._datasets: dict[str, Dataset] = {}
+        files: dict[str, Any] = {}
+        for split, data in zip((*SPLITS, "unlabeled"), datasets, strict=True):
+            if is_path(data):  # It joins the settings, so that the run's documents can name it.
+                named = getattr(config, f"{split}_file")
+                if named and not isinstance(named, list):
+                    raise PSTError(f"{split}_file and {split}_dataset are both files. Leave one of them out.")
+                files[f"{split}_file"] = [*named, data] if named else data
+            elif data is not None:
+                self._datasets[split] = as_dataset(data, f"{split}_dataset")
+        self.config = replace(config, **files)  # a copy, checked again in case it was edited
         self._custom = CustomFunctions(difficulty, negative_rules, keep)
         is_sample = not self._datasets and not self.config.names_data
         self.output_dir = Path(self.config.output_dir or ("out/sample" if is_sample else "out/model")).expanduser()

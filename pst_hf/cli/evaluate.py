@@ -4,11 +4,11 @@ import argparse
 import json
 from pathlib import Path
 
+from pst_hf.cli.loading import add_loading_arguments, loading_options
 from pst_hf.cli.reading import add_reading_arguments, read_options
 from pst_hf.errors import PSTError
 from pst_hf.evaluation import evaluate_model, evaluate_predictions
 from pst_hf.files import write_json
-from pst_hf.inference.backends import BACKENDS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,8 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", help="the labelled data")
     parser.add_argument("--predictions", help="in place of a model: records of the same texts, in the same order")
     parser.add_argument("--output", type=Path, help="a file for the JSON (default: standard output)")
-    parser.add_argument("--backend", choices=BACKENDS, default="auto", help="what runs the model (default: auto)")
-    parser.add_argument("--use_cpu", action="store_true", help="use the CPU even if there is an accelerator")
+    add_loading_arguments(parser)
     add_reading_arguments(parser)
 
 
@@ -30,7 +29,7 @@ def run(args: argparse.Namespace) -> None:
     if args.predictions:
         scores = evaluate_predictions(args.predictions, args.file, read_options(args))
     else:
-        scores = evaluate_model(args.model, args.file, read_options(args), backend=args.backend, use_cpu=args.use_cpu)
+        scores = evaluate_model(args.model, args.file, read_options(args), **loading_options(args))
     if args.output:
         write_json(args.output, scores)
     else:

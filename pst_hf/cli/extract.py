@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from pst_hf import distributed
+from pst_hf.cli.loading import add_loading_arguments, loading_options
 from pst_hf.cli.reading import add_reading_arguments, read_options
 from pst_hf.data.language import load_language_identifier
 from pst_hf.data.source import check_exists
 from pst_hf.data.writers import check_output
-from pst_hf.inference.backends import BACKENDS
 from pst_hf.inference.extractor import Extractor
 from pst_hf.inference.file_extraction import extract_file
 from pst_hf.inference.model_files import model_language
@@ -23,9 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         help="a .jsonl, .csv or .parquet file, which the same command resumes (default: standard output)",
     )
-    parser.add_argument("--backend", choices=BACKENDS, default="auto", help="what runs the model (default: auto)")
-    parser.add_argument("--use_cpu", action="store_true", help="use the CPU even if there is an accelerator")
-    parser.add_argument("--num_threads", type=int, help="CPU threads for each process (default: its share of cores)")
+    add_loading_arguments(parser)
     add_reading_arguments(parser, labelled=False)
 
 
@@ -34,9 +32,9 @@ def run(args: argparse.Namespace) -> None:
     if args.output:
         check_output(args.output, args.file)
     distributed.start(args.use_cpu, args.num_threads)
-    language = model_language(args.model) if distributed.is_main() else None
+    language = model_language(args.model, args.revision) if distributed.is_main() else None
     with ThreadPoolExecutor(1) as background:
         if language:  # Unpacking the identifier takes about as long as loading an ONNX graph.
             background.submit(load_language_identifier)
-        extractor = Extractor.from_pretrained(args.model, backend=args.backend, use_cpu=args.use_cpu)
+        extractor = Extractor.from_pretrained(args.model, **loading_options(args))
     extract_file(extractor, args.file, args.output, read_options(args), language=language)

@@ -1,6 +1,7 @@
 """Read data however a Python caller holds it: as a pandas DataFrame, a `datasets.Dataset` or a path."""
 
 import json
+import math
 import os
 import sys
 from collections import Counter
@@ -56,6 +57,13 @@ def is_frame(data: Any) -> TypeGuard["DataFrame"]:
     return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
 
 
+def is_missing(value: Any) -> bool:
+    """Tell whether a value is None, NaN, or one of pandas' own marks for a missing value."""
+    if "pandas" in sys.modules:
+        return sys.modules["pandas"].isna(value) is True
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
 def as_dataset(data: "DataFrame | Dataset", name: str) -> "Dataset":
     """Turn a DataFrame's columns into a data set, and pass a data set through. The index is left out."""
     import pyarrow as pa
@@ -64,8 +72,12 @@ def as_dataset(data: "DataFrame | Dataset", name: str) -> "Dataset":
     if isinstance(data, Dataset):
         return data
     if not is_frame(data):
-        raise TypeError(f"{name} must be a pandas DataFrame, a datasets.Dataset or a path, not {type(data).__name__}")
+        raise not_data(data, name)
     return Dataset(pa.table(dict(zip(column_labels(data, name), (_array(v) for _, v in data.items()), strict=True))))
+
+
+def not_data(value: Any, name: str) -> TypeError:
+    return TypeError(f"{name} must be a pandas DataFrame, a datasets.Dataset or a path, not {type(value).__name__}")
 
 
 def column_labels(frame: "DataFrame", name: str) -> list[str]:

@@ -16,6 +16,10 @@ class Backend(Protocol):
         """The number of positions that the backend takes at once."""
 
     @property
+    def parallel_batches(self) -> int:
+        """The number of batches that the backend can work on side by side."""
+
+    @property
     def fingerprint(self) -> str:
         """A string that changes when the logits would."""
 

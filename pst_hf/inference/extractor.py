@@ -1,22 +1,26 @@
 """Finding the terms in texts with a trained model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from pst_hf import distributed
+from pst_hf.data.inputs import Data, is_frame, is_missing
+from pst_hf.data.table import shown
 from pst_hf.errors import PSTError
 from pst_hf.inference.backends import BACKENDS, Backend, sequence_logits
 from pst_hf.inference.onnx_backend import find_graph, load_graph
 from pst_hf.inference.tasks import task_for
-from pst_hf.inference.windows import WindowTokenizer
+from pst_hf.inference.windows import Window, WindowTokenizer
 from pst_hf.spans import Span, Term
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
     from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 # Enough texts for sorting by length to leave little padding, and few enough to keep their tokens in memory.
@@ -32,6 +36,15 @@ class Prediction:
     logits: np.ndarray
 
 
+class WindowedText(NamedTuple):
+    """A text that is ready for the model: its tokens' offsets, its windows, and the token ids of each window."""
+
+    text: str
+    offsets: list[Span]
+    windows: list[Window]
+    sequences: list[list[int]]
+
+
 class Extractor:
     """Finds terms in texts of any length. Build one with `from_pretrained` or `from_model`.
 
@@ -44,70 +57,134 @@ class Extractor:
     ) -> None:
         self.task = task_for(tag_names, polarities)
         self._tokenizer = encoder
-        self._backend = backend
+        self.backend = backend
         self.tag_names = list(tag_names)
+        self.name_or_path: str | None = None
 
     @classmethod
-    def from_pretrained(cls, model: str | Path, backend: str = "auto", use_cpu: bool = False) -> Self:
+    def from_pretrained(
+        cls,
+        model: str | Path,
+        backend: str = "auto",
+        use_cpu: bool = False,
+        *,
+        num_threads: int | None = None,
+        revision: str | None = None,
+    ) -> Self:
         """Load a finished model from a folder or the Hub.
 
-        `auto` takes a GPU if there is one, else the float ONNX graph if it is current, else torch on the CPU.
+        Args:
+            backend: `torch`, `onnx` or `onnx-int8`. `auto` takes a GPU if there is one, else the float ONNX graph if
+                it is current, else torch on the CPU.
+            use_cpu: Use the CPU even if there is an accelerator.
+            num_threads: The CPU threads of this extractor alone. By default torch's setting, or for ONNX all cores.
+            revision: A branch, tag or commit of a model on the Hub.
         """
         if backend not in BACKENDS:
             raise PSTError(f"backend must be one of {', '.join(BACKENDS)}, not {backend!r}.")
-        if backend != "torch" and (files := find_graph(model, backend, use_cpu)):
-            return cls(*load_graph(*files))
-        from pst_hf.models.loading import load_tokenizer, load_trained
+        if num_threads is not None and num_threads < 1:
+            raise PSTError(f"num_threads must be at least 1, not {num_threads}.")
+        if revision and Path(model).is_dir():
+            raise PSTError(f"{model} is a folder, and only a model on the Hub has a revision.")
+        if backend != "torch" and (files := find_graph(model, backend, use_cpu, revision)):
+            extractor = cls(*load_graph(*files, num_threads))
+        else:
+            from pst_hf.models.loading import load_tokenizer, load_trained
 
-        tokenizer = load_tokenizer(str(model))
-        return cls.from_model(load_trained(model).to(distributed.device(use_cpu)), tokenizer)
+            tokenizer = load_tokenizer(str(model), revision)
+            tagger = load_trained(model, revision).to(distributed.device(use_cpu))
+            extractor = cls.from_model(tagger, tokenizer, num_threads=num_threads)
+        extractor.name_or_path = str(model)
+        return extractor
 
     @classmethod
-    def from_model(cls, model: "PreTrainedModel", tokenizer: "PreTrainedTokenizerBase") -> Self:
+    def from_model(
+        cls, model: "PreTrainedModel", tokenizer: "PreTrainedTokenizerBase", *, num_threads: int | None = None
+    ) -> Self:
         """Wrap a token-classification model that is in memory, on the device where it is."""
         from pst_hf.inference.torch_backend import TorchBackend, window_tokenizer
 
         tags = [model.config.id2label[index] for index in range(model.config.num_labels)]
         polarities = getattr(model.config, "polarities", ())
-        return cls(window_tokenizer(tokenizer, model.config), TorchBackend(model), tags, polarities)
+        return cls(window_tokenizer(tokenizer, model.config), TorchBackend(model, num_threads), tags, polarities)
 
     @property
     def fingerprint(self) -> str:
         """A string that changes when the weights or the backend do."""
-        return self._backend.fingerprint
+        return self.backend.fingerprint
 
-    def __call__(self, texts: Iterable[str]) -> list[list[Term]]:
-        """Return one list of terms for each text."""
-        _refuse_bare_string(texts)
+    def __call__(self, texts: Iterable[str | None]) -> list[list[Term]]:
+        """Return one list of terms for each text. A missing text has none."""
+        _check_is_texts(texts)
         remaining = iter(texts)
         terms: list[list[Term]] = []
         while chunk := list(islice(remaining, CHUNK_TEXTS)):
             terms.extend(prediction.terms for prediction in self.predict(chunk))
         return terms
 
-    def predict(self, texts: Sequence[str]) -> list[Prediction]:
+    def extract(self, data: Data, text_column: str | Sequence[str] | None = None) -> "DataFrame":
+        """Return a DataFrame with a row for each term, beside the index and the columns of the term's review.
+
+        The new columns are `term`, `start`, `end`, `label` and `score`, and for a model with polarities `polarity`
+        and `polarity_score`. A review without terms keeps one row, in which they are missing. The result's
+        `attrs["text_column"]` names the column that `start` and `end` point into.
+
+        Args:
+            data: A DataFrame, a `datasets.Dataset`, or the path of a file that `pst-hf extract` reads.
+            text_column: The column of the text, if it cannot be told. Several are joined into a new column.
+        """
+        from pst_hf.inference.term_table import term_table
+
+        return term_table(data, text_column, self, has_polarities=bool(self.task.polarities))
+
+    def predict(self, texts: Sequence[str | None]) -> list[Prediction]:
         """Return the terms of each text together with the logits behind them."""
-        _refuse_bare_string(texts)
+        _check_is_texts(texts)
+        windowed = self.cut_windows([_as_text(text) for text in texts])
+        return self.join_windows(windowed, self.window_logits([ids for each in windowed for ids in each.sequences]))
+
+    # The three steps of `predict`. The service runs them apart, so that requests can share the second.
+
+    def cut_windows(self, texts: Sequence[str]) -> list[WindowedText]:
+        """Tokenize texts, and cut them into the sequences that the model reads."""
+        tokenizer, windowed = self._tokenizer, []
+        for text, (ids, offsets) in zip(texts, tokenizer.tokenize(texts), strict=True):
+            windows = tokenizer.windows(text, offsets)
+            sequences = [tokenizer.with_special_tokens(ids[window.start : window.end]) for window in windows]
+            windowed.append(WindowedText(text, offsets, windows, sequences))
+        return windowed
+
+    def window_logits(self, sequences: Sequence[Sequence[int]]) -> list[np.ndarray]:
+        """Run the model on sequences, which may come from any texts."""
         tokenizer = self._tokenizer
-        tokens = [(encoding.ids, encoding.offsets) for encoding in tokenizer.tokenize(texts)]
-        windows = [tokenizer.windows(text, offsets) for text, (_, offsets) in zip(texts, tokens, strict=True)]
-        sequences = [
-            tokenizer.with_special_tokens(ids[window.start : window.end])
-            for (ids, _), text_windows in zip(tokens, windows, strict=True)
-            for window in text_windows
-        ]
         type_ids = list(map(tokenizer.token_types, sequences)) if tokenizer.has_token_types else None
-        window_logits = iter(sequence_logits(self._backend, sequences, tokenizer.pad_id, type_ids))
-        predictions = []
-        for text, (_, offsets), text_windows in zip(texts, tokens, windows, strict=True):
+        return sequence_logits(self.backend, sequences, tokenizer.pad_id, type_ids)
+
+    def join_windows(self, windowed: Sequence[WindowedText], window_logits: Iterable[np.ndarray]) -> list[Prediction]:
+        """Decode the texts' terms from the logits of all their sequences, in order."""
+        remaining, predictions = iter(window_logits), []
+        for text, offsets, windows, _ in windowed:
             logits = np.empty((len(offsets), len(self.tag_names)), dtype=np.float32)
-            for start, _, keep_start, keep_end in text_windows:
-                shift = len(tokenizer.prefix) - start
-                logits[keep_start:keep_end] = next(window_logits)[keep_start + shift : keep_end + shift]
+            for start, _end, keep_start, keep_end in windows:
+                shift = len(self._tokenizer.prefix) - start
+                logits[keep_start:keep_end] = next(remaining)[keep_start + shift : keep_end + shift]
             predictions.append(Prediction(self.task.decode(text, offsets, logits), offsets, logits))
         return predictions
 
 
-def _refuse_bare_string(texts: Iterable[str]) -> None:
+def _check_is_texts(texts: Any) -> None:
+    """Refuse what could be iterated by mistake: a string gives its letters, and a table its column names."""
     if isinstance(texts, str):
         raise TypeError("pass a list of texts, not one string: extractor([text])[0]")
+    if is_frame(texts) or isinstance(texts, Mapping) or hasattr(texts, "column_names"):
+        raise TypeError("pass a list of texts or one column. For a whole table, call extractor.extract(table)")
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if is_missing(value):
+        return ""
+    if isinstance(value, Real):  # as a spreadsheet gives a review that is only a number
+        return str(value)
+    raise TypeError(f"a text must be a string, not {shown(value)}")

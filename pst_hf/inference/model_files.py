@@ -10,7 +10,7 @@ from pst_hf.files import read_json
 from pst_hf.run_folder import CARD, RESULTS
 
 
-def find_file(model: str | Path, name: str) -> Path | None:
+def find_file(model: str | Path, name: str, revision: str | None = None) -> Path | None:
     """Return the path of one of the model's files, downloading it if need be, or None if there is none."""
     if Path(model).is_dir():
         return Path(model, name) if Path(model, name).is_file() else None
@@ -18,16 +18,16 @@ def find_file(model: str | Path, name: str) -> Path | None:
     from huggingface_hub.errors import EntryNotFoundError
 
     try:
-        return Path(hf_hub_download(str(model), name))
+        return Path(hf_hub_download(str(model), name, revision=revision))
     except (EntryNotFoundError, OSError, ValueError):  # where the whole model is missing, loading it says why
         return None
 
 
-def model_language(model: str | Path) -> str | None:
+def model_language(model: str | Path, revision: str | None = None) -> str | None:
     """Return the one language that the model's card names, or else its run's results."""
     # The model works without either file, so one that has been edited out of shape is no reason to stop.
     with suppress(ValueError, LookupError, TypeError, yaml.YAMLError):
-        if card := find_file(model, CARD):
+        if card := find_file(model, CARD, revision):
             metadata: Any = next(yaml.load_all(card.read_text(encoding="utf-8"), yaml.BaseLoader), None)
             named = metadata["language"]
             return named if isinstance(named, str) else str(named[0]) if len(named) == 1 else None

@@ -30,7 +30,7 @@ class OnnxBackend:
 
     batch_tokens = 256
 
-    def __init__(self, graph: Path) -> None:
+    def __init__(self, graph: Path, num_threads: int | None = None) -> None:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
@@ -42,7 +42,7 @@ class OnnxBackend:
             providers=["CPUExecutionProvider"],
             disabled_optimizers=["SkipLayerNormFusion"],  # on a CPU it is slower than the two operators it replaces
         )
-        self._threads = distributed.num_threads() or distributed.usable_cores()
+        self.parallel_batches = num_threads or distributed.num_threads() or distributed.usable_cores()
         self._input_names = [each.name for each in self._session.get_inputs()]
         self.num_outputs: int = self._session.get_outputs()[0].shape[-1]
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
@@ -52,7 +52,10 @@ class OnnxBackend:
         return f"{self.metadata['backend']}:{self.metadata['source']}"
 
     def __call__(self, batches: Iterable[Inputs]) -> Iterable[np.ndarray]:
-        with ThreadPoolExecutor(self._threads) as threads:
+        batches = list(batches)
+        if len(batches) == 1:
+            return [self._logits(batches[0])]
+        with ThreadPoolExecutor(self.parallel_batches) as threads:
             return list(threads.map(self._logits, batches))
 
     def _logits(self, inputs: Inputs) -> np.ndarray:
@@ -61,7 +64,7 @@ class OnnxBackend:
 
 
 def load_graph(
-    graph: Path, config_file: Path, tokenizer_file: Path
+    graph: Path, config_file: Path, tokenizer_file: Path, num_threads: int | None = None
 ) -> tuple[WindowTokenizer, OnnxBackend, list[str], list[str]]:
     """Load the tokenizer, the backend, the names of the outputs and the polarities, which make an `Extractor`."""
     with _loading(config_file):
@@ -70,7 +73,7 @@ def load_graph(
     with _loading(tokenizer_file):
         tokenizer = Tokenizer.from_file(str(tokenizer_file))
     with _loading(graph, "Run `pst-hf export` again."):
-        backend = OnnxBackend(graph)
+        backend = OnnxBackend(graph, num_threads)
         max_length, pad_id = (int(backend.metadata[name]) for name in ("max_length", "pad_id"))
     if backend.num_outputs != len(outputs):
         raise PSTError(f"{config_file} names {len(outputs)} labels, but the model has {backend.num_outputs} outputs.")
@@ -86,7 +89,9 @@ def _loading(path: Path, advice: str = "Copy or download the model again.") -> I
         raise PSTError(f"cannot load {path}, which may be damaged: {cause}. {advice}") from error
 
 
-def find_graph(model: str | Path, backend: str, use_cpu: bool) -> list[Path] | None:
+def find_graph(
+    model: str | Path, backend: str, use_cpu: bool, revision: str | None = None
+) -> tuple[Path, Path, Path] | None:
     """Find the files for `load_graph`, or return None where torch is to run the model."""
     is_asked_for = backend in GRAPHS
     if not find_spec("onnxruntime"):
@@ -96,11 +101,11 @@ def find_graph(model: str | Path, backend: str, use_cpu: bool) -> list[Path] | N
     if not is_asked_for and not use_cpu and _has_gpu():
         return None
     name = GRAPHS.get(backend, GRAPHS["onnx"])
-    graph = find_file(model, name)
-    others = [find_file(model, each) for each in (WEIGHTS, "config.json", "tokenizer.json")] if graph else []
+    graph = find_file(model, name, revision)
+    others = [find_file(model, each, revision) for each in (WEIGHTS, "config.json", "tokenizer.json")] if graph else []
     found = [path for path in (graph, *others) if path]
     if len(found) == 4 and has_mark(found[0], weights_mark(found.pop(1))):
-        return found
+        return found[0], found[1], found[2]
     cause = f"its {name} was not exported from its present weights" if graph else f"it has no {name}"
     if is_asked_for:
         raise PSTError(f"{model} cannot run on the backend {backend}: {cause}. Run `pst-hf export` on it.")

@@ -16,8 +16,11 @@ from pst_hf.models.loading import weights_digest
 class TorchBackend:
     """Runs a model in float32, so that a score measured in training is the score that the model's users get."""
 
-    def __init__(self, model: PreTrainedModel) -> None:
+    parallel_batches = 1  # torch divides each batch among its threads
+
+    def __init__(self, model: PreTrainedModel, num_threads: int | None = None) -> None:
         self.model = model.eval()
+        self._num_threads = num_threads
         # A CPU is fastest while the activations fit its cache.
         self.batch_tokens = 1024 if model.device.type == "cpu" else 16384
 
@@ -26,7 +29,14 @@ class TorchBackend:
         return f"torch:{weights_digest(self.model)}"
 
     def __call__(self, batches: Iterable[Inputs]) -> Iterable[np.ndarray]:
-        return map(self._logits, batches)
+        before = torch.get_num_threads()
+        if not self._num_threads or self._num_threads == before:
+            return map(self._logits, batches)
+        torch.set_num_threads(self._num_threads)
+        try:
+            return list(map(self._logits, batches))
+        finally:
+            torch.set_num_threads(before)
 
     @torch.inference_mode()
     def _logits(self, inputs: Inputs) -> np.ndarray:

@@ -69,11 +69,11 @@ def _loading(name: str | Path) -> Iterator[None]:
         raise PSTError(f"cannot load the model {name}{where}: {cause}") from error
 
 
-def load_tokenizer(name: str) -> PreTrainedTokenizerBase:
+def load_tokenizer(name: str, revision: str | None = None) -> PreTrainedTokenizerBase:
     """Load the encoder's tokenizer, with a `model_max_length` that the encoder can really take."""
     with _loading(name):
-        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        config = AutoConfig.from_pretrained(name, revision=revision, trust_remote_code=False)
+        tokenizer = AutoTokenizer.from_pretrained(name, revision=revision, trust_remote_code=False)
     if not tokenizer.is_fast:
         raise PSTError(f"{name} has no fast tokenizer, which character offsets need. Choose another encoder.")
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
@@ -132,10 +132,10 @@ def saved_class(name: str) -> str:
         return (AutoConfig.from_pretrained(name, trust_remote_code=False).architectures or [""])[0]
 
 
-def load_trained(name: str | Path) -> PreTrainedModel:
+def load_trained(name: str | Path, revision: str | None = None) -> PreTrainedModel:
     with _loading(name):
         model, report = AutoModelForTokenClassification.from_pretrained(
-            name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+            name, revision=revision, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
         )
     if report["missing_keys"]:
         raise PSTError(f"{name} is not a trained tagger: it has no {min(report['missing_keys'])}. Train it first.")
