@@ -24,6 +24,7 @@ COMMANDS = {
     "summarize": "rank the topics that reviews talk about, from the output of extract",
     "suggest": "pick the sentences that are most worth labelling next",
     "demo": "serve a page on this machine to try a model",
+    "serve": "answer HTTP requests with a model, as the Hub's inference API does",
 }
 
 

@@ -1,1 +1,1 @@
-"""Serving a model on this machine."""
+"""Serving a model: the demo page, and the HTTP service."""

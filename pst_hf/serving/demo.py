@@ -9,8 +9,7 @@ from pathlib import Path
 
 from pst_hf.errors import PSTError
 from pst_hf.inference.extractor import Extractor
-
-LOOPBACK = "127.0.0.1"
+from pst_hf.serving.server import LOOPBACK
 
 
 def check_can_serve() -> None:
