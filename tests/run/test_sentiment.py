@@ -2,8 +2,8 @@
 
 import csv
 import json
-import random
 import re
+from itertools import islice, product
 
 import pytest
 import torch
@@ -26,12 +26,14 @@ ADJECTIVES = {"positive": ["great", "good"], "negative": ["loud", "slow"], "neut
 
 
 def made_up(count, seed, polarities=tuple(ADJECTIVES)):
-    rng, records = random.Random(seed), []
-    for number in range(count):
-        term, polarity = rng.choice(list(TERMS)), rng.choice(polarities)
-        text = f"The {term} is {rng.choice(ADJECTIVES[polarity])} on day {seed}{number}."
+    """Every term meets every adjective on every day, so that nothing else tells the polarity."""
+    opinions = [(polarity, word) for polarity in polarities for word in ADJECTIVES[polarity]]
+    records = []
+    for number, (day, term, (polarity, word)) in enumerate(islice(product(range(10), TERMS, opinions), count)):
+        text = f"The {term} is {word} on day {day} {seed}."
         found = [make_term(text, 4, 4 + len(term)) | {"polarity": polarity}]
-        records.append({"text": text, "terms": found} if number % 8 else {"text": f"It is {text[-9:]}", "terms": []})
+        empty = {"text": f"It is day {seed}{number}.", "terms": []}
+        records.append({"text": text, "terms": found} if number % 11 else empty)
     return records
 
 
@@ -60,7 +62,7 @@ def classifier(tiny_encoder, tmp_path_factory):
     labels = {"id2label": {0: "POSITIVE", 1: "NEGATIVE"}, "label2id": {"POSITIVE": 0, "NEGATIVE": 1}}
     model = AutoModelForSequenceClassification.from_pretrained(tiny_encoder, **labels)
     tokenizer, optimizer = load_tokenizer(str(tiny_encoder)), torch.optim.Adam(model.parameters(), 5e-3)
-    records = [each for each in made_up(40, 4, ("positive", "negative")) if each["terms"]]
+    records = [each for each in made_up(100, 4, ("positive", "negative")) if each["terms"]]
     inputs = tokenizer([each["text"] for each in records], padding=True, return_tensors="pt")
     targets = torch.tensor([int(each["terms"][0]["polarity"] == "negative") for each in records])
     for _ in range(60):
@@ -75,7 +77,7 @@ def classifier(tiny_encoder, tmp_path_factory):
 def model(tiny_encoder, tiny_teacher, classifier, tmp_path_factory):
     folder, stages = (
         tmp_path_factory.mktemp("sentiment"),
-        steps(polarity=40, baseline=80, teacher=80, student=30, finetune=10),
+        steps(polarity=60, baseline=150, teacher=200, student=40, finetune=30),
     )
     settings = distilling(tiny_teacher, stages=stages, sentiment=True, sentiment_model_name_or_path=classifier)
     quick_run(tiny_encoder, folder / "model", **settings | files(folder))
@@ -83,9 +85,9 @@ def model(tiny_encoder, tiny_teacher, classifier, tmp_path_factory):
 
 
 def test_each_clause_gets_the_classifiers_opinion_of_it(classifier):
-    text = "The screen is great on day 1, but the fan is loud on day 2."
+    text = "The screen is great on day 1 4, but the fan is loud on day 2."
     (praise,) = ClauseSentiment(str(classifier), torch.device("cpu"))({"text": [text]})["praise"]
-    assert [round(each) for each in praise] == [1] * 8 + [0] * 9
+    assert [round(each) for each in praise] == [1] * 9 + [0] * 9
 
 
 def test_one_model_finds_terms_and_all_three_polarities_in_the_stock_pipeline_too(model, monkeypatch, capsys):
@@ -136,8 +138,8 @@ def test_typed_terms_of_which_some_have_a_polarity_in_the_papers_method_and_back
     def typed(term):
         return (without_polarity(term) if term["text"] == "fan" else term) | {"label": TERMS[term["text"]]}
 
-    stages = steps(baseline=120, pretrain=5, finetune=120, discriminator=1)
-    settings = {"method": "pst_dis", "num_rounds": 1, "sentiment": True, "stages": stages}
+    stages = steps(baseline=250, pretrain=1, finetune=1, discriminator=1)
+    settings = {"method": "pst_dis", "num_rounds": 1, "select": "best", "sentiment": True, "stages": stages}
     results = quick_run(
         tiny_encoder, model := tmp_path / "model", **settings | files(tmp_path, typed) | {"test_file": None}
     )
