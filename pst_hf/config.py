@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pst_hf.errors import PSTError
 from pst_hf.licenses import hub_license
-from pst_hf.methods import METHODS, DistillSettings, SelfTrainingSettings
+from pst_hf.methods import METHODS, DistillSettings, Method, SelfTrainingSettings
 from pst_hf.settings import coerce, setting, unknown_name
 
 STAGE_SETTINGS: dict[str, Any] = {
@@ -31,10 +31,10 @@ def _run(default: Any, help: str, group: str = "run") -> Any:
 class PSTConfig(SelfTrainingSettings, DistillSettings):
     """The settings of a run. Each field is also a flag of `pst-hf train` and a key of its YAML file."""
 
-    train_file: list[str] = _data([], "Files of labelled sentences. With no data at all, the built-in sample is used.")
+    train_file: list[str] = _data([], "Files of labelled sentences. Without any, the starter corpus stands in.")
     validation_file: str | None = _data(None, "By default 150 training sentences or 15%, whichever is fewer.")
     test_file: str | None = _data(None, "Labelled data that is scored at the end and chooses nothing.")
-    unlabeled_file: list[str] = _data([], "Files of raw reviews.")
+    unlabeled_file: list[str] = _data([], "Files of raw reviews. With no data at all, the built-in sample is used.")
     labelled_pool_file: str | None = _data(
         None, "Labelled sentences as the pool. Their labels are hidden, and only score the pseudo-labels."
     )
@@ -62,9 +62,16 @@ class PSTConfig(SelfTrainingSettings, DistillSettings):
     data_seed: int | None = setting(None, "data", "Fixes the split and the samples. By default, seed.")
 
     method: str = setting("auto", "method", f"One of {', '.join(METHODS)}; or auto, which is the best of them.")
-    sentiment: bool = setting(False, "method", "Also learn whether each term is positive, negative or neutral.")
+    starter: bool | None = setting(
+        None, "method", "Learn the built-in starter corpus first. By default for auto, in English, with few labels."
+    )
+    sentiment: bool | None = setting(
+        None,
+        "method",
+        "Also learn whether each term is positive, negative or neutral. By default only without labels.",
+    )
     sentiment_model_name_or_path: str | None = setting(
-        None, "method", "A classifier that teaches polarity on the pool. For English, DistilBERT trained on SST-2."
+        None, "method", "A classifier that teaches polarity on the pool. Without the starter, DistilBERT on SST-2."
     )
     time_budget: float | None = setting(None, "method", "Minutes. The plan is scaled to fit them on this machine.")
     effort: float | None = setting(None, "method", "Scales the steps, and below 1 what teachers label. By default 1.")
@@ -134,7 +141,7 @@ class PSTConfig(SelfTrainingSettings, DistillSettings):
         if self.architecture == "bilstm" and (self.model_name_or_path or self.post_train):
             raise PSTError("a BiLSTM has no pretrained encoder, so it takes no model_name_or_path or post_train.")
         for name in ("sentiment_model_name_or_path", "unlabeled_rating_column"):
-            if getattr(self, name) and not self.sentiment:
+            if getattr(self, name) and self.sentiment is False:
                 raise PSTError(f"{name} teaches polarity, so it needs --sentiment.")
         if self.sentiment and self.architecture == "reading_comprehension":
             raise PSTError("reading_comprehension gives no polarity, so it cannot go with --sentiment.")
@@ -145,6 +152,19 @@ class PSTConfig(SelfTrainingSettings, DistillSettings):
     def names_data(self) -> bool:
         files = [*self.train_file, self.validation_file, self.test_file, *self.unlabeled_file]
         return any([*files, self.dataset_name, self.unlabeled_dataset_name, self.labelled_pool_file])
+
+    @property
+    def leaves_recipe_open(self) -> bool:
+        """Whether the user has named no method, encoder or architecture, nor a setting that only some methods read."""
+        named = [self.model_name_or_path, self.post_train, self.architecture != "tagger", self.method != "auto"]
+        return not any(named) and not self.method_settings()
+
+    def method_settings(self) -> list[str]:
+        """Name the settings given that only some methods read."""
+        defaults, owned = type(self)(), {name for method in METHODS.values() for name in method.own_settings}
+        names = [each.name for each in fields(self) if each.name in owned]
+        given = [name for name in names if getattr(self, name) != getattr(defaults, name)]
+        return given + [f"stages.{kind}" for kind in self.stages if kind not in Method.stage_kinds]
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -53,6 +53,9 @@ class Plan:
     teachers: list[str] = field(default_factory=list)
     effort: float = 1.0
     train_on_validation: bool = False
+    starter: bool = False
+    # If not 0, no sentence is held out, and the baseline is cross-validated in this many folds.
+    folds: int = 0
     sentiment: bool = False
     sentiment_teacher: str | None = None
     learns_polarity_from_pool: bool = False

@@ -31,6 +31,7 @@ class TagScheme:
         # These two sum the tags' probabilities over all polarities, and for each polarity.
         self.to_plain = np.equal.outer(plain, self.plain_names)
         self.to_polarity = np.array([[each == polarity for each in self.polarities] for _, polarity in parts])
+        self.tag_polarities = [polarity for _, polarity in parts]
 
     @classmethod
     def for_labels(cls, labels: Iterable[str], polarities: Sequence[str] = ()) -> Self:

@@ -104,7 +104,7 @@ class ProgressiveSelfTrainer:
                 # Each process times itself, and all must follow one plan.
                 given = [name for name, digest in self._custom.digests.items() if digest]
                 plan = distributed.from_main(plan_run(config, data, load, given))
-            self._follow(plan, data, load)
+            self._follow(plan, data.with_none_held_out() if plan.folds else data, load)
             distributed.on_main(folder.remove_stages)
             if config.push_to_hub:
                 self.push_to_hub()
@@ -141,7 +141,7 @@ class ProgressiveSelfTrainer:
         if name == BILSTM:  # each process builds the same new one for itself
             source = stack.enter_context(TemporaryDirectory(prefix="pst-hf-"))
             save_new_bilstm(Path(source), self.config, data)
-        texts = [record["text"] for record in data.train]
+        texts = [record["text"] for record in data.train] or data.pool
         return Encoder.load(name, distributed.device(self.config.use_cpu), texts, source)
 
     def _follow(self, plan: Plan, data: RunData, load: Callable[[str], Encoder]) -> None:

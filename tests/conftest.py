@@ -20,6 +20,13 @@ def pytest_collection_finish():
     gc.freeze()  # as `pst-hf train` does: it is a third of a tiny run
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache_of_starter_models(tmp_path_factory):
+    from huggingface_hub import constants
+
+    constants.HF_ASSETS_CACHE = os.environ["HF_ASSETS_CACHE"] = str(tmp_path_factory.mktemp("assets"))
+
+
 @pytest.fixture(scope="session")
 def shared():
     if not SHARED.is_dir():

@@ -11,7 +11,6 @@ import yaml
 from pst_hf.config import PSTConfig
 from pst_hf.errors import DataError
 from pst_hf.methods import SelfTrainingSettings
-from pst_hf.planning.choices import method_settings
 
 logger = logging.getLogger(__name__)
 
@@ -72,7 +71,7 @@ def read_config(args: argparse.Namespace) -> PSTConfig:
     config = PSTConfig(**given)
     # The control of an ablation spells out a default, and would be a run of another method.
     idle = given.keys() & {"architecture", *(each.name for each in fields(SelfTrainingSettings))}
-    if idle and "method" not in given and not method_settings(config):
+    if idle and "method" not in given and not config.method_settings():
         logger.warning(f"{min(idle)} is at its default, so it does not select the paper's method. See --method.")
     config.trainer_settings |= {str(name): value for name, value in stored.items() if name not in ours}
     return config

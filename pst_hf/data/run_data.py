@@ -17,7 +17,7 @@ from pst_hf.data.language import identify_language
 from pst_hf.data.options import ReadOptions
 from pst_hf.data.overlap import count_learnt
 from pst_hf.data.pool import sentence_key
-from pst_hf.data.run_pool import read_pool
+from pst_hf.data.run_pool import first_texts, read_pool
 from pst_hf.data.source import check_exists
 from pst_hf.data.table import counted
 from pst_hf.errors import PSTError
@@ -56,8 +56,9 @@ class RunData:
 
     @property
     def polarities(self) -> list[str]:
-        """The polarities that the model will give. Only labels can teach `neutral`."""
-        has_neutral = any(term.get("polarity") == "neutral" for record in self.train for term in record["terms"])
+        """The polarities that the model will give. If there are labels, they decide whether `neutral` is one."""
+        terms = [term for record in self.train for term in record["terms"]]
+        has_neutral = not terms or any(term.get("polarity") == "neutral" for term in terms)
         return [each for each in POLARITIES if has_neutral or each != "neutral"] if self.sentiment else []
 
     @property
@@ -66,11 +67,17 @@ class RunData:
 
     @property
     def labels(self) -> list[str]:
-        return sorted({term["label"] for record in self.train for term in record["terms"]})
+        return sorted({term["label"] for record in self.train for term in record["terms"]}) or [ASPECT]
 
     @property
     def held_out(self) -> dict[str, list[Record]]:
-        return {"validation": self.validation} | ({"test": self.test} if self.test else {})
+        return {
+            split: records for split, records in {"validation": self.validation, "test": self.test}.items() if records
+        }
+
+    def with_none_held_out(self) -> "RunData":
+        """Return the data with the validation sentences among the training ones."""
+        return replace(self, train=[*self.train, *self.validation], validation=[])
 
     def count_learnt(self, earlier: Sequence[str]) -> dict[str, int]:
         """Count for each held-out split, if any, its texts that the run trains on or that were learnt `earlier`."""
@@ -96,19 +103,30 @@ def load_run_data(config: "PSTConfig", datasets: "dict[str, Dataset]", as_0_2: b
         paths = {"train_file": sample.TRAIN_FILE, "test_file": sample.TEST_FILE}
         config = replace(config, **paths, unlabeled_file=sample.UNLABELED_FILE)  # type: ignore[arg-type]
     seed = config.seed if config.data_seed is None else config.data_seed
+    has_labels = "train" in datasets or bool(config.train_file or config.dataset_name)
+    has_raw = "unlabeled" in datasets or bool(config.unlabeled_file or config.unlabeled_dataset_name)
+    if config.sentiment is None:
+        config = replace(config, sentiment=not has_labels or (is_sample and config.leaves_recipe_open and not as_0_2))
     labelled, validation, test = (_read(config, datasets, split) for split in ("train", "validation", "test"))
-    if not labelled:
-        raise PSTError("there is no labelled data to train on. Give --train_file or --dataset_name.")
+    if not labelled and (has_labels or not (has_raw or config.labelled_pool_file)):
+        raise PSTError("there is no labelled data to train on. Give --train_file, or only --unlabeled_file.")
     own_validation = bool(validation)
-    train, validation = _split(labelled, validation, config, seed)
+    train, validation = _split(labelled, validation, config, seed) if labelled else ([], validation)
     _check_labelled(train, validation, test)
     identify = release_0_2.identify_language if as_0_2 else identify_language
-    language = config.language or identify([record["text"] for record in labelled])
+    texts = (record["text"] for record in labelled or [*validation, *test])
+    language = config.language or identify(list(texts) or first_texts(config, datasets.get("unlabeled")))
     if language and not re.fullmatch("[a-z]{2}", language):
         logger.warning(f"The language {language!r} is no code like `en`, so it gets no sentence splitter of its own.")
-    has_raw = "unlabeled" in datasets or bool(config.unlabeled_file or config.unlabeled_dataset_name)
     without_pool = RunData(
-        train, validation, test, [], language, is_sample, own_validation=own_validation, sentiment=config.sentiment
+        train,
+        validation,
+        test,
+        [],
+        language,
+        is_sample,
+        own_validation=own_validation,
+        sentiment=bool(config.sentiment),
     )
     if config.unlabeled_rating_column and not has_raw:
         raise PSTError("unlabeled_rating_column needs raw reviews. Give --unlabeled_file, or leave it out.")
@@ -154,12 +172,12 @@ def _read(config: "PSTConfig", datasets: "dict[str, Dataset]", split: str) -> li
         logger.info(f"Read {part.describe()}")
     records = [record for part in parts for record in part.records if record["text"].strip()]
     if split == "train" or config.sentiment:
-        _report_polarities(records, config.sentiment)
+        _report_polarities(records, bool(config.sentiment))
     return [_plain(record, config) for record in records]
 
 
 def _plain(record: Record, config: "PSTConfig") -> Record:
-    return bare_record(without_surrogates(record["text"]), record["terms"], config.sentiment)
+    return bare_record(without_surrogates(record["text"]), record["terms"], bool(config.sentiment))
 
 
 def _report_polarities(records: list[Record], sentiment: bool) -> None:
@@ -188,16 +206,18 @@ def _split(
     if not unseen:
         raise PSTError("no sentence is left to train on once the validation sentences are held out.")
     train = unseen[: max(1, round(config.train_fraction * len(unseen)))][: config.max_train_samples]
-    of_all = f" (a sample of {len(unseen):,})" if len(train) < len(unseen) else ""
-    logger.info(f"Training on {counted(len(train), 'sentence')}{of_all}, validating on {len(validation):,}.")
+    if len(train) < len(unseen):
+        logger.info(f"Sampled {len(train):,} of the {len(unseen):,} training sentences.")
     return train, validation
 
 
 def _check_labelled(train: list[Record], validation: list[Record], test: list[Record]) -> None:
     labels = {term["label"] for record in train for term in record["terms"]}
-    if not labels:
+    if not train:
+        labels = {ASPECT}
+    elif not labels:
         raise PSTError("the training sentences have no terms at all, so there is nothing to learn.")
-    if all(record["terms"] for record in train):
+    elif all(record["terms"] for record in train):
         logger.warning(
             "Every training sentence has a term, so the model will find terms where there are none. "
             "Add sentences without any."

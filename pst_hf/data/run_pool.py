@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from pst_hf.data import release_0_2
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from pst_hf.config import PSTConfig
 
 logger = logging.getLogger(__name__)
+
+TEXTS_FOR_LANGUAGE = 500
 
 
 def read_pool(
@@ -49,6 +52,11 @@ def read_pool(
     if warning := language_warning(pool.sentences, language, "The raw reviews"):
         logger.warning(warning)
     return pool.sentences, stars.shares(dict(zip(pool.sentences, pool.reviews, strict=True))) if stars else {}
+
+
+def first_texts(config: "PSTConfig", dataset: "Dataset | None") -> list[str]:
+    """Return enough raw reviews to tell their language by."""
+    return list(islice(_raw_texts(config, dataset, None), TEXTS_FOR_LANGUAGE))
 
 
 def _raw_texts(config: "PSTConfig", dataset: "Dataset | None", stars: Stars | None) -> Iterator[str]:

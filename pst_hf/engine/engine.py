@@ -20,6 +20,7 @@ from pst_hf.engine.tracking import Board
 from pst_hf.inference.discriminator import Discriminator
 from pst_hf.inference.extractor import Extractor
 from pst_hf.models import layers
+from pst_hf.models.heads import carry_head_over
 from pst_hf.models.loading import load_language_model, load_trained, load_with_new_head, save_model
 from pst_hf.plan import Plan, StagePlan
 from pst_hf.training.arguments import training_arguments
@@ -57,7 +58,7 @@ class Engine:
         """Train a model, unless this very stage is done already.
 
         Args:
-            start: An encoder, which gets a new head, or an earlier stage's model, which keeps its own.
+            start: An encoder, which gets a new head, or an earlier stage's model, whose head is carried over.
             steps: Takes the number of rows. By default `settings.steps`.
             kept_layers: Drop all but this many of the lowest layers.
             frozen_layers: Leave the embeddings and this many of the lowest layers as they are.
@@ -98,8 +99,18 @@ class Engine:
         stage = self.store.run(name, key, build)
         return Trained(stage.folder, stage.key, encoder)
 
-    def extractor(self, tagger: Trained) -> Extractor:
-        return Extractor.from_model(load_trained(tagger.folder).to(self.device), tagger.encoder.tokenizer)
+    def retag(self, name: str, tagger: Trained, tags: Sequence[str], polarities: Sequence[str]) -> Trained:
+        """Return the tagger with its head carried over to these tags, and no training."""
+
+        def save(folder: Path) -> None:
+            carry_head_over(model := load_trained(tagger.folder), tags, polarities)
+            save_model(model, tagger.encoder.tokenizer, folder)
+
+        stage = self.store.run(name, [tagger.key, tags], lambda folder: distributed.on_main(lambda: save(folder)))
+        return Trained(stage.folder, stage.key, tagger.encoder)
+
+    def extractor(self, tagger: Trained, dtype: torch.dtype = torch.float32) -> Extractor:
+        return Extractor.from_model(load_trained(tagger.folder).to(self.device, dtype), tagger.encoder.tokenizer)
 
     def discriminator(self, model: Trained) -> Discriminator:
         return Discriminator(load_trained(model.folder).to(self.device), model.encoder.tokenizer)
@@ -109,8 +120,13 @@ class Engine:
         return self.store.rows(name, [tagger.key, texts], lambda: self._map(name, tagger, texts, stages.pseudo_label))
 
     def probabilities(self, name: str, tagger: Trained, texts: Sequence[str]) -> list[np.ndarray]:
-        """Return for each text a row of the tagger's probabilities for each word."""
-        found = self.column(f"probabilities-{name}", tagger, texts, stages.soft_label, "probabilities")
+        """Return for each text a row of the tagger's probabilities for each word, in the precision of training."""
+        name, in_bf16 = f"probabilities-{name}", self.plan.bf16 and not self.has_old_keys
+        compute = partial(
+            self._map, name, tagger, texts, stages.soft_label, torch.bfloat16 if in_bf16 else torch.float32
+        )
+        key = [tagger.key, texts, *(["bf16"] if in_bf16 else [])]
+        found = self.store.rows(name, key, lambda: [row["probabilities"] for row in compute()])
         width = max((len(words[0]) for words in found if words), default=1)
         return [np.reshape(words, (-1, width)) for words in found]
 
@@ -121,15 +137,26 @@ class Engine:
         compute = partial(self._map, name, tagger, texts, function)
         return self.store.rows(name, [tagger.key, texts, *key], lambda: [row[column] for row in compute()])
 
-    def _map(self, name: str, tagger: Trained, texts: Sequence[str], function: Callable[..., Any]) -> list[Row]:
-        return map_rows(partial(function, extractor=self.extractor(tagger)), [{"text": text} for text in texts], name)
+    def _map(
+        self,
+        name: str,
+        tagger: Trained,
+        texts: Sequence[str],
+        function: Callable[..., Any],
+        dtype: torch.dtype = torch.float32,
+    ) -> list[Row]:
+        rows = [{"text": text} for text in texts]
+        return map_rows(partial(function, extractor=self.extractor(tagger, dtype)), rows, name)
 
     def _load(self, name: str, start: Encoder | Trained, objective: Objective) -> PreTrainedModel:
         if objective.outputs is None:
             source = start.source if isinstance(start, Encoder) else start.folder
             return load_language_model(source, self.plan.seed_for("post-training:head"))[0]
         if isinstance(start, Trained):
-            return load_trained(start.folder)
+            model = load_trained(start.folder)
+            if set(model.config.id2label.values()) != set(objective.outputs):
+                carry_head_over(model, objective.outputs, objective.polarities)
+            return model
         model = load_with_new_head(start.source, objective.outputs, self.plan.seed_for(f"{name}:head"), cached=True)
         if objective.reading_question:
             model.config.reading_question = objective.reading_question

@@ -39,6 +39,8 @@ class Objectives:
     polarities: Sequence[str] = ()
     # For some texts, the probability that each word is positive rather than negative.
     praise: Mapping[str, list[float]] = field(default_factory=dict)
+    # Teachers that have seen no labelled polarity know less of it than `praise` does.
+    trusts_teachers: bool = False
 
     @property
     def _joining(self) -> dict[str, float]:
@@ -63,8 +65,7 @@ class Objectives:
         trainer = partial(training.StudentTrainer, train_dataset=rows, **self._joining)
         key = [[gold, [[teacher.key for teacher in teachers], texts]], *self._joining.values()]
         if self.polarities:
-            # Teachers that saw no labelled polarity know less than `praise` does.
-            return self._with_polarities(rows, key, any("polarity" in t for each in gold for t in each["terms"]))
+            return self._with_polarities(rows, key, self.trusts_teachers)
         return Objective(trainer, key, TagScheme.for_labels(self.labels).names, _windows(rows))
 
     def polarity_alone(self) -> Objective:

@@ -7,7 +7,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
+from pst_hf.data.starter import read_corpus
+from pst_hf.data.table import counted
+from pst_hf.methods.cross_validation import predict_out_of_fold
 from pst_hf.methods.polarity import learn_from_the_pool
+from pst_hf.methods.starter import learn_starter
 from pst_hf.plan import Plan
 
 if TYPE_CHECKING:
@@ -28,6 +32,8 @@ SENTIMENT_TEACHER_COST = 2.0
 # The test set is read by the baseline, by the last two taggers, slowly by the stock pipeline, and joined.
 TEST_COST = 10.0
 
+Reads = Literal["labelled", "pool", "questions", "starter"]
+
 
 class StageDefaults(NamedTuple):
     """A kind of stage's defaults. `follows_epochs` is whether the setting `num_train_epochs` applies to it."""
@@ -35,6 +41,8 @@ class StageDefaults(NamedTuple):
     epoch_scale: float
     learning_rate: float
     follows_epochs: bool = False
+    # A tagger that knows the starter corpus needs only this share of the steps.
+    share_after_starter: float = 1.0
 
 
 class Sizes(NamedTuple):
@@ -53,7 +61,7 @@ class PlannedStage:
     """A stage that a method expects to run. It trains as `plan.stages[kind]` says, or without a kind only predicts."""
 
     name: str
-    reads: Literal["labelled", "pool", "questions"]
+    reads: Reads
     rows: int
     kind: str | None = None
     steps: int = 0
@@ -70,12 +78,14 @@ class Method:
     # Its own fields of `PSTConfig`, and its arguments of `ProgressiveSelfTrainer`. Other methods refuse them.
     own_settings: ClassVar[tuple[str, ...]] = ()
     # The names that the setting `stages` may have.
-    stage_kinds: ClassVar[tuple[str, ...]] = ("post_training", "polarity", "baseline", "finetune")
+    stage_kinds: ClassVar[tuple[str, ...]] = ("post_training", "starter", "polarity", "baseline", "finetune")
     default_rounds: ClassVar[int] = 1
     default_teacher: ClassVar[str | None] = None
     # Whether the default encoder follows the language, and whether the last stage trains on held-out sentences too.
     adapts_to_language: ClassVar[bool] = False
     trains_on_validation: ClassVar[bool] = False
+    # Whether it can run with no labelled sentence held out, or none at all.
+    works_without_validation: ClassVar[bool] = False
     # Whether each round adds a new part of the pool, and whether a discriminator filters it.
     progressive: ClassVar[bool] = False
     has_discriminator: ClassVar[bool] = False
@@ -87,8 +97,9 @@ class Method:
     def stage_defaults(cls, encoder: "Encoder", teachers: Sequence["Encoder"]) -> dict[str, StageDefaults]:
         return {
             "post_training": StageDefaults(200, encoder.learning_rate),
+            "starter": StageDefaults(200, encoder.learning_rate),
             "polarity": StageDefaults(50, encoder.learning_rate),
-            "baseline": StageDefaults(280, encoder.learning_rate, follows_epochs=True),
+            "baseline": StageDefaults(280, encoder.learning_rate, follows_epochs=True, share_after_starter=0.3),
             "finetune": StageDefaults(280, FINETUNE_RATE_SHARE * encoder.learning_rate),
         }
 
@@ -106,6 +117,12 @@ class Method:
 
     def notes(self, sizes: Sizes) -> Iterator[str]:
         """Say what the user should know of the plan before it starts."""
+        if sizes.validation:
+            yield f"Training on {counted(sizes.sentences, 'sentence')}, validating on {sizes.validation:,}."
+        if self.plan.starter:
+            yield "The starter stages learn a model-written corpus, once on each machine. Later runs reuse them."
+        if self.plan.folds:
+            yield f"The labelled sentences are too few to hold any out, so {self.plan.folds} folds score the baseline."
         if self.plan.train_on_validation:
             yield f"The last fine-tuning will include the {sizes.validation:,} validation sentences."
 
@@ -115,10 +132,15 @@ class Method:
             yield replace(self.training("post-training", "post_training", "pool", sizes.pool), cost=POST_TRAINING_COST)
         if self.plan.sentiment_teacher:
             yield PlannedStage("clauses", "pool", sizes.pool, cost=SENTIMENT_TEACHER_COST)
-        if self.plan.learns_polarity_from_pool:
+        if self.plan.starter:
+            yield self.training("starter", "starter", "starter", len(read_corpus()))
+        elif self.plan.learns_polarity_from_pool:
             yield self.training("polarity", "polarity", "pool", sizes.pool)
             yield PlannedStage("praise", "pool", sizes.rows + sizes.validation + sizes.pool)
-        yield self.training("baseline", "baseline", "labelled", sizes.rows)
+        for fold in range(1, self.plan.folds + 1):
+            yield self.training(f"fold-{fold}", "baseline", "labelled", sizes.rows * (1 - 1 / self.plan.folds))
+        if sizes.rows:
+            yield self.training("baseline", "baseline", "labelled", sizes.rows)
         if self.plan.num_rounds:
             yield from self.round_stages(sizes)
         if self.plan.train_on_validation:
@@ -126,9 +148,7 @@ class Method:
             yield self.training("finetune-all", "finetune", "labelled", rows, SHORT_FINETUNE_SHARE)
         yield PlannedStage("test", "labelled", sizes.test, cost=TEST_COST)
 
-    def training(
-        self, name: str, kind: str, reads: Literal["labelled", "pool", "questions"], rows: float, share: float = 1
-    ) -> PlannedStage:
+    def training(self, name: str, kind: str, reads: Reads, rows: float, share: float = 1) -> PlannedStage:
         """Describe a stage that trains for a `share` of its kind's usual steps."""
         rows = max(1, round(rows))
         return PlannedStage(name, reads, rows, kind, self.plan.stages[kind].share_of_steps(share, rows))
@@ -136,8 +156,12 @@ class Method:
     def run(self, run: "Run") -> None:
         if self.plan.post_train:
             run = replace(run, encoder=post_train(run, run.encoder))
+        if self.plan.starter:
+            run = replace(run, prepared=learn_starter(run, "starter", run.encoder))
         if self.plan.learns_polarity_from_pool:
             run = learn_from_the_pool(run)
+        if self.plan.folds:
+            run.history.out_of_fold = predict_out_of_fold(run)
         baseline = run.train_tagger("baseline", "baseline", run.data.train, run.start)
         run.end_round(baseline, offered=[])
         if self.plan.num_rounds:

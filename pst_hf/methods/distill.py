@@ -4,12 +4,15 @@ import logging
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from pst_hf.data.starter import read_corpus
 from pst_hf.inference.decoding import likeliest_terms
 from pst_hf.methods.base import Method, PlannedStage, Sizes, StageDefaults
+from pst_hf.methods.starter import learn_starter
 from pst_hf.settings import setting
 from pst_hf.tags import TagScheme
 
@@ -46,13 +49,17 @@ class Teacher(NamedTuple):
     tagger: "Trained"
     facts: dict[str, Any]
 
+    @property
+    def f1(self) -> float:
+        return self.facts["validation"]["f1"] if self.facts["validation"] else 0.0
+
 
 class Distill(Method):
     name, title = "distill", "self-training on soft labels"
     own_settings = ("teacher_model_name_or_path",)
     stage_kinds = (*Method.stage_kinds, "teacher", "student")
     default_teacher = "FacebookAI/roberta-base"
-    adapts_to_language = trains_on_validation = True
+    adapts_to_language = trains_on_validation = works_without_validation = True
 
     def run_rounds(self, run: "Run", baseline: "Trained") -> None:
         others = [_train_teacher(run, f"teacher-{n}", encoder) for n, encoder in enumerate(run.teachers, start=1)]
@@ -83,22 +90,27 @@ class Distill(Method):
     def round_stages(self, sizes: Sizes) -> Iterator[PlannedStage]:
         offered = self.round_sizes(sizes.pool)
         for number, encoder in enumerate(self.plan.teachers, start=1):
-            name = f"teacher-{number}"
-            yield replace(self.training(name, name, "labelled", sizes.rows), encoder=encoder, cost=FROZEN_COST)
+            name, frozen = f"teacher-{number}", partial(replace, encoder=encoder, cost=FROZEN_COST)
+            if self.plan.starter:
+                yield frozen(self.training(f"starter-{name}", f"starter-{name}", "starter", len(read_corpus())))
+            if sizes.rows:
+                yield frozen(self.training(name, name, "labelled", sizes.rows))
             yield PlannedStage(f"validation-{name}", "labelled", sizes.validation, encoder=encoder)
             yield PlannedStage(f"probabilities-{name}", "pool", offered[0], encoder=encoder)
         for number, size in enumerate(offered, start=1):
             gold = sizes.rows * _gold_repeats(sizes.sentences, size)
             yield PlannedStage(f"probabilities-{number}", "pool", size)
             yield self.training(f"student-{number}", "student", "pool", size + gold)
-            yield self.training(f"finetune-{number}", "finetune", "labelled", sizes.rows, STUDENT_FINETUNE_SHARE)
+            if sizes.rows:
+                yield self.training(f"finetune-{number}", "finetune", "labelled", sizes.rows, STUDENT_FINETUNE_SHARE)
 
     @classmethod
     def stage_defaults(cls, encoder: "Encoder", teachers: Sequence["Encoder"]) -> dict[str, StageDefaults]:
         defaults = super().stage_defaults(encoder, teachers) | {"student": StageDefaults(70, encoder.learning_rate)}
         for number, teacher in enumerate(teachers, start=1):
             rate = teacher.learning_rate * (2 if teacher.hidden_size > WIDEST_UNFROZEN else 1)
-            defaults[f"teacher-{number}"] = StageDefaults(100, rate, follows_epochs=True)
+            defaults[f"starter-teacher-{number}"] = StageDefaults(100, rate)
+            defaults[f"teacher-{number}"] = StageDefaults(100, rate, follows_epochs=True, share_after_starter=0.6)
         return defaults
 
     def round_sizes(self, pool_size: int) -> list[int]:
@@ -113,24 +125,28 @@ class Distill(Method):
 
 
 def _gold_repeats(gold: int, pool: int) -> int:
-    return max(1, round(GOLD_WEIGHT * pool / gold))
+    return max(1, round(GOLD_WEIGHT * pool / gold)) if gold else 0
 
 
 def _train_teacher(run: "Run", name: str, encoder: "Encoder") -> Teacher:
     """Train a teacher on the labelled sentences, never joined, since it will only read the pool's single ones."""
     objective = replace(run.objectives, join_probability=0.0, long_text_probability=0.0).tags(run.data.train)
     frozen = encoder.layers // 3 if encoder.hidden_size > WIDEST_UNFROZEN else None
-    tagger = run.engine.fit(name, encoder, objective, run.plan.stages[name], frozen_layers=frozen)
-    scores = run.score(tagger, "validation", name)
-    logger.info(f"{name}, {encoder.name}: validation F1 {100 * scores['f1']:.1f}")
+    start = learn_starter(run, f"starter-{name}", encoder, frozen) if run.plan.starter else encoder
+    if run.data.train:
+        tagger = run.engine.fit(name, start, objective, run.plan.stages[name], frozen_layers=frozen)
+    else:
+        tagger = run.train_tagger(name, name, [], start)
+    if scores := run.score(tagger, "validation", name) if run.data.validation else None:
+        logger.info(f"{name}, {encoder.name}: validation F1 {100 * scores['f1']:.1f}")
     return Teacher(name, tagger, {"encoder": encoder.name, "validation": scores, "taught": False})
 
 
 def _good_enough(teachers: list[Teacher]) -> list[Teacher]:
     """Leave out the teachers that are far behind the best on validation, and mark the others as having taught."""
-    best, chosen = max(teacher.facts["validation"]["f1"] for teacher in teachers), []
+    best, chosen = max(teacher.f1 for teacher in teachers), []
     for teacher in teachers:
-        if (behind := best - teacher.facts["validation"]["f1"]) > MAX_F1_BEHIND:
+        if (behind := best - teacher.f1) > MAX_F1_BEHIND:
             logger.info(f"{teacher.name} is {100 * behind:.0f} points behind the best, so it does not teach.")
         else:
             teacher.facts["taught"] = True

@@ -22,13 +22,16 @@ def learn_from_the_pool(run: "Run") -> "Run":
     """Train a model on the polarity of the pool's words, and return the run with that as every tagger's start.
 
     That model then judges every text that a tagger will train on, so that no later stage forgets what it learnt.
+    A tagger that knows the starter corpus would forget its terms meanwhile, so it gets the opinions as they are.
     """
+    if run.plan.starter:
+        return replace(run, praise=_first_opinions(run))
     objective = replace(run.objectives, praise=_first_opinions(run)).polarity_alone()
     model = run.engine.fit("polarity", run.encoder, objective, run.plan.stages["polarity"])
     labelled = [record["text"] for record in (*run.data.train, *run.data.validation)]
     texts = labelled + (run.data.pool if run.plan.num_rounds else [])
     praise = run.engine.column("praise", model, texts, _judge_words, "praise")
-    return replace(run, polarity_model=model, praise=dict(zip(texts, praise, strict=True)))
+    return replace(run, prepared=model, praise=dict(zip(texts, praise, strict=True)))
 
 
 def _first_opinions(run: "Run") -> dict[str, list[float]]:

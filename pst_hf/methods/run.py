@@ -45,8 +45,12 @@ class Round:
     number: int  # 0 for the baseline
     tagger: Trained
     offered: list[Row]
-    validation: dict[str, Any]
+    validation: dict[str, Any] | None  # None where no sentence is held out
     seconds: float
+
+    @property
+    def f1(self) -> float:
+        return self.validation["f1"] if self.validation else 0.0
 
 
 @dataclass
@@ -58,6 +62,8 @@ class History:
     # The chosen round's tagger after a last fine-tuning that includes the validation sentences.
     refitted: Trained | None = None
     discriminator: Trained | None = None
+    # For each training sentence, the terms that cross-validation found.
+    out_of_fold: list[list[Term]] | None = None
     # A curriculum's score for each sentence of the pool.
     ease: list[float] | None = None
     # The method's own entries in results.json.
@@ -66,7 +72,7 @@ class History:
     @property
     def best(self) -> Round:
         """The round with the best validation score. The later one wins a tie, having learnt from more."""
-        return max(reversed(self.rounds), key=lambda each: each.validation["f1"])
+        return max(reversed(self.rounds), key=lambda each: each.f1)
 
     @property
     def chosen(self) -> Round:
@@ -91,20 +97,22 @@ class Run:
     history: History
     custom: CustomFunctions
     pos_tagger: PosTagger | None
-    # The model that has learnt polarity from the pool, and its opinion of each word of the run's texts.
-    polarity_model: Trained | None = None
+    # The model that has learnt the starter corpus, or else polarity from the pool.
+    prepared: Trained | None = None
+    # For some texts, the probability that each word is positive rather than negative.
     praise: Mapping[str, list[float]] = field(default_factory=dict)
 
     @property
     def start(self) -> Encoder | Trained:
         """What a new tagger starts from."""
-        return self.polarity_model or self.encoder
+        return self.prepared or self.encoder
 
     @property
     def objectives(self) -> Objectives:
         plan, data = self.plan, self.data
         joining = (plan.join_probability, plan.reading_question, plan.long_text_probability)
-        return Objectives(data.labels, *joining, data.polarities, self.praise)
+        trusts_teachers = plan.starter or bool(data.terms_with_polarity)
+        return Objectives(data.labels, *joining, data.polarities, self.praise, trusts_teachers)
 
     @cached_property
     def learnt(self) -> dict[str, int]:
@@ -116,6 +124,8 @@ class Run:
         self, name: str, kind: str, records: Sequence[Record], start: Encoder | Trained, share: float = 1
     ) -> Trained:
         """Train a tagger on records, for a `share` of the steps that this kind of stage usually takes."""
+        if not records and isinstance(start, Trained):
+            return self.engine.retag(name, start, self.objectives.tags([]).outputs or [], self.data.polarities)
         settings = self.plan.stages[kind]
         steps = partial(settings.share_of_steps, share)
         return self.engine.fit(name, start, self.objectives.tags(records), settings, steps)
@@ -129,18 +139,20 @@ class Run:
         return score_records(self.predict(tagger, split, suffix), self.data.held_out[split])
 
     def end_round(self, tagger: Trained, offered: list[Row], keep: Sequence[Encoder | Trained] = ()) -> bool:
-        """Score a round's tagger, and return whether it beats all before it.
+        """Score a round's tagger, and return whether it beats all before it, as it does where nothing is held out.
 
         To save disk space, this deletes the weights that no later round starts from, unless they are in `keep`.
         """
         history, number, store = self.history, len(self.history.rounds), self.engine.store
-        scores = self.score(tagger, "validation", number)
-        improved = not history.rounds or scores["f1"] > history.best.validation["f1"]
+        scores = self.score(tagger, "validation", number) if self.data.validation else None
+        improved = not history.rounds or not scores or scores["f1"] > history.best.f1
         seconds = store.seconds - sum(each.seconds for each in history.rounds)
         history.rounds.append(Round(number, tagger, offered, scores, seconds))
         taggers = [history.rounds[0].tagger, history.chosen.tagger, tagger]
         needed = [self.encoder, self.start, *taggers, history.discriminator, *keep]
         store.prune(keep={each.key for each in needed if each})
+        if not scores:
+            return improved
         kept = sum(row["kept"] for row in offered)
         what = f"Round {number}: kept {kept:,} of {len(offered):,} sentences;" if number else "Baseline:"
         joint = f", with polarity {100 * scores['sentiment']['joint_f1']:.1f}" if "sentiment" in scores else ""

@@ -178,6 +178,7 @@ def finetune_share(gold_terms: float, kept_terms: float) -> float:
 class Supervised(ST):
     name, title = "supervised", "supervised fine-tuning"
     default_rounds = 0
+    works_without_validation = True
 
 
 class STDis(ST):

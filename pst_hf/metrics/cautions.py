@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from pst_hf.data.language import is_english
 from pst_hf.metrics.verdict import scored_split
 
 # For a run that did not check its discriminator.
@@ -12,7 +13,10 @@ LEAST_USEFUL_ACCURACY = 0.6
 def cautions(results: dict[str, Any]) -> list[str]:
     learnt = results["data"].get("learnt", {})
     flattered = [flattery(split, count, results["data"][split]["sentences"]) for split, count in learnt.items()]
-    return [*_finds_nothing(results), *flattered, *_unscored_polarity(results), *_discriminator_failures(results)]
+    about_scores = (
+        [*_finds_nothing(results), *flattered, *_unscored_polarity(results)] if scored_split(results) else []
+    )
+    return [*_without_labels(results), *about_scores, *_discriminator_failures(results)]
 
 
 def flattery(split: str, learnt: int, total: int) -> str:
@@ -25,6 +29,21 @@ def flattery(split: str, learnt: int, total: int) -> str:
 def filter_failed(results: dict[str, Any]) -> bool:
     """Tell whether the run's discriminator never passed its check, and so filtered nothing."""
     return not any(check["passed"] for check in results.get("discriminator_checks", [{"passed": True}]))
+
+
+def _without_labels(results: dict[str, Any]) -> Iterator[str]:
+    data = results["data"]
+    if not data["train"]["sentences"]:
+        unscored = " Nothing was scored on this kind of review either: that takes --test_file."
+        yield (
+            "No person labelled anything for this model. It knows terms from pst-hf's starter corpus, which is "
+            f"model-written and model-labelled.{'' if scored_split(results) else unscored}"
+        )
+    if "starter" in data and not is_english(data["language"]):
+        yield (
+            "The starter corpus is in English. What it teaches of another language comes only through a multilingual "
+            "encoder, and has never been measured. Check the terms, and label some sentences."
+        )
 
 
 def _finds_nothing(results: dict[str, Any]) -> Iterator[str]:

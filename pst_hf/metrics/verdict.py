@@ -3,9 +3,14 @@
 from typing import Any
 
 
-def scored_split(results: dict[str, Any]) -> str:
-    """Name the split that the headline scores are on."""
-    return "test" if "test" in results["final"] else "validation"
+def scored_split(results: dict[str, Any]) -> str | None:
+    """Name the split that the headline scores are on. A run without any labelled sentence has none."""
+    return next((split for split in ("test", "validation") if split in results["final"]), None)
+
+
+def is_cross_validated(results: dict[str, Any]) -> bool:
+    """Tell whether the validation scores are the baseline's, in folds of the training sentences."""
+    return bool(results["plan"].get("folds"))
 
 
 def trained_on_validation(results: dict[str, Any]) -> bool:
@@ -30,6 +35,8 @@ def _gain(results: dict[str, Any]) -> str:
             "Self-training had nothing to teach: no term was found and kept in the raw reviews, so any change in "
             "score comes from training again. Check that they are of the same kind and language as the labelled ones."
         )
+    if gain is None and results["final"]["round"]:
+        return "What self-training added was not measured, since no labelled sentence was held out."
     if gain is None:
         fate = "chosen" if trained_on_validation(results) else "delivered"
         return f"Self-training did not help: no round beat the baseline on validation, so the baseline is {fate}."

@@ -9,7 +9,7 @@ from pst_hf.engine.store import RECEIPT
 from pst_hf.files import write_json
 from pst_hf.methods import METHODS
 from pst_hf.methods.run import Run
-from pst_hf.output.results import collect_results
+from pst_hf.output.results import collect_results, scored_records
 from pst_hf.plan import Plan
 from pst_hf.publish.card import refresh_card, write_card
 from pst_hf.publish.report import write_report
@@ -19,7 +19,7 @@ from pst_hf.run_folder import CARD, DISCRIMINATOR, MODEL_CONFIG, REPORT, RESULTS
 def planned_files(data: RunData, plan: Plan) -> list[str]:
     """List what the run will write, so that someone else's file in the way stops it at its start."""
     names = [*run_folder.model_files(plan.architecture), RESULTS, CARD, REPORT, STAGES, data_file("train")]
-    for split in data.held_out:
+    for split in scored_records(data, plan):
         names += [data_file(split), run_folder.predictions_file(split)]
     if data.pool:
         names += [data_file("pool"), *(run_folder.round_file(number + 1) for number in range(plan.num_rounds))]
@@ -62,9 +62,12 @@ def _evidence(run: Run) -> dict[str, list[Any]]:
     if run.data.pool:
         ease: list[Any] = history.ease or [None] * len(run.data.pool)
         files[data_file("pool")] = [{"text": t, "ease": e} for t, e in zip(run.data.pool, ease, strict=True)]
-    for split, records in run.data.held_out.items():
-        baseline = run.predict(history.rounds[0].tagger, split, 0)
-        final = run.predict(history.scored_on(split), split, history.chosen.number)
+    for split, records in scored_records(run.data, run.plan).items():
+        if split == "validation" and history.out_of_fold is not None:
+            baseline = final = history.out_of_fold
+        else:
+            baseline = run.predict(history.rounds[0].tagger, split, 0)
+            final = run.predict(history.scored_on(split), split, history.chosen.number)
         files[run_folder.predictions_file(split)] = [
             {"text": record["text"], "terms": terms, "baseline_terms": baseline_terms}
             for record, terms, baseline_terms in zip(records, final, baseline, strict=True)

@@ -17,7 +17,7 @@ from pst_hf.inference.torch_backend import window_tokenizer
 from pst_hf.inference.windows import WindowTokenizer
 from pst_hf.methods import Method
 from pst_hf.metrics.cautions import cautions
-from pst_hf.metrics.verdict import scored_split, trained_on_validation, verdict
+from pst_hf.metrics.verdict import is_cross_validated, scored_split, trained_on_validation, verdict
 from pst_hf.planning.forecast import Forecast, duration
 from pst_hf.spans import Record
 from pst_hf.training.arguments import choose_bf16, uses_bf16
@@ -71,27 +71,10 @@ def unrepresentable_terms(tokenizer: WindowTokenizer, records: list[Record]) -> 
 
 
 def summary(results: dict[str, Any], folder: Path) -> str:
-    """Format the table by round, the verdict, and the lines that load the model."""
-    final, split = results["final"], scored_split(results)
-    chosen = "fine-tuned once more, and delivered" if trained_on_validation(results) else "delivered"
-    lines = [f"{'round':<9}{'offered':>9}{'kept':>9}{'validation F1':>15}"]
-    for each in [{"round": 0, **results["baseline"]}, *results["rounds"]]:
-        counts = f"{each['offered']:>9,}{each['kept']:>9,}" if each["round"] else " " * 18
-        mark = f"  <- {chosen}" if each["round"] == final["round"] else ""
-        lines.append(f"{each['round'] or 'baseline':<9}{counts}{100 * each['validation']['f1']:>15.1f}{mark}")
-    stock = f"; with the stock pipeline {100 * results['pipeline']['f1']:.1f}" if "pipeline" in results else ""
-    lines += [
-        *_pseudo_label_table(results["rounds"]),
-        "",
-        f"{split.capitalize()} F1 {100 * final[split]['f1']:.1f} over exact spans (seqeval's over tags "
-        f"{100 * final[split]['tag_f1']:.1f}{stock}).",
-    ]
-    if len(by_label := final[split]["by_label"]) > 1:
-        lines.append("By label: " + ", ".join(f"{name} {100 * each['f1']:.1f}" for name, each in by_label.items()))
-    if sentiment := final[split].get("sentiment"):
-        each = [f"{name} {100 * of['f1']:.1f}" for name, of in sentiment["by_polarity"].items() if of["support"]]
-        lines.append(f"With the polarity right too, F1 is {100 * sentiment['joint_f1']:.1f}: {', '.join(each)}.")
-    if results["rounds"]:
+    """Format the table by round, the scores, the verdict, and the lines that load the model."""
+    tables = [*_round_table(results), *_pseudo_label_table(results["rounds"])]
+    lines = [*tables, *([""] if tables else []), *_scores(results)]
+    if results["rounds"] and scored_split(results):
         lines.append(verdict(results))
     elif trained_on_validation(results):
         lines.append("A last fine-tuning included the validation sentences, so their score is from before it.")
@@ -100,6 +83,35 @@ def summary(results: dict[str, Any], folder: Path) -> str:
             f"The discriminator is {accuracy['accuracy']:.0%} accurate on {accuracy['split']} terms and negatives."
         )
     return "\n".join([*lines, *cautions(results), "", *_snippet(folder, results["plan"]["architecture"])])
+
+
+def _round_table(results: dict[str, Any]) -> Iterator[str]:
+    if "validation" not in results["baseline"] or is_cross_validated(results):
+        return
+    chosen = "fine-tuned once more, and delivered" if trained_on_validation(results) else "delivered"
+    yield f"{'round':<9}{'offered':>9}{'kept':>9}{'validation F1':>15}"
+    for each in [{"round": 0, **results["baseline"]}, *results["rounds"]]:
+        counts = f"{each['offered']:>9,}{each['kept']:>9,}" if each["round"] else " " * 18
+        mark = f"  <- {chosen}" if each["round"] == results["final"]["round"] else ""
+        yield f"{each['round'] or 'baseline':<9}{counts}{100 * each['validation']['f1']:>15.1f}{mark}"
+
+
+def _scores(results: dict[str, Any]) -> Iterator[str]:
+    if not (split := scored_split(results)):
+        return
+    scores, name = results["final"][split], f"{split.capitalize()} F1"
+    if split == "validation" and is_cross_validated(results):
+        name = f"Cross-validated in {results['plan']['folds']} folds, the baseline has F1"
+    stock = f"; with the stock pipeline {100 * results['pipeline']['f1']:.1f}" if "pipeline" in results else ""
+    others = f"seqeval's over tags {100 * scores['tag_f1']:.1f}{stock}"
+    yield f"{name} {100 * scores['f1']:.1f} over exact spans ({others})."
+    if len(by_label := scores["by_label"]) > 1:
+        yield "By label: " + ", ".join(f"{label} {100 * each['f1']:.1f}" for label, each in by_label.items())
+    if sentiment := scores.get("sentiment"):
+        each = [
+            f"{polarity} {100 * of['f1']:.1f}" for polarity, of in sentiment["by_polarity"].items() if of["support"]
+        ]
+        yield f"With the polarity right too, F1 is {100 * sentiment['joint_f1']:.1f}: {', '.join(each)}."
 
 
 def _pseudo_label_table(rounds: list[dict[str, Any]]) -> Iterator[str]:

@@ -6,12 +6,16 @@ from importlib.metadata import version
 from typing import Any
 
 from pst_hf import __version__, distributed
+from pst_hf.data.run_data import RunData
+from pst_hf.data.starter import read_corpus
 from pst_hf.inference.stock_pipeline import pipeline_arguments, pipeline_terms
 from pst_hf.methods import METHODS
 from pst_hf.methods.run import Round, Run
+from pst_hf.metrics.metric import score_records
 from pst_hf.metrics.scores import gain_interval, span_scores
 from pst_hf.metrics.sentiment import sentiment_scores
 from pst_hf.output.narration import describe_device
+from pst_hf.plan import Plan
 from pst_hf.run_folder import FORMAT_VERSION
 from pst_hf.spans import Record, Term, join_records
 from pst_hf.training.arguments import uses_bf16
@@ -34,9 +38,13 @@ def collect_results(run: Run) -> dict[str, Any]:
         "final": _describe_final(run),
         **history.results,
     }
-    if not run.plan.reading_question:
+    if history.out_of_fold is not None:
+        results["baseline"]["validation"] = results["final"]["validation"] = score_records(
+            history.out_of_fold, data.train
+        )
+    if data.held_out and not run.plan.reading_question:
         results["pipeline"] = {"split": split, **_pipeline_scores(run, split)}
-    if chosen.number:
+    if data.held_out and chosen.number:
         # Before any training on the validation sentences, which the baseline has not had.
         before, after = (run.predict(each.tagger, split, each.number) for each in (baseline, chosen))
         low, high = gain_interval(before, after, [record["terms"] for record in data.held_out[split]])
@@ -46,11 +54,16 @@ def collect_results(run: Run) -> dict[str, Any]:
     return results | cost | {"environment": _environment(run)}
 
 
+def scored_records(data: RunData, plan: Plan) -> dict[str, list[Record]]:
+    """Return the sentences behind each split's scores. Cross-validation scores the training sentences."""
+    return ({"validation": data.train} if plan.folds else {}) | data.held_out
+
+
 def _describe_data(run: Run) -> dict[str, Any]:
     data = run.data
     sizes = {
         split: {"sentences": len(records), "terms": sum(len(record["terms"]) for record in records)}
-        for split, records in ({"train": data.train} | data.held_out).items()
+        for split, records in ({"train": data.train} | scored_records(data, run.plan)).items()
     }
     facts: dict[str, Any] = {"labels": data.labels, "language": data.language, "is_sample": data.is_sample}
     if data.polarities:
@@ -59,6 +72,9 @@ def _describe_data(run: Run) -> dict[str, Any]:
             "terms_with_polarity": data.terms_with_polarity,
             "rated": len(data.stars),
         }
+    if run.plan.starter:
+        corpus = read_corpus()
+        facts["starter"] = {"sentences": len(corpus), "terms": sum(len(record["terms"]) for record in corpus)}
     facts |= {"own_validation": data.own_validation, "learnt": run.learnt}
     return {**sizes, "pool": {"sentences": len(data.pool)}, **facts}
 

@@ -12,6 +12,7 @@ from pst_hf.errors import PSTError
 from pst_hf.files import digest
 from pst_hf.methods.run import CustomFunctions
 from pst_hf.output.delivery import planned_files
+from pst_hf.output.results import scored_records
 from pst_hf.plan import Plan, without_bookkeeping
 from pst_hf.run_folder import RunFolder, data_file
 
@@ -77,10 +78,11 @@ def open_folder(folder: RunFolder, config: PSTConfig, data: RunData, identity: d
         )
     elif not folder.finished:
         logger.info(f"Resuming the run in {folder.path}.")
+    plan = Plan.from_dict(folder.manifest()["plan"])
     if not folder.finished:
-        for split, records in ({"train": data.train} | data.held_out).items():
+        for split, records in ({"train": data.train} | scored_records(data, plan)).items():
             folder.write_rows(data_file(split), records)
-    return Plan.from_dict(folder.manifest()["plan"])
+    return plan
 
 
 def _settings(config: PSTConfig) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable
-from dataclasses import fields
 
 from pst_hf.config import PSTConfig
 from pst_hf.data.language import is_english
@@ -16,20 +15,14 @@ DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L12-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # The built-in sample is a demonstration, and should be over in minutes.
 SAMPLE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+# With more labelled sentences than this, the starter corpus has nothing to add.
+MOST_LABELS_WITH_STARTER = 1000
 SENTIMENT_TEACHER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-
-
-def method_settings(config: PSTConfig) -> list[str]:
-    """Name the settings given that only some methods read."""
-    defaults, owned = type(config)(), {name for method in METHODS.values() for name in method.own_settings}
-    names = [each.name for each in fields(config) if each.name in owned]
-    given = [name for name in names if getattr(config, name) != getattr(defaults, name)]
-    return given + [f"stages.{kind}" for kind in config.stages if kind not in Method.stage_kinds]
 
 
 def choose_method(config: PSTConfig, has_pool: bool, custom_functions: Iterable[str] = ()) -> type[Method]:
     """Return the method to run. For `auto` that is the best one which reads all of the user's settings."""
-    given = [*method_settings(config), *custom_functions]
+    given = [*config.method_settings(), *custom_functions]
 
     def unread(method: type[Method]) -> list[str]:
         read = {*method.own_settings, *(f"stages.{kind}" for kind in method.stage_kinds)}
@@ -53,6 +46,21 @@ def choose_method(config: PSTConfig, has_pool: bool, custom_functions: Iterable[
     return method
 
 
+def choose_starter(config: PSTConfig, data: RunData, method: type[Method]) -> bool:
+    """Decide whether the run begins with the starter corpus."""
+    if config.starter is False and not data.train:
+        raise PSTError("without labels, only the starter corpus can teach. Give --train_file, or leave --starter out.")
+    if not data.train and not method.works_without_validation:
+        raise PSTError(f"{method.name} needs labelled sentences. Give --train_file, or leave the method to auto.")
+    if config.starter or not data.train:
+        if config.post_train or config.architecture != "tagger":
+            setting = "post_train" if config.post_train else f"--architecture {config.architecture}"
+            raise PSTError(f"{setting} cannot go with the starter corpus, so it needs labels, and no --starter.")
+        return True
+    suits = is_english(data.language) and len(data.train) <= MOST_LABELS_WITH_STARTER
+    return config.starter is None and suits and config.leaves_recipe_open and method.works_without_validation
+
+
 def choose_encoder(config: PSTConfig, is_sample: bool, language: str | None) -> str:
     if config.model_name_or_path or is_sample:
         return config.model_name_or_path or SAMPLE_ENCODER
@@ -74,15 +82,15 @@ def choose_teachers(config: PSTConfig, method: type[Method], encoder: str) -> li
     return config.teacher_model_name_or_path
 
 
-def choose_sentiment_teacher(config: PSTConfig, data: RunData) -> str | None:
+def choose_sentiment_teacher(config: PSTConfig, data: RunData, starter: bool = False) -> str | None:
     """Name the classifier that teaches polarity. Whoever names an encoder gets ours only if nothing else can teach."""
     if config.sentiment_model_name_or_path and not data.pool:
         raise PSTError("sentiment_model_name_or_path needs raw reviews. Give --unlabeled_file, or leave it out.")
+    if starter:  # which teaches it better
+        return config.sentiment_model_name_or_path
     is_needed = not data.terms_with_polarity and not data.stars
-    suits = (
-        config.sentiment and data.pool and is_english(data.language) and (is_needed or not config.model_name_or_path)
-    )
-    if config.sentiment and is_needed and not suits and not config.sentiment_model_name_or_path:
+    suits = data.sentiment and data.pool and is_english(data.language) and (is_needed or not config.model_name_or_path)
+    if data.sentiment and is_needed and not suits and not config.sentiment_model_name_or_path:
         raise PSTError(
             "nothing here teaches polarity: the labelled terms have none. Add it to them, or give raw reviews with "
             "--unlabeled_rating_column or --sentiment_model_name_or_path. English raw reviews need neither."

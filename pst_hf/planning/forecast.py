@@ -6,9 +6,11 @@ from statistics import fmean
 
 from pst_hf import distributed
 from pst_hf.data.run_data import RunData
+from pst_hf.data.starter import read_corpus
 from pst_hf.data.table import counted
 from pst_hf.engine.encoders import Encoder
 from pst_hf.methods.base import Method, Sizes
+from pst_hf.methods.starter import is_cached
 from pst_hf.training.arguments import uses_bf16
 
 # Training on a token costs this many predictions of it. Fitted to whole runs on a CPU.
@@ -20,11 +22,12 @@ QUESTION_TOKENS = 14
 class Forecast:
     def __init__(self, data: RunData, load: Callable[[str], Encoder], use_cpu: bool) -> None:
         self._data, self._load, self.device = data, load, distributed.device(use_cpu)
-        texts = {"labelled": [record["text"] for record in data.train], "pool": data.pool[:500]}
+        labelled, starter = ([record["text"] for record in each] for each in (data.train or data.test, read_corpus()))
+        texts = {"labelled": labelled, "pool": data.pool[:500], "starter": starter[::10]}
         self._row_lengths = cache(lambda encoder, reads: load(encoder).row_lengths(texts[reads]) or [1])
 
     def sizes(self, encoder: str) -> Sizes:
-        data, rows = self._data, len(self._row_lengths(encoder, "labelled"))
+        data, rows = self._data, len(self._row_lengths(encoder, "labelled")) if self._data.train else 0
         terms = sum(len(record["terms"]) for record in data.train)
         return Sizes(len(data.train), rows, terms, len(data.validation), len(data.test), len(data.pool))
 
@@ -34,9 +37,11 @@ class Forecast:
         training_cost = BF16_TRAINING_COST if is_bf16_cpu else TRAINING_COST
         for stage in method.stages(self.sizes(plan.encoder)):
             encoder, rows = stage.encoder or plan.encoder, float(stage.rows)
+            if stage.kind and stage.reads == "starter" and is_cached(plan, stage.kind, self._load(encoder)):
+                continue
             if stage.kind:
                 rows = training_cost * stage.steps * min(rows, plan.stages[stage.kind].total_batch_size)
-            tokens = fmean(self._row_lengths(encoder, "pool" if stage.reads == "pool" else "labelled"))
+            tokens = fmean(self._row_lengths(encoder, "labelled" if stage.reads == "questions" else stage.reads))
             if stage.reads == "questions":
                 tokens = 1.2 * tokens + QUESTION_TOKENS  # sentences with terms are the longer ones
             seconds += stage.cost * rows * tokens * self._load(encoder).seconds_per_token

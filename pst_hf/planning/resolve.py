@@ -16,7 +16,13 @@ from pst_hf.inference.discriminator import default_question
 from pst_hf.methods import METHODS, Method
 from pst_hf.methods.base import StageDefaults
 from pst_hf.plan import BILSTM, Plan, StagePlan, without_bookkeeping
-from pst_hf.planning.choices import choose_encoder, choose_method, choose_sentiment_teacher, choose_teachers
+from pst_hf.planning.choices import (
+    choose_encoder,
+    choose_method,
+    choose_sentiment_teacher,
+    choose_starter,
+    choose_teachers,
+)
 from pst_hf.planning.forecast import Forecast, duration
 from pst_hf.training.arguments import TRAINER_DEFAULTS, choose_bf16, launchers_precision
 
@@ -25,12 +31,16 @@ logger = logging.getLogger(__name__)
 # The built-in sample is a demonstration, and should be over in minutes.
 SAMPLE_ROUNDS = 2
 SAMPLE_EFFORT = 0.3
+SAMPLE_STARTER_EFFORT = 0.6
 # What a time budget chooses among. More steps than the first gain nothing.
 EFFORTS = (2.0, 1.5, 1.25, 1.0, 0.8, 0.65, 0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.05)
 # With less, the time is better spent on the small encoder alone.
 LEAST_EFFORT_WITH_DEFAULT_TEACHER = 0.5
 MIN_ROUND_SENTENCES = 30
 LONG_TEXT_PROBABILITY = 0.3
+# With fewer labelled sentences, holding some out costs more than it tells.
+LEAST_LABELS_TO_HOLD_OUT = 100
+FOLDS = 3
 
 
 def plan_run(
@@ -38,6 +48,7 @@ def plan_run(
 ) -> Plan:
     """Return the plan of a new run. `load` gives an encoder by its name."""
     method = choose_method(config, bool(data.pool), custom_functions)
+    starter = choose_starter(config, data, method)
     encoder = load(
         BILSTM if config.architecture == "bilstm" else choose_encoder(config, data.is_sample, data.language)
     )
@@ -50,8 +61,10 @@ def plan_run(
         teachers = []
     if "teacher" in config.stages and not teachers:
         logger.warning("There is no teacher, so stages.teacher has no effect. See --teacher_model_name_or_path.")
-    resolve = partial(_resolve, config, data, method, encoder, _usable_sentiment_teacher(config, data))
-    plan = resolve(teachers, config.effort or 1)
+    resolve = partial(
+        _resolve, config, data, method, encoder, starter, _usable_sentiment_teacher(config, data, starter)
+    )
+    plan = resolve(teachers, config.effort or 1, min(1, config.effort or 1))
     _check_pool_size(method(plan), len(data.pool))
     if config.time_budget is None:
         return plan
@@ -60,8 +73,9 @@ def plan_run(
     if teachers and not config.teacher_model_name_or_path:
         options = [each for each in options if each[0] >= LEAST_EFFORT_WITH_DEFAULT_TEACHER]
         options += [(effort, []) for effort in EFFORTS]
-    for effort, chosen in options:
-        plan = resolve(chosen, effort)
+    # The whole starter corpus costs nothing once the machine has learnt it.
+    for effort, chosen, starter_effort in [(*each, share) for each in options for share in (1, min(1, each[0]))]:
+        plan = resolve(chosen, effort, starter_effort)
         if (seconds := forecast.seconds(method(plan))) <= 60 * config.time_budget:
             break
     else:
@@ -70,8 +84,8 @@ def plan_run(
     return plan
 
 
-def _usable_sentiment_teacher(config: PSTConfig, data: RunData) -> str | None:
-    name = choose_sentiment_teacher(config, data)
+def _usable_sentiment_teacher(config: PSTConfig, data: RunData, starter: bool) -> str | None:
+    name = choose_sentiment_teacher(config, data, starter)
     try:
         if name:
             ClauseSentiment(name, distributed.device(use_cpu=True))
@@ -88,24 +102,34 @@ def _resolve(
     data: RunData,
     method: type[Method],
     encoder: Encoder,
+    starter: bool,
     sentiment_teacher: str | None,
     teachers: Sequence[Encoder],
     effort: float,
+    starter_effort: float,
 ) -> Plan:
     def stage(name: str, defaults: StageDefaults) -> StagePlan:
         own = config.stages.get(name.partition("-")[0], {})  # teacher-2 is a teacher
         rate = own.get("learning_rate", config.learning_rate or defaults.learning_rate)
+        share = (SAMPLE_EFFORT if data.is_sample else 1) * effort * (defaults.share_after_starter if starter else 1)
+        if name.startswith("starter"):
+            share = starter_effort * (SAMPLE_STARTER_EFFORT if data.is_sample else 1)
         settings = {
             "learning_rate": rate,
             "head_learning_rate": config.head_learning_rate or (1 if encoder.name == BILSTM else 10) * rate,
             "total_batch_size": config.total_batch_size,
-            "epoch_scale": defaults.epoch_scale * (SAMPLE_EFFORT if data.is_sample else 1) * effort,
+            "epoch_scale": defaults.epoch_scale * share,
             "num_train_epochs": config.num_train_epochs if defaults.follows_epochs else None,
         }
         return StagePlan(**{**settings, **own})
 
     rounds = min(method.default_rounds, SAMPLE_ROUNDS) if data.is_sample else method.default_rounds
+    labelled = len(data.train) + len(data.validation)
+    may_fold = starter and method.works_without_validation and not data.own_validation
+    folds = min(FOLDS, labelled) if may_fold and labelled < LEAST_LABELS_TO_HOLD_OUT else 0
     every_label = method.trains_on_validation and not data.own_validation
+    if config.train_on_validation is not None:
+        every_label = config.train_on_validation
     owned = {name for each in METHODS.values() for name in each.own_settings} - {each.name for each in fields(Plan)}
     own_settings = {name: value for name, value in config.to_dict().items() if name in owned} | {
         "negative_rules": sorted(set(config.negative_rules)),
@@ -114,6 +138,7 @@ def _resolve(
     long_texts = LONG_TEXT_PROBABILITY if config.join_probability else 0.0
     bf16, trainer_settings = launchers_precision(config)
     kinds, from_pool = method.stage_defaults(encoder, teachers), bool(sentiment_teacher or data.stars)
+    unused = (*(["polarity"] if starter or not from_pool else []), *([] if starter else ["starter"]))
     return Plan(
         encoder=encoder.name,
         architecture=config.architecture,
@@ -126,12 +151,14 @@ def _resolve(
         long_text_probability=long_texts if config.long_text_probability is None else config.long_text_probability,
         seed=config.seed,
         bf16=choose_bf16(bf16, trainer_settings, distributed.device(config.use_cpu)),
-        stages={name: stage(name, defaults) for name, defaults in kinds.items() if name != "polarity" or from_pool},
+        stages={name: stage(name, defaults) for name, defaults in kinds.items() if not name.startswith(unused)},
         trainer_settings=TRAINER_DEFAULTS | without_bookkeeping(trainer_settings),
         teachers=[teacher.name for teacher in teachers],
         effort=float(effort),
-        train_on_validation=every_label if config.train_on_validation is None else config.train_on_validation,
-        sentiment=config.sentiment,
+        train_on_validation=every_label and bool(data.validation) and not folds,
+        starter=starter,
+        folds=folds,
+        sentiment=data.sentiment,
         sentiment_teacher=sentiment_teacher,
         learns_polarity_from_pool=from_pool,
         method_settings=own_settings,

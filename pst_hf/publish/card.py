@@ -16,7 +16,7 @@ from pst_hf.inference.stock_pipeline import pipeline_arguments, pipeline_call
 from pst_hf.methods import METHODS
 from pst_hf.methods.base import Sizes
 from pst_hf.metrics.cautions import cautions
-from pst_hf.metrics.verdict import scored_split, trained_on_validation, verdict
+from pst_hf.metrics.verdict import is_cross_validated, scored_split, trained_on_validation, verdict
 from pst_hf.plan import BILSTM, Plan
 from pst_hf.publish.card_changes import LOCAL_MODEL_ARGUMENT, read_card, update_card, widget
 from pst_hf.publish.reproduction import hub_name, reproduction
@@ -40,7 +40,7 @@ def write_card(folder: RunFolder, config: PSTConfig) -> None:
     data, plan, split = results["data"], results["plan"], scored_split(results)
     title = (config.hub_model_id or "aspect-term-extractor").rpartition("/")[2]
     teachers = [each["encoder"] for each in results.get("teachers", []) if each["taught"]]
-    recipe = reproduction(results)
+    recipe, scores = reproduction(results), results["final"].get(split, {})
     card = ModelCard.from_template(
         _metadata(results, config, title, pipeline_arguments(folder.path)),
         template_path=str(TEMPLATE),
@@ -49,11 +49,11 @@ def write_card(folder: RunFolder, config: PSTConfig) -> None:
         encoder=_encoder(plan["encoder"]),
         teachers=" and ".join(dict.fromkeys(map(_encoder, teachers))),
         polarities=data.get("polarities"),
-        sentiment=results["final"][split].get("sentiment"),
+        sentiment=scores.get("sentiment"),
         sentiment_teacher=plan.get("sentiment_teacher") and _encoder(plan["sentiment_teacher"]),
         refitted=trained_on_validation(results),
         split=split,
-        label_scores={_plain(name): each for name, each in results["final"][split]["by_label"].items()},
+        label_scores={_plain(name): each for name, each in scores.get("by_label", {}).items()},
         method=METHODS[plan["method"]].title,
         labels=None if data["labels"] == [ASPECT] else ", ".join(map(_plain, data["labels"])),
         model_argument=LOCAL_MODEL_ARGUMENT,
@@ -94,9 +94,11 @@ def _metadata(results: dict[str, Any], config: PSTConfig, title: str, parameters
     pool = hub_name(used["unlabeled_dataset_name"]) if data["pool"]["sentences"] else None
     split = scored_split(results)
     # A data set that only supplied the training sentences must not be credited with the score.
-    scored = dataset if not used[f"{split}_file"] else None
+    scored = dataset if not used.get(f"{split}_file") else None
     unnamed = "pst-hf's sample (model-written and model-labelled)" if data["is_sample"] else "the author's own data"
     earlier = ", before the last fine-tuning" if split == "validation" and trained_on_validation(results) else ""
+    if split == "validation" and is_cross_validated(results):
+        earlier = ", of the baseline in cross-validation"
     scores = [
         EvalResult(
             task_type="token-classification",
@@ -110,6 +112,7 @@ def _metadata(results: dict[str, Any], config: PSTConfig, title: str, parameters
             metric_value=results["final"][split][metric],
         )
         for metric, name in _METRICS.items()
+        if split
     ]
     examples = config.widget_examples or (NEW_SENTENCES if is_english(data["language"]) else [])
     runs_on_the_hub = results["plan"]["architecture"] == "tagger"
@@ -126,9 +129,9 @@ def _metadata(results: dict[str, Any], config: PSTConfig, title: str, parameters
             *(["absa"] if "polarities" in data else []),
             *(["self-training"] if results["final"]["round"] else []),
         ],
-        metrics=list(_METRICS),
+        metrics=list(_METRICS) if split else None,
         model_name=title,
-        eval_results=scores,
+        eval_results=scores or None,
         widget=widget(examples) or None,
         inference={"parameters": parameters} if runs_on_the_hub else False,
     )
@@ -153,6 +156,9 @@ def _score_rows(results: dict[str, Any]) -> Iterator[tuple[str, str, dict[str, f
     for split in ("test", "validation"):
         if split not in results["final"]:
             continue
+        if split == "validation" and is_cross_validated(results):
+            yield "train", f"baseline, cross-validated in {results['plan']['folds']} folds", results["final"][split]
+            continue
         final, refitted = results["final"], trained_on_validation(results)
         if final["round"]:
             yield split, "baseline, without self-training", results["baseline"][split]
@@ -174,7 +180,7 @@ def _labelled_by(config: PSTConfig, is_sample: bool) -> str:
 def _stages_run(results: dict[str, Any]) -> dict[str, Any]:
     """Return the settings of each kind of stage that the run's method trains."""
     plan, data = Plan.from_dict(results["plan"]), results["data"]
-    train, validation, pool = (data[split]["sentences"] for split in ("train", "validation", "pool"))
+    train, validation, pool = (data.get(split, {}).get("sentences", 0) for split in ("train", "validation", "pool"))
     stages = METHODS[plan.method](plan).stages(Sizes(train, train, data["train"]["terms"], validation, 0, pool))
     return {stage.kind: plan.stages[stage.kind] for stage in stages if stage.kind}
 

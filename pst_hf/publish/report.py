@@ -53,7 +53,9 @@ class Examples(NamedTuple):
 def write_report(folder: RunFolder) -> None:
     results = folder.results()
     rounds = [folder.read_rows(round_file(each["round"])) for each in results["rounds"]]
-    f1 = [100 * each["validation"]["f1"] for each in (results["baseline"], *results["rounds"])]
+    f1 = [
+        100 * each["validation"]["f1"] for each in (results["baseline"], *results["rounds"]) if each.get("validation")
+    ]
     gain = results.get("gain")
     split = scored_split(results)
     page = render(
@@ -66,15 +68,15 @@ def write_report(folder: RunFolder) -> None:
         refitted=trained_on_validation(results),
         split=split,
         rejects="discriminator" in results or any(each["kept"] < each["offered"] for each in results["rounds"]),
-        f1=f1,
+        f1=f1 if len(f1) > 1 else [],
         # An axis that fitted the scores closely would make a point of noise look like a cliff.
-        f1_axis=Axis.around([max(0, min(f1) - 2), min(100, max(f1) + 2)], least_step=2),
+        f1_axis=f1 and Axis.around([max(0, min(f1) - 2), min(100, max(f1) + 2)], least_step=2),
         gain=gain,
         gain_axis=gain and Axis.around([0, *(100 * gain[end] for end in ("low", "f1", "high"))], least_step=1),
         rounds=[_round_counts(rows) for rows in rounds],
         histogram=_histogram(folder.read_rows(data_file("pool")), rounds) if rounds else None,
         pseudo_labels={kept: _pseudo_labels(rounds, kept) for kept in (True, False)},
-        errors=_errors(folder.read_rows(predictions_file(split)), folder.read_rows(data_file(split))),
+        errors=split and _errors(folder.read_rows(predictions_file(split)), folder.read_rows(data_file(split))),
     )
     write_text(folder.path / REPORT, page)
 

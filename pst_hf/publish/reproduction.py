@@ -56,6 +56,10 @@ def _settings(results: dict[str, Any]) -> dict[str, Any]:
         chosen["teacher_model_name_or_path"] = plan["teachers"]
     if plan.get("sentiment_teacher"):
         chosen["sentiment_model_name_or_path"] = plan["sentiment_teacher"]
+    if plan.get("starter"):
+        chosen["starter"] = True
+    if plan.get("sentiment"):
+        chosen["sentiment"] = True
     # Release 0.2.0 had neither of these.
     if "long_text_probability" not in plan and plan["join_probability"]:
         chosen["long_text_probability"] = 0
@@ -78,7 +82,7 @@ def _placeholders(settings: dict[str, Any], data: dict[str, Any]) -> dict[str, A
             placeholders[name] = name.upper()
     # Data that was passed from Python is in no setting.
     sources = {
-        "train_file": ("dataset_name", True),
+        "train_file": ("dataset_name", data["train"]["sentences"]),
         "validation_file": ("dataset_name", data.get("own_validation")),
         "test_file": ("dataset_name", "test" in data),
         "unlabeled_file": (

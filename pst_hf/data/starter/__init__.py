@@ -1,0 +1,38 @@
+"""The starter corpus: model-written, model-labelled review sentences. README.md beside this file has their rule."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from pst_hf.errors import DataError
+from pst_hf.spans import Record, make_term
+
+FOLDER = Path(__file__).parent
+_TERM = re.compile(r"\[([^\[\]|]+)\|([-+0])\]")
+_POLARITIES = {"-": "negative", "0": "neutral", "+": "positive"}
+
+
+def kinds() -> list[str]:
+    """Name the kinds of review, each of which has a file."""
+    return sorted(file.stem for file in FOLDER.glob("*.txt"))
+
+
+def read_corpus(only: Iterable[str] | None = None) -> list[Record]:
+    """Return the sentences of these kinds of review, or of all."""
+    records = []
+    for file in (FOLDER / f"{kind}.txt" for kind in (kinds() if only is None else only)):
+        for number, line in enumerate(file.read_text("utf-8").splitlines(), start=1):
+            if re.search(r"[\[\]|]", _TERM.sub("", line)):
+                raise DataError(str(file), "write a term as [term|+], [term|-] or [term|0]", f"line {number}")
+            records.append(parse_line(line))
+    return records
+
+
+def parse_line(line: str) -> Record:
+    text, terms, markup = _TERM.sub(r"\1", line), [], 0
+    for match in _TERM.finditer(line):
+        start = match.start() - markup
+        terms.append(make_term(text, start, start + len(match[1])))
+        terms[-1]["polarity"] = _POLARITIES[match[2]]
+        markup += len(match[0]) - len(match[1])
+    return {"text": text, "terms": terms}

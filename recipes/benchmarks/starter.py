@@ -1,0 +1,68 @@
+"""What the starter corpus is worth as it grows, and without the kinds of review that it is scored on.
+
+    python recipes/benchmarks/starter.py --data DATA --work_dir WORK --output recipes/results/starter.json
+
+MiniLM-L6 learns a part of the corpus and nothing else, and is scored on SemEval training sentences.
+"""
+
+import argparse
+import random
+from pathlib import Path
+
+from common import MINILM, engine_for, machine
+
+from pst_hf import distributed
+from pst_hf.cli.tuning import keep_freed_memory, limit_kernel_caches
+from pst_hf.data.labelled import read_labelled
+from pst_hf.data.starter import kinds, read_corpus
+from pst_hf.engine.encoders import Encoder
+from pst_hf.engine.objectives import Objectives
+from pst_hf.files import write_json
+from pst_hf.metrics.scores import span_scores
+from pst_hf.metrics.sentiment import sentiment_scores
+from pst_hf.models.cpu import has_bf16
+from pst_hf.plan import StagePlan
+from pst_hf.spans import ASPECT, POLARITIES
+
+SCORED = 1000
+SCORED_KINDS = {"laptops", "restaurants", "cafes_and_bars", "groceries"}
+TRAINING = StagePlan(2e-4, 2e-3, total_batch_size=16, epoch_scale=130)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    for flag in ("--data", "--work_dir", "--output"):
+        parser.add_argument(flag, type=Path, required=True)
+    args = parser.parse_args()
+    limit_kernel_caches()
+    keep_freed_memory()
+    distributed.start(use_cpu=True, num_threads=1)
+    gold = {
+        name: random.Random(0).sample(read_labelled(args.data / "semeval" / name / "train.xml").records, SCORED)
+        for name in ("lap14", "res14")
+    }
+    whole = read_corpus()
+    parts = {
+        "whole": whole,
+        "without laptops and food": read_corpus(kind for kind in kinds() if kind not in SCORED_KINDS),
+        "half": whole[::2],
+        "quarter": whole[::4],
+    }
+    engine, results = engine_for(args.work_dir, seed=0, bf16=has_bf16()), {}
+    encoder = Encoder.load(MINILM, engine.device, [record["text"] for record in whole])
+    for part, records in parts.items():
+        objective = Objectives([ASPECT], 0.0, polarities=POLARITIES).tags(records)
+        tagger, scores = engine.fit("starter", encoder, objective, TRAINING), {}
+        for name, scored in gold.items():
+            found = [row["terms"] for row in engine.label(name, tagger, [record["text"] for record in scored])]
+            right = [record["terms"] for record in scored]
+            terms, polarity = span_scores(found, right), sentiment_scores(found, right)["sentiment"]
+            scores[name] = {key: terms[key] for key in ("precision", "recall", "f1")} | {
+                "joint_f1": polarity["joint_f1"]
+            }
+        results[part] = {"sentences": len(records), **scores}
+        write_json(args.output, {"machine": machine(), "seed": 0, "parts": results})
+
+
+if __name__ == "__main__":
+    main()
