@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from pst_hf.evaluation import evaluate
     from pst_hf.inference.discriminator import Discriminator
     from pst_hf.inference.extractor import Extractor
+    from pst_hf.insights.summary import summarize
     from pst_hf.metrics.metric import SpanF1
     from pst_hf.trainer import ProgressiveSelfTrainer
     from pst_hf.training import (
@@ -34,6 +35,7 @@ __all__ = [
     "StudentTrainer",
     "TaggerTrainer",
     "evaluate",
+    "summarize",
 ]
 
 # Imported on first use, so that `pst-hf --help` and `convert` do not wait for torch.
@@ -51,6 +53,7 @@ _MODULES = {
     "StudentTrainer": "training",
     "TaggerTrainer": "training",
     "evaluate": "evaluation",
+    "summarize": "insights.summary",
 }
 
 

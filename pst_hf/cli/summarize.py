@@ -1,59 +1,86 @@
-"""`pst-hf summarize`: turn `extract`'s output into a table and a page of what customers talk about."""
+"""`pst-hf summarize`: turn `extract`'s output into a page of findings and a table of topics."""
 
 import argparse
 import logging
 import sys
+from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
 
 from pst_hf.cli.reading import add_reading_arguments, read_options
-from pst_hf.data.source import source_name
-from pst_hf.data.table import counted
+from pst_hf.data.dates import DATE_ORDERS
 from pst_hf.errors import PSTError
-from pst_hf.insights.groups import read_groups, split_terms
-from pst_hf.insights.mentions import read_reviews
-from pst_hf.insights.summary import summarize
-from pst_hf.insights.summary_files import output_pair, print_table, write_page, write_table
-from pst_hf.insights.topics import gather
+from pst_hf.insights.periods import PERIODS
+from pst_hf.insights.settings import Settings
 
 logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", help="the output of `pst-hf extract`, or - for standard input")
+    parser.add_argument("file", nargs="+", help="outputs of `pst-hf extract`, or - for standard input")
     parser.add_argument(
         "--output", type=Path, help="NAME.html or NAME.csv: both are written (default: the table to standard output)"
     )
-    parser.add_argument(
-        "--by",
-        action="append",
-        default=[],
-        metavar="COLUMN",
-        help="also rank the topics for each value of this column; repeat it to combine columns",
-    )
-    parser.add_argument("--rating", metavar="COLUMN", help="give the mean of this column for each topic")
-    parser.add_argument("--groups", type=Path, help="your topics: lines of `topic: term, term`, or an edited table")
-    parser.add_argument("--exclude", nargs="+", action="extend", default=[], metavar="TERM", help="terms to leave out")
-    parser.add_argument("--min_score", type=float, default=0, help="leave out terms with a lower score, from 0 to 1")
-    parser.add_argument("--top", type=int, default=20, help="topics on the page; the table has all (default: 20)")
+    add_summary_arguments(parser)
+    group = parser.add_argument_group("running the embedding model")
+    group.add_argument("--use_cpu", action="store_true", help="use the CPU even if there is an accelerator")
+    group.add_argument("--num_threads", type=int, help="CPU threads (default: all cores)")
     add_reading_arguments(parser, labelled=False)
 
 
+def add_summary_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that `analyze` has too."""
+    parser.add_argument("--mentions", type=Path, metavar="FILE", help="also write a row for each mention")
+    parser.add_argument("--title", help="the page's heading")
+    parser.add_argument("--top", type=int, default=20, help="topics on the page, or under each theme (default: 20)")
+
+    add = parser.add_argument_group("the reviews' columns").add_argument
+    add("--by", action="append", default=[], metavar="COLUMN", help="compare its values; repeat it to combine columns")
+    add("--rating", metavar="COLUMN", help="estimate how many stars go with each complaint")
+    add("--date", metavar="COLUMN", help="look for changes over time")
+    add("--period", choices=PERIODS, help="the step of the trends (default: by the span of the dates)")
+    add("--date_order", choices=DATE_ORDERS, help="how to read 03/04/2025, if no date in the column settles it")
+    add("--id", metavar="COLUMN", help="count reviews with the same id once")
+    add(
+        "--where", action="append", default=[], metavar="COLUMN=VALUE", help="keep only these reviews; may be repeated"
+    )
+
+    add = parser.add_argument_group("themes and topics").add_argument
+    add("--themes", nargs="+", action="extend", default=[], metavar="NAME", help="auto, your names, or a themes file")
+    add("--embedding_model", metavar="MODEL", help="the sentence-embedding model for themes (default: by language)")
+    add("--groups", type=Path, help="your topics: lines of `topic: term, term`, or an edited table")
+    add("--exclude", nargs="+", action="extend", default=[], metavar="TERM", help="terms to leave out")
+    add("--min_score", type=float, default=0, help="leave out terms with a lower score, from 0 to 1")
+
+
+def read_settings(args: argparse.Namespace) -> Settings:
+    where: dict[str, list[str]] = {}
+    for condition in args.where:
+        column, equals, value = condition.partition("=")
+        if not equals or not column.strip():
+            raise PSTError(f"write --where as COLUMN=VALUE, not as {condition!r}.")
+        where.setdefault(column.strip(), []).append(value)
+    return Settings(**{field.name: getattr(args, field.name) for field in fields(Settings)} | {"where": where})
+
+
+def check_outputs(args: argparse.Namespace, settings: Settings, inputs: Sequence[Path]) -> None:
+    """Refuse an output that cannot be written before any work is done."""
+    from pst_hf.insights.summary_files import check_mentions_file, outputs_for
+
+    outputs = list(filter(None, outputs_for(args.output, settings, inputs))) if args.output else []
+    if args.mentions:
+        check_mentions_file(args.mentions, [*inputs, *settings.input_files, *outputs])
+
+
 def run(args: argparse.Namespace) -> None:
-    if not 0 <= args.min_score <= 1:
-        raise PSTError(f"min_score must be from 0 to 1, not {args.min_score:g}.")
-    if args.top < 1:
-        raise PSTError(f"top must be at least 1, not {args.top}.")
-    files = args.output and output_pair(args.output, [Path(each) for each in (args.file, args.groups) if each])
-    groups = read_groups(args.groups, args.encoding) if args.groups else {}
-    reviews = read_reviews(args.file, read_options(args), by=args.by, rating=args.rating, min_score=args.min_score)
-    topics = gather(reviews.spellings, groups, [term for each in args.exclude for term in split_terms(each)])
-    summary = summarize(reviews, topics)
-    found = f"Found {counted(len(topics), 'topic')}"
-    if files:
-        table, page = files
-        write_table(summary, table)
-        write_page(summary, page, source=Path(source_name(args.file)).name, top=args.top)
-        logger.info(f"{found}. Wrote {table} and {page}.")
+    settings = read_settings(args)
+    check_outputs(args, settings, [Path(file) for file in args.file])
+    from pst_hf.insights.summary import build_summary
+
+    summary = build_summary(args.file, read_options(args), settings)
+    if args.output:
+        written = summary.save(args.output, mentions=args.mentions)
+        logger.info(f"{summary}\nWrote {', '.join(map(str, written))}.")
     else:
-        print_table(summary, sys.stdout)
-        logger.info(f"{found}. For a page with a chart, add --output summary.html.")
+        summary.print_table(sys.stdout, mentions=args.mentions)
+        logger.info(f"{summary}\nFor a page with charts and quotes, add --output summary.html.")

@@ -15,20 +15,27 @@ _AMONG_WORDS = regex.compile(
     r"(?:(?:\s*/\s*|\s(?:\p{L}+\s)?(?:out of|of|av|de|su|sur|van|von|из)\s)(?P<scale>\d+(?:[.,]0)?))?\P{N}*",
     regex.IGNORECASE,
 )
-_STARS = regex.compile(r"(?:([★⭐])\ufe0f? ?)+[☆ ]*")
+_STARS = regex.compile(r"(?:([★⭐*])\ufe0f? ?)+[☆ ]*")
+# Google's exports say FIVE.
+_NUMBER_WORDS = ("zero", "one", "two", "three", "four", "five")
+_IN_WORDS = regex.compile(rf"({'|'.join(_NUMBER_WORDS)})(?:[ _-]stars?)?", regex.IGNORECASE)
+_NO_RATING = {"no rating", "not rated", "unrated", "star_rating_unspecified"}
 _LONGEST = 100
 
 
 class RatingReader:
-    """Turns the cells of one column into numbers, and refuses a cell on another scale than the earlier ones."""
+    """Turns the cells of one column into numbers, and refuses a cell on another scale than the earlier ones.
 
-    def __init__(self, reading: Reading) -> None:
+    The earlier ones include those of `after`, the reader of the same column in another file.
+    """
+
+    def __init__(self, reading: Reading, after: "RatingReader | None" = None) -> None:
         self._reading = reading
-        self._scale: float | None = None
+        self._scale: float | None = after._scale if after else None
         self._has_remarked = False
 
     def __call__(self, cell: Any) -> float | None:
-        if is_no_term(cell):
+        if is_no_term(cell) or str(cell).strip().casefold() in _NO_RATING:
             return None
         text = " ".join(str(cell).split())
         with suppress(ValueError):
@@ -43,6 +50,8 @@ class RatingReader:
     def _from_words(self, text: str) -> float:
         if stars := _STARS.fullmatch(text):
             return len(stars.captures(1))
+        if word := _IN_WORDS.fullmatch(text):
+            return _NUMBER_WORDS.index(word[1].casefold())
         if len(text) > _LONGEST or not (match := _AMONG_WORDS.fullmatch(text)):
             raise RowError(f"the rating {shown(text)} is not a number")
         number = float(match["number"].replace(",", "."))

@@ -13,7 +13,7 @@ from pst_hf.data.layouts.cells import optional_text
 from pst_hf.data.options import ReadOptions
 from pst_hf.data.source import Source, rereadable, source_name
 from pst_hf.data.table import Reading, counted, shown
-from pst_hf.insights.mentions import ALL_SEGMENTS
+from pst_hf.insights.reviews import ALL_SEGMENTS
 from pst_hf.insights.topics import term_key
 
 logger = logging.getLogger(__name__)

@@ -1,99 +1,202 @@
-"""Topics ranked by the number of reviews that mention them."""
+"""From extracted terms to a summary: topics, themes, findings and their page."""
 
-import re
-from collections import defaultdict
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from statistics import fmean
+import html
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
 
-from pst_hf.insights.mentions import Mentions, Quote, Reviews, Segment
-from pst_hf.insights.topics import usual_spelling
+from pst_hf.data.inputs import is_path
+from pst_hf.data.options import ReadOptions
+from pst_hf.data.table import counted
+from pst_hf.errors import PSTError
+from pst_hf.files import write_json, write_text
+from pst_hf.insights.drivers import estimate_drivers
+from pst_hf.insights.findings import FIELDS, find
+from pst_hf.insights.groups import read_groups, split_terms
+from pst_hf.insights.page import Page
+from pst_hf.insights.ranking import TopicTable
+from pst_hf.insights.reviews import Corpus, read_reviews
+from pst_hf.insights.settings import Settings
+from pst_hf.insights.sources import separate_inputs
+from pst_hf.insights.summary_files import (
+    FORMAT_VERSION,
+    check_mentions_file,
+    mention_rows,
+    outputs_for,
+    print_table,
+    write_mentions,
+    write_table,
+)
+from pst_hf.insights.tally import NEGATIVE, POSITIVE, tally_of
+from pst_hf.insights.topics import gather, usual_spelling
 
-# Characters on either side of a term, where its sentence is longer than that.
-QUOTE_REACH = 120
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
-_SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\s*\n\s*")
-
-
-@dataclass(frozen=True)
-class Topic:
-    """One row of a ranking. `terms` counts the reviews of each term; `rating` is the mean of the `rated` ones."""
-
-    name: str
-    reviews: int
-    share: float
-    rated: int
-    rating: float | None
-    terms: dict[str, int]
-    quotes: list[Quote]
+PathLike = str | os.PathLike[str]
 
 
-@dataclass(frozen=True)
-class Ranking:
-    reviews: int
-    rating: float | None
-    topics: list[Topic]
-
-
-@dataclass(frozen=True)
 class Summary:
-    """The topics of all reviews, and of each segment, largest first. `by` and `rating` are names of columns."""
+    """What `summarize` found. In a notebook it shows itself as its page."""
 
-    by: list[str]
-    rating: str | None
-    overall: Ranking
-    segments: dict[Segment, Ranking]
+    def __init__(self, corpus: Corpus, themes: list[str] | None, settings: Settings, inputs: Sequence[Path]) -> None:
+        self._corpus, self._settings, self._inputs = corpus, settings, inputs
+        self._tally = tally_of(corpus, themes, settings.top, settings.period)
+        self._drivers = estimate_drivers(self._tally)
+        self._findings = find(self._tally, self._drivers, corpus.by)
+        self._table = TopicTable(corpus, has_themes=themes is not None)
+
+    @cached_property
+    def table(self) -> "DataFrame":
+        """A row for each topic among all reviews, and then among those of each group: what `NAME.csv` holds."""
+        return _frame(self._table.header, self._table.rows())
+
+    @cached_property
+    def findings(self) -> "DataFrame":
+        """A row for each finding, the worst news first: `kind`, `theme`, `polarity`, `group`, `direction`, `text`."""
+        return _frame(FIELDS, (list(finding.to_dict().values()) for finding in self._findings))
+
+    @cached_property
+    def mentions(self) -> "DataFrame":
+        """A row for each mention, with its review's fields, its topic and its theme."""
+        return _frame(*mention_rows(self._corpus))
+
+    def save(self, path: PathLike, *, mentions: PathLike | None = None) -> list[Path]:
+        """Write `NAME.html` and `NAME.csv`, given either, and with themes or dates their files too. Returns all."""
+        outputs = outputs_for(Path(path).expanduser(), self._settings, self._inputs)
+        written = [outputs.page, outputs.table]
+        if mentions:
+            others = [*self._inputs, *self._settings.input_files, *filter(None, outputs)]
+            check_mentions_file(Path(mentions), others)
+            write_mentions(self._corpus, Path(mentions))
+        write_table(self._table, outputs.table)
+        write_text(outputs.page, self._page().html())
+        if outputs.findings:
+            write_json(outputs.findings, self._as_json())
+            written.append(outputs.findings)
+        return written + ([Path(mentions)] if mentions else [])
+
+    def print_table(self, file: IO[str], *, mentions: Path | None = None) -> None:
+        """Write the table as CSV to an open file, as the command does without `--output`."""
+        if mentions:
+            write_mentions(self._corpus, mentions)
+        print_table(self._table, file)
+
+    def __repr__(self) -> str:
+        found = [counted(len({each.topic for each in self._corpus.mentions if each.key}), "topic")]
+        found += [counted(len(self._tally.real_themes), "theme")] * bool(self._settings.themes)
+        found += [counted(len(self._findings), "finding")]
+        lines = [f"{counted(len(self._corpus.reviews), 'review')}: {', '.join(found)}."]
+        return "\n".join([*lines, *(f"- {finding.text}" for finding in self._findings[:5])])
+
+    def _repr_html_(self) -> str:
+        # In a frame, so that the page's styles and the notebook's keep apart.
+        page = html.escape(self._page().html(is_embedded=True))
+        return (
+            f'<iframe title="Summary" sandbox srcdoc="{page}" style="width: 100%; height: 48rem; border: 0"></iframe>'
+        )
+
+    def _page(self) -> Page:
+        return Page(self._corpus, self._tally, self._drivers, self._findings, self._settings)
+
+    def _as_json(self) -> dict[str, Any]:
+        tally, spellings, terms = self._tally, self._corpus.spellings(), defaultdict(Counter)
+        for mention in self._corpus.mentions:
+            if mention.key:
+                terms[mention.theme][mention.key] += 1
+        themes = [
+            {"name": name, "reviews": int(tally.hits[None][:, place].sum())}
+            | {
+                kind: int(tally.hits[kind][:, place].sum()) if kind in tally.hits else None
+                for kind in (POSITIVE, NEGATIVE)
+            }
+            | {"terms": [usual_spelling(spellings[key]) for key, _ in terms[name].most_common()]}
+            for place, name in enumerate(tally.themes)
+        ]
+        findings = [finding.to_dict() for finding in self._findings]
+        return {"format_version": FORMAT_VERSION, "themes": themes, "findings": findings}
 
 
-def summarize(reviews: Reviews, topics: Mapping[str, list[str]]) -> Summary:
-    topic_of = {key: topic for topic, keys in topics.items() for key in keys}
-    overall: dict[str, Mentions] = defaultdict(Mentions)
-    by_segment: dict[Segment, dict[str, Mentions]] = defaultdict(dict)
-    for (key, segment), mentions in reviews.mentions.items():
-        if key in topic_of:
-            overall[key].add(mentions.reviews, mentions.quotes)
-            by_segment[segment][key] = mentions
-    rows = defaultdict(list)
-    for row, segment in enumerate(reviews.segments if reviews.by else []):
-        rows[segment].append(row)
-    largest_first = sorted(rows, key=lambda segment: (-len(rows[segment]), segment))
-    return Summary(
-        reviews.by,
-        reviews.rating,
-        _rank(reviews, range(len(reviews.segments)), overall, topic_of),
-        {reviews.segment_name(each): _rank(reviews, rows[each], by_segment[each], topic_of) for each in largest_first},
+def summarize(
+    data: Any,
+    *,
+    by: str | Sequence[str] = (),
+    rating: str | None = None,
+    date: str | None = None,
+    period: str | None = None,
+    date_order: str | None = None,
+    id: str | None = None,
+    where: Mapping[str, Any] | None = None,
+    themes: PathLike | Sequence[str] | None = None,
+    embedding_model: PathLike | None = None,
+    groups: PathLike | None = None,
+    exclude: str | Sequence[str] = (),
+    min_score: float = 0,
+    top: int = 20,
+    title: str | None = None,
+    text_column: str | None = None,
+    encoding: str | None = None,
+    skip_invalid: bool = False,
+    use_cpu: bool = False,
+    num_threads: int | None = None,
+) -> Summary:
+    """Find what reviews complain about and praise, where, since when, and how that shows in their ratings.
+
+    Args:
+        data: The DataFrame that `Extractor.extract` returns; records with `text` and `terms`, as a list, a DataFrame
+            or a `datasets.Dataset`; the path of a file that `pst-hf extract` wrote; or a list of several of these.
+        by, rating, date, id: The columns of the reviews' groups, ratings, dates and identifiers.
+        where: For each column, the value or the list of values whose reviews to keep.
+        themes: `"auto"`, a list of your own names, or the path of a file of themes.
+
+    The other arguments are the flags of `pst-hf summarize`.
+    """
+    settings = Settings(
+        by=[str(name) for name in _several(by)],
+        rating=rating,
+        date=date,
+        period=period,
+        date_order=date_order,
+        id=id,
+        where={str(column): _several(values) or [None] for column, values in (where or {}).items()},
+        themes=[os.fspath(name) for name in _several(themes)],
+        embedding_model=os.fspath(embedding_model) if embedding_model else None,
+        groups=Path(groups) if groups else None,
+        exclude=_several(exclude),
+        min_score=min_score,
+        top=top,
+        title=title,
+        use_cpu=use_cpu,
+        num_threads=num_threads,
     )
+    options = ReadOptions(text_column=text_column, encoding=encoding, skip_invalid=skip_invalid)
+    return build_summary(separate_inputs(data), options, settings)
 
 
-def _rank(reviews: Reviews, rows: Collection[int], terms: dict[str, Mentions], topic_of: dict[str, str]) -> Ranking:
-    merged: dict[str, Mentions] = defaultdict(Mentions)
-    counts: dict[str, dict[str, int]] = defaultdict(dict)
-    for key in sorted(terms, key=lambda key: (-len(terms[key].reviews), key)):
-        merged[topic_of[key]].add(terms[key].reviews, terms[key].quotes)
-        counts[topic_of[key]][usual_spelling(reviews.spellings[key])] = len(terms[key].reviews)
-    topics = []
-    for name, mentions in merged.items():
-        mentioning = set(mentions.reviews)
-        quotes = [_shortened(quote) for quote in mentions.quotes.values()]
-        rated, rating = _mean_rating(reviews, mentioning)
-        topics.append(Topic(name, len(mentioning), len(mentioning) / len(rows), rated, rating, counts[name], quotes))
-    topics.sort(key=lambda topic: (-topic.reviews, topic.name.casefold()))
-    return Ranking(len(rows), _mean_rating(reviews, rows)[1], topics)
+def build_summary(inputs: Sequence[Any], options: ReadOptions, settings: Settings) -> Summary:
+    if settings.themes:
+        raise PSTError("themes cannot be found yet.")
+    groups = read_groups(settings.groups, options.encoding) if settings.groups else {}
+    exclude = [term for each in settings.exclude for term in split_terms(each)]
+    corpus = read_reviews(inputs, options, settings)
+    topic_of = {key: topic for topic, keys in gather(corpus.spellings(), groups, exclude).items() for key in keys}
+    corpus.mentions = [mention for mention in corpus.mentions if mention.key in topic_of]
+    for mention in corpus.mentions:
+        mention.topic = mention.theme = topic_of[mention.key]
+    return Summary(corpus, None, settings, [Path(each) for each in inputs if is_path(each)])
 
 
-def _mean_rating(reviews: Reviews, rows: Collection[int]) -> tuple[int, float | None]:
-    ratings = [rating for row in rows if (rating := reviews.ratings[row]) is not None]
-    return len(ratings), fmean(ratings) if ratings else None
+def _several(value: Any) -> list[Any]:
+    """Take one value for a list of one."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
-def _shortened(quote: Quote) -> Quote:
-    """Cut a quote down to the term's own sentence, with an ellipsis where even that is too long."""
-    nearby = 2 * QUOTE_REACH  # Splitting the whole review for each of its terms would take quadratic time.
-    before = _SENTENCE_BREAK.split(quote.text[max(0, quote.start - nearby) : quote.start])[-1].lstrip()
-    after = _SENTENCE_BREAK.split(quote.text[quote.end : quote.end + nearby], maxsplit=1)[0].rstrip()
-    if len(before) > QUOTE_REACH:
-        before = "…" + re.sub(r"^\S{1,20} ", "", before[-QUOTE_REACH:])
-    if len(after) > QUOTE_REACH:
-        after = re.sub(r" \S{1,20}$", "", after[:QUOTE_REACH]) + "…"
-    term = quote.text[quote.start : quote.end]
-    return Quote(before + term + after, len(before), len(before) + len(term))
+def _frame(header: Sequence[str], rows: Iterable[list[Any]]) -> "DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame(list(rows), columns=list(header))

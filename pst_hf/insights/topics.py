@@ -16,6 +16,7 @@ logger = logging.getLogger(__name__)
 # A stray "hard" must not swallow "hard drive".
 MIN_SHARE_TO_GATHER = 0.1
 
+_FUNCTION_WORDS = {"a", "an", "and", "at", "but", "by", "for", "from", "in", "of", "on", "or", "the", "to", "with"}
 # "C#" is not "C".
 _PUNCTUATION = regex.compile(r"[[\p{P}\p{Cf}]--#]", regex.V1)
 _PLURAL = (
@@ -35,6 +36,11 @@ _PLURAL_RULES = [(regex.compile(plural), singular) for plural, singular in _PLUR
 def term_key(term: str) -> str:
     """Reduce a term to a key that its spellings share: "Wi-Fi", "wi fi" and "wifi" all give "wifi"."""
     return "".join(_words(term)) or term.strip()
+
+
+def is_function_word(term: str) -> bool:
+    """Tell whether a term is only an English article, preposition or conjunction, as a model's slip may be."""
+    return (term.islower() or term.istitle()) and term.lower() in _FUNCTION_WORDS
 
 
 def gather(

@@ -11,7 +11,7 @@ from pst_hf.cli.main import main
 from pst_hf.data.writers import InputColumns, write_records
 from pst_hf.errors import DataError
 from pst_hf.files import write_json_lines
-from pst_hf.insights import summary
+from pst_hf.insights import clauses
 from pst_hf.insights.groups import read_groups
 from pst_hf.insights.topics import gather, term_key
 from pst_hf.spans import make_term
@@ -259,14 +259,14 @@ def test_terms_and_quotes_show_no_markup(summarize):
 
 
 def test_a_quote_is_cut_from_the_text_near_its_term_only(summarize, monkeypatch):
-    pattern, lengths = summary._SENTENCE_BREAK, []
+    pattern, lengths = clauses._SENTENCE_BREAK, []
 
     class Watched:
         def split(self, text, **options):
             lengths.append(len(text))
             return pattern.split(text, **options)
 
-    monkeypatch.setattr(summary, "_SENTENCE_BREAK", Watched())
+    monkeypatch.setattr(clauses, "_SENTENCE_BREAK", Watched())
     table = summarize(rows=[review("It is so. " * 500 + "The fan is loud. " + "It is so. " * 500, "fan")])
     assert table[0]["quote_1"] == "The fan is loud."
     assert max(lengths) < 500

@@ -78,11 +78,11 @@ def test_the_summary_draws_its_counts_and_keeps_markup_as_text(page, tmp_path):
     assert main(["summarize", str(tmp_path / "terms.jsonl"), *flags]) == 0
     page.goto((tmp_path / "summary.html").as_uri())
     assert_markup_is_text(page, tmp_path / "summary.html")
-    assert page.locator("#ranking tr").nth(1).inner_text().split() == ["fan", "4", "67%", "2.50", "+0.00"]
-    longest, shortest = (bar.bounding_box()["width"] for bar in page.locator("#ranking .bar span").all())
+    assert page.locator("#ranking tr").nth(1).inner_text().split() == ["fan", "4", "67%", "2.5"]
+    longest, shortest = (bar.bounding_box()["width"] for bar in page.locator("#ranking .side i").all())
     assert longest == pytest.approx(4 * shortest, abs=1)
-    assert page.locator("#segments tr").nth(1).inner_text().split() == ["fan", "100%", "2.5", "0", "0"]
-    assert page.locator("#quotes mark").all_text_contents() == ["fan", "fan", "fan", SCRIPT]
+    assert page.locator("#segments tr").nth(1).locator("td").all_inner_texts() == ["4 of 4", "0 of 4"]
+    assert page.locator("#quotes mark").all_text_contents() == ["fan"] * 4 + [SCRIPT]
 
 
 def test_the_demo_highlights_a_review_and_extracts_a_file(page, finished_run, tmp_path):
