@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ from pst_hf.run_folder import RunFolder
 from pst_hf.spans import Record, make_term, word_spans
 from pst_hf.tags import terms_to_tags
 
-TOOLS = ("plain_fine_tuning", "setfit_absa", "span_marker")
+TOOLS = ("plain_fine_tuning", "setfit_absa", "setfit_absa_full", "span_marker")
 SCRIPT = Path(__file__).parents[1] / "peers" / "tools.py"
 
 
@@ -40,16 +41,21 @@ def with_words(record: Record) -> dict[str, Any]:
 def measure(tool: str, data_set: Path, seed: int, python: str, folder: Path) -> dict[str, Any]:
     test_file, predictions = str(data_set / "test.xml"), folder / "predictions.jsonl"
     config = PSTConfig(train_file=[str(data_set / "train.xml")], test_file=test_file, max_train_samples=300, seed=seed)
-    data = load_run_data(config, {})
+    data = load_run_data(replace(config, sentiment=True), {})
     write_json_lines(folder / "train.jsonl", map(with_words, data.train))
     write_json_lines(folder / "test.jsonl", (with_words({**record, "terms": []}) for record in data.test))
     subprocess.run([python, SCRIPT, tool, folder, str(seed)], check=True)
     outcome = read_json(folder / "outcome.json")
     found = zip((record["text"] for record in data.test), outcome.pop("spans"), strict=True)
-    write_json_lines(predictions, ({"text": t, "terms": [make_term(t, *s) for s in spans]} for t, spans in found))
+    write_json_lines(predictions, ({"text": t, "terms": [_term(t, *each) for each in spans]} for t, spans in found))
     evaluate = [sys.executable, "-m", "pst_hf", "evaluate", "--predictions", str(predictions), test_file]
     scores = json.loads(subprocess.run(evaluate, check=True, stdout=subprocess.PIPE).stdout)
-    return {"machine": machine(), **outcome, **{name: scores[name] for name in ("precision", "recall", "f1")}}
+    headline = {name: scores[name] for name in ("precision", "recall", "f1", "sentiment") if name in scores}
+    return {"machine": machine(), **outcome, **headline}
+
+
+def _term(text: str, start: int, end: int, polarity: str | None = None) -> dict[str, Any]:
+    return {**make_term(text, start, end), **({"polarity": polarity} if polarity else {})}
 
 
 def our_speed(model: Path) -> dict[str, Any]:

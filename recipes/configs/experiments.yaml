@@ -26,6 +26,11 @@ sizes:
         max_unlabeled_samples: 1000
         num_rounds: 2  # its steps cost three times Lap14's
 
+# Data sets that the paper does not have. Their unused training sentences are the pool.
+other_data_sets:
+  hotel: {train_file: &hotel data/memd/hotel/train.jsonl, test_file: data/memd/hotel/test.jsonl, labelled_pool_file: *hotel}
+  clothing: {train_file: &clothing data/memd/clothing/train.jsonl, test_file: data/memd/clothing/test.jsonl, labelled_pool_file: *clothing}
+
 # `f1` is the paper's figure for the delivered model, and `baseline` for the same without self-training.
 variants:
   supervised:
@@ -60,7 +65,14 @@ variants:
       negative_rules: [E1, E2, E3, E4]
       join_probability: 0.1
       min_discriminator_accuracy: 0.6
+  auto_without_starter: {settings: {<<: *defaults, starter: false}}
   auto_all_labels: {settings: {<<: *defaults, max_train_samples: null, effort: 0.5}}
+  # `labels` makes a training file of so many sentences, which is then all that the run has. `polarities` false strips those.
+  sentiment: {settings: {<<: *defaults, sentiment: true}}
+  sentiment_unlabelled: {settings: {<<: *defaults, sentiment: true}, polarities: false}
+  no_labels: {settings: {<<: *defaults, train_file: []}}
+  labels_50: {settings: *defaults, labels: 50}
+  plain_50: {settings: {<<: *defaults, method: supervised, train_on_validation: true}, labels: 50}
   default_supervised: {settings: {<<: *defaults, method: supervised}}
   default_supervised_450: {settings: {<<: *defaults, method: supervised, train_on_validation: true}}
   default_pst_dis: {settings: {<<: *defaults, method: pst_dis}}
@@ -146,7 +158,18 @@ tables:
   auto:
     title: The default recipe
     data_sets: &semeval_2014 [lap14, res14]
-    variants: [default_supervised, default_supervised_450, default_pst_dis, auto]
+    variants: [default_supervised, default_supervised_450, default_pst_dis, auto_without_starter, auto]
+    sizes: [cpu]
+  sentiment:
+    title: Terms with their polarity
+    data_sets: *semeval_2014
+    variants: [sentiment, sentiment_unlabelled, no_labels]
+    measure: sentiment
+    sizes: [cpu]
+  few_labels:
+    title: Few labels, or none
+    data_sets: [lap14, res14, hotel, clothing]
+    variants: [no_labels, plain_50, labels_50]
     sizes: [cpu]
   default_discriminator:
     title: The discriminator with the default encoder

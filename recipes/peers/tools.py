@@ -18,7 +18,8 @@ import transformers
 from datasets import Dataset
 
 Row = dict[str, Any]
-Spans = list[list[tuple[int, int]]]
+# For each text, each term's start and end, and its polarity if the tool gives one.
+Spans = list[list[tuple[Any, ...]]]
 Trained = tuple[Any, Callable[[list[Row]], Spans]]
 
 TAGS = ["O", "B-ASPECT", "I-ASPECT"]
@@ -53,28 +54,40 @@ def plain_fine_tuning(rows: list[Row], folder: Path, seed: int) -> Trained:
     return model, predict
 
 
-def setfit_absa(rows: list[Row], folder: Path, seed: int) -> Trained:
-    """Its aspect model alone. One epoch, its default, would be tens of thousands of steps."""
+def setfit_absa(rows: list[Row], folder: Path, seed: int, with_polarity: bool = False) -> Trained:
+    """By default its aspect model alone. One epoch, its default, would be tens of thousands of steps."""
     from setfit import AbsaModel, AbsaTrainer, TrainingArguments
 
     def ordinal(text: str, term: Row) -> int:
         return sum(text.startswith(term["text"], start) for start in range(term["start"]))
 
     terms = [
-        {"text": row["text"], "span": term["text"], "ordinal": ordinal(row["text"], term), "label": "unused"}
+        {"text": row["text"], "span": term["text"], "ordinal": ordinal(row["text"], term), "label": term["polarity"]}
         for row in rows
         for term in row["terms"]
     ]
     model = AbsaModel.from_pretrained(MINILM, spacy_model="en_core_web_sm")
     args = TrainingArguments(str(folder), max_steps=150, num_iterations=2, seed=seed, **QUIET)
-    AbsaTrainer(model, args=args, train_dataset=Dataset.from_list(terms)).train_aspect()
+    trainer = AbsaTrainer(model, args=args, train_dataset=Dataset.from_list(terms))
+    trainer.train() if with_polarity else trainer.train_aspect()
 
     def predict(test: list[Row]) -> Spans:
         documents, candidates = model.aspect_extractor([row["text"] for row in test])
-        accepted = zip(documents, model.aspect_model(documents, candidates), strict=True)
-        return [[(words[each].start_char, words[each].end_char) for each in aspects] for words, aspects in accepted]
+        accepted = model.aspect_model(documents, candidates)
+        spans = [
+            [(words[each].start_char, words[each].end_char) for each in aspects]
+            for words, aspects in zip(documents, accepted, strict=True)
+        ]
+        if not with_polarity:
+            return spans
+        judged = zip(spans, model.polarity_model(documents, accepted), strict=True)
+        return [[(*span, str(polarity)) for span, polarity in zip(*each, strict=True)] for each in judged]
 
     return model.aspect_model.model_body, predict
+
+
+def setfit_absa_full(rows: list[Row], folder: Path, seed: int) -> Trained:
+    return setfit_absa(rows, folder, seed, with_polarity=True)
 
 
 def span_marker(rows: list[Row], folder: Path, seed: int) -> Trained:
@@ -99,7 +112,7 @@ def span_marker(rows: list[Row], folder: Path, seed: int) -> Trained:
     return model, predict
 
 
-TOOLS = {tool.__name__: tool for tool in (plain_fine_tuning, setfit_absa, span_marker)}
+TOOLS = {tool.__name__: tool for tool in (plain_fine_tuning, setfit_absa, setfit_absa_full, span_marker)}
 
 
 def main(tool: str, folder: Path, seed: int) -> None:

@@ -24,8 +24,9 @@ class Experiment:
     def settings(self) -> dict[str, Any]:
         """Its files are under `data/`."""
         size, variant = GRID["sizes"][self.size], GRID["variants"][self.variant]
-        settings = yaml.safe_load((CONFIGS / "paper" / f"{self.data_set}.yaml").read_bytes())
-        del settings["output_dir"]
+        paper = CONFIGS / "paper" / f"{self.data_set}.yaml"
+        settings = dict(GRID["other_data_sets"].get(self.data_set) or yaml.safe_load(paper.read_bytes()))
+        settings.pop("output_dir", None)
         settings |= size["settings"] | size["data_sets"].get(self.data_set, {})
         return settings | variant.get("settings", {}) | variant.get(self.size, {}) | {"seed": self.seed}
 

@@ -1,14 +1,15 @@
 """Writing the generated part of docs/results.md."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import fmean, stdev
 from string import ascii_uppercase
 
 from pst_hf.files import write_text
+from pst_hf.spans import POLARITIES
 from study.grid import GRID
-from study.plots import plot_gains, plot_rounds
+from study.plots import plot_gains, plot_labels, plot_rounds
 from study.tables import Result, Row, measured_tables
 
 MARK = "<!-- All that follows is written by `python recipes/experiments.py report`. -->"
@@ -34,12 +35,20 @@ def _size(size: str, tables: dict[str, list[Row]], folder: Path) -> Iterator[str
     for name, rows in tables.items():
         if rows:
             yield f"### {GRID['tables'][name]['title']}"
-            scores = _accuracy if "measure" in GRID["tables"][name] else partial(_f1, rows=rows, letters=letters)
+            measures: dict[str, Callable[[Row], dict[str, str]]] = {
+                "f1": partial(_f1, rows=rows, letters=letters),
+                "accuracy": _accuracy,
+                "sentiment": partial(_sentiment, letters=letters),
+            }
+            scores = measures[GRID["tables"][name].get("measure", "f1")]
             yield _table((_names(row, letters) | scores(row) for row in rows), "†" * bool(differs))
             yield from _details(rows)
+        if rows and name == "few_labels":
+            plot_labels([row for each in tables.values() for row in each], folder / "images" / f"labels-{size}.svg")
         if rows and name == "methods":
             plot_rounds(rows, folder / "images" / f"rounds-{size}.svg")
             yield f"![Validation F1 by round, for each method and seed](images/rounds-{size}.svg)"
+    yield from _whole_reviews([row for rows in tables.values() for row in rows])
 
 
 def _f1(row: Row, rows: list[Row], letters: dict[str, str]) -> dict[str, str]:
@@ -82,6 +91,35 @@ def _accuracy(row: Row) -> dict[str, str]:
     }
 
 
+def _sentiment(row: Row, letters: dict[str, str]) -> dict[str, str]:
+    scores = [run["final"]["sentiment"] for run in row.runs]
+    return {
+        "Terms": _spread([run["final"]["f1"] for run in row.runs]),
+        "With polarity": _spread([each["joint_f1"] for each in scores]),
+        "The same in the stock pipeline": _spread([run["pipeline"]["sentiment"]["joint_f1"] for run in row.runs]),
+        **{name.capitalize(): _spread([each["by_polarity"][name]["f1"] for each in scores]) for name in POLARITIES},
+        "Accuracy on positive and negative terms": _spread([run["two_way_accuracy"] for run in row.runs]),
+        "CPU minutes": _minutes(row, letters),
+    }
+
+
+def _whole_reviews(rows: list[Row]) -> Iterator[str]:
+    """Compare the stock pipeline with `extract`, for the runs that scored both on joined sentences."""
+    cells = [
+        {"Data": row.data_set, "Variant": f"`{row.variant}`", "Seeds": str(len(row.runs))}
+        | {"Sentences, `extract`": _spread([run["final"]["f1"] for run in row.runs])}
+        | {"Sentences, pipeline": _spread([run["pipeline"]["f1"] for run in row.runs])}
+        | {"Joined, `extract`": _spread([run["pipeline"]["joined"]["extract"]["f1"] for run in row.runs])}
+        | {"Joined, pipeline": _spread([run["pipeline"]["joined"]["f1"] for run in row.runs])}
+        for row in rows
+        if row.variant in ("auto", "sentiment") and all("joined" in run.get("pipeline", {}) for run in row.runs)
+    ]
+    if cells:
+        yield "### The stock pipeline on whole reviews"
+        yield "F1 of the terms in the test sentences, one at a time and joined into texts of 300 tokens or more."
+        yield _table(cells)
+
+
 def _details(rows: list[Row]) -> Iterator[str]:
     """What only typed terms and a labelled pool have."""
     for row in rows:
@@ -92,7 +130,7 @@ def _details(rows: list[Row]) -> Iterator[str]:
                 for model in ("baseline", "final")
             )
         rounds = list(zip(*(run["rounds"] for run in row.runs), strict=False))
-        if rounds and "pseudo_labels" in rounds[0][0]:
+        if len(rounds) > 1 and "pseudo_labels" in rounds[0][0]:
             yield _table(
                 {f"Pseudo-labels, `{row.variant}`": f"round {seeds[0]['round']}"}
                 | {"Share kept": _spread([each["kept"] / each["offered"] for each in seeds])}

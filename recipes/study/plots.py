@@ -1,11 +1,18 @@
 """The plots of docs/results.md."""
 
 from pathlib import Path
+from statistics import fmean, stdev
 
 import matplotlib
 from matplotlib.figure import Figure
 
 from study.tables import Row
+
+CURVE_TITLES = {"lap14": "Laptops", "res14": "Restaurants"}
+CURVES = {
+    "pst-hf": {0: "no_labels", 50: "labels_50", 450: "sentiment"},
+    "Plain fine-tuning of the same encoder": {50: "plain_50", 450: "default_supervised_450"},
+}
 
 
 def plot_gains(rows: list[Row], path: Path) -> None:
@@ -35,6 +42,24 @@ def plot_rounds(rows: list[Row], path: Path) -> None:
         axes.set(title=f"{row.data_set}: {row.variant}", xlabel="Round")
         axes.locator_params(integer=True)
     panels[0].set_ylabel("Validation F1")
+    _save(figure, path)
+
+
+def plot_labels(rows: list[Row], path: Path) -> None:
+    """Plot test F1 against all the labelled sentences that a run had, those for validation included."""
+    figure = Figure(figsize=(7.5, 2.8), layout="constrained")
+    found = {(row.data_set, row.variant): [100 * run["final"]["f1"] for run in row.runs] for row in rows}
+    for axes, (data_set, title) in zip(figure.subplots(1, 2, sharey=True), CURVE_TITLES.items(), strict=True):
+        for name, variants in CURVES.items():
+            points = {size: found[data_set, each] for size, each in variants.items() if (data_set, each) in found}
+            spreads = [stdev(scores) if len(scores) > 1 else 0 for scores in points.values()]
+            axes.errorbar(list(points), list(map(fmean, points.values())), spreads, marker="o", capsize=3, label=name)
+        axes.set(title=title, xlabel="Labelled sentences")
+        axes.set_xticks([0, 50, 450], ["0", "50", "300 + 150\nfor validation"])
+        axes.margins(x=0.12)
+        axes.grid(axis="y", alpha=0.3)
+    figure.axes[0].set_ylabel("Test F1 of the terms")
+    figure.axes[-1].legend(loc="lower right", frameon=False)
     _save(figure, path)
 
 

@@ -1,17 +1,22 @@
 """One run of a table, and the small file that is kept of it."""
 
+import random
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import yaml
 
 from benchmarks.common import machine
-from pst_hf.files import write_json, write_text
+from pst_hf.data.labelled import read_labelled
+from pst_hf.files import write_json, write_json_lines, write_text
 from pst_hf.metrics.scores import sentence_counts
 from pst_hf.run_folder import RunFolder
-from study.grid import Experiment
+from pst_hf.spans import Term, bare_record
+from study.grid import GRID, Experiment
 
 
 def local_settings(experiment: Experiment, data: Path) -> dict[str, Any]:
@@ -25,7 +30,15 @@ def run(experiment: Experiment, data: Path, work: Path, result: Path, flags: lis
     """In a process of its own, so that one run's memory and failures are not the next one's."""
     folder = work / experiment.name
     folder.mkdir(parents=True, exist_ok=True)
-    write_text(folder / "settings.yaml", yaml.safe_dump(local_settings(experiment, data), allow_unicode=True))
+    settings, variant = local_settings(experiment, data), GRID["variants"][experiment.variant]
+    if variant.keys() & {"labels", "polarities"}:
+        records = read_labelled(settings["train_file"]).records
+        if "labels" in variant:
+            records = random.Random(experiment.seed).sample(records, variant["labels"])
+        bare = (bare_record(each["text"], each["terms"], variant.get("polarities", True)) for each in records)
+        write_json_lines(folder / "labels.jsonl", bare)
+        settings["train_file"] = str(folder / "labels.jsonl")
+    write_text(folder / "settings.yaml", yaml.safe_dump(settings, allow_unicode=True))
     places = ["--config", folder / "settings.yaml", "--output_dir", folder, "--stage_cache_dir", work / "stages"]
     if subprocess.run([sys.executable, "-m", "pst_hf", "train", *map(str, places), *flags]).returncode:
         return False
@@ -48,7 +61,8 @@ def _outcome(folder: RunFolder) -> dict[str, Any]:
         return {
             **{name: test[name] for name in ("precision", "recall", "f1", "errors")},
             "f1_by_label": {label: each["f1"] for label, each in test["by_label"].items()},
-            "validation_f1": results[model]["validation"]["f1"],
+            "validation_f1": _f1(results[model].get("validation")),
+            **({"sentiment": test["sentiment"]} if "sentiment" in test else {}),
             "counts": [" ".join(map(str, row)) for row in counts],
         }
 
@@ -57,8 +71,25 @@ def _outcome(folder: RunFolder) -> dict[str, Any]:
         **{name: round(results[name]) for name in ("seconds", "cpu_seconds")},
         "baseline": scores("baseline", "baseline_terms"),
         "final": scores("final", "terms"),
-        "rounds": [{**each, "validation": each["validation"]["f1"]} for each in results["rounds"]],
+        "rounds": [{**each, "validation": _f1(each["validation"])} for each in results["rounds"]],
         **{name: results.get(name) for name in ("discriminator", "discriminator_checks", "pipeline")},
-        "teachers": {each["encoder"]: each["validation"]["f1"] for each in results.get("teachers", [])},
+        "teachers": {each["encoder"]: _f1(each["validation"]) for each in results.get("teachers", [])},
         "f1_before_training_on_validation": before["test"]["f1"] if before else None,
+        "two_way_accuracy": _two_way_accuracy([row["terms"] for row in predicted], gold),
     }
+
+
+def _f1(scores: dict[str, Any] | None) -> float | None:
+    return scores["f1"] if scores else None
+
+
+def _two_way_accuracy(found: list[list[Term]], gold: list[list[Term]]) -> float | None:
+    """Of the positive and negative gold terms that were found, the share that got their polarity."""
+    right = [
+        ours["polarity"] == theirs["polarity"]
+        for predicted, labelled in zip(found, gold, strict=True)
+        for ours, theirs in product(predicted, labelled)
+        if (ours["start"], ours["end"]) == (theirs["start"], theirs["end"])
+        and theirs.get("polarity") in ("positive", "negative")
+    ]
+    return fmean(right) if right else None

@@ -56,7 +56,7 @@ def data(tmp_path_factory):
     }
     for experiment in EVERY_RUN:
         for name, path in local_settings(experiment, folder).items():
-            if name in contents:
+            if name in contents and path:
                 Path(path).parent.mkdir(parents=True, exist_ok=True)
                 Path(path).write_text(contents[name], "utf-8")
     return folder
@@ -113,7 +113,7 @@ def test_a_gain_is_paired_and_seeds_that_disagree_widen_its_interval():
 
 
 def test_minutes_are_not_averaged_over_different_machines(tmp_path):
-    result = read_json(ROOT / "recipes" / "results" / "cpu" / "lap14" / "auto-0.json")
+    result = read_json(ROOT / "recipes" / "results" / "cpu" / "lap14" / "auto_without_starter-0.json")
     folder = tmp_path / "cpu" / "lap14"
     folder.mkdir(parents=True)
     for seed, (cpu, minutes) in enumerate([("fast", 10), ("slow", 30), ("slow", 32)]):
