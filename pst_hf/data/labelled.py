@@ -11,8 +11,8 @@ from pst_hf.data.counting import recount
 from pst_hf.data.formats.arrow import read_dataset
 from pst_hf.data.formats.detect import read_table
 from pst_hf.data.labels import Meaning, read_labels
-from pst_hf.data.layouts import label_studio
-from pst_hf.data.layouts.detect import find_layout, fixed_layout
+from pst_hf.data.layouts import checklist, label_studio
+from pst_hf.data.layouts.detect import Layout, find_layout, fixed_layout
 from pst_hf.data.marks import build_record
 from pst_hf.data.options import DEFAULT_OPTIONS, ReadOptions
 from pst_hf.data.source import rereadable, source_name
@@ -54,11 +54,7 @@ def _labelled(table: Table, reading: Reading) -> Labelled:
         raise reading.error("; ".join(["there are no rows", *reading.notes()]))
     if table.format == "plain text":
         raise reading.error(f"this is plain text without labels, or has them in an unknown format. {SEE_FORMATS}")
-    if table.has_fixed_columns:
-        reading.options = replace(reading.options, text_column=None)
-    elif not any(label_studio.is_task(row) for _, row in entries):  # There, --text_column names a field of `data`.
-        entries = list(with_named_text(iter(entries), reading))
-    layout = (fixed_layout if table.has_fixed_columns else find_layout)(entries, reading)
+    entries, layout = _with_layout(entries, table, reading)
     reading.format = ", ".join(filter(None, [table.format, layout.name]))
     examples = recount(list(layout.examples), reading)
     meanings = read_labels({mark.label for example in examples for mark in example.marks})
@@ -72,6 +68,18 @@ def _labelled(table: Table, reading: Reading) -> Labelled:
     audit.check_columns(entries, layout.columns, reading)
     reading.count("empty texts", sum(not record["text"].strip() for record in records))
     return Labelled(records, reading)
+
+
+def _with_layout(entries: list[Entry], table: Table, reading: Reading) -> tuple[list[Entry], Layout]:
+    if table.has_fixed_columns:
+        reading.options = replace(reading.options, text_column=None)
+        return entries, fixed_layout(entries, reading)
+    # A checklist names its own columns, whatever the flags say about the files beside it.
+    if checklist.is_checklist(list(entries[0].fields)):
+        return entries, Layout("checklist", *checklist.read(entries, reading))
+    if not any(label_studio.is_task(row) for _, row in entries):  # There, --text_column names a field of `data`.
+        entries = list(with_named_text(iter(entries), reading))
+    return entries, find_layout(entries, reading)
 
 
 def _with_class_names(entry: Entry, class_names: dict[str, list[str]]) -> Entry:

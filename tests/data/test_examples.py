@@ -9,6 +9,7 @@ from recipes import fuzz
 EXAMPLES = fuzz.examples()
 LABELLED = {
     "records.jsonl": "JSON Lines, records",
+    "checklist.csv": "CSV, checklist",
     "label-studio.json": "JSON, Label Studio",
     "label-studio-min.json": "JSON, Label Studio JSON-MIN",
     "doccano.jsonl": "JSON Lines, doccano",

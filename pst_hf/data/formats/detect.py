@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pst_hf.data.formats import arrow, conll, delimited, hash_lines, json_rows, placeholders, plain_text, semeval, xlsx
 from pst_hf.data.hub import load_only_split
+from pst_hf.data.layouts.checklist import INSTRUCTIONS_TITLE
 from pst_hf.data.source import ZIP_MAGIC, Source
 from pst_hf.data.table import SEE_FORMATS, Reading, Table
 
@@ -20,6 +21,7 @@ _UNSUPPORTED_TEXT = {
     ),
     r"(?s)<\?xml.{0,200}<(?:\w+:)?Workbook\b": "an Excel 2003 XML workbook. Save it as xlsx or CSV",
     r"\{\\rtf": "an RTF document. Save it as TXT",
+    f'"?{INSTRUCTIONS_TITLE}': "the sheet of instructions. Save the sheet of sentences, or the workbook as xlsx",
     r"#FORMAT=WebAnno": f"WebAnno TSV, which cannot be read. {SEE_FORMATS}",
     r"T\d+\t\S+ \d+ \d+[\t;]": f"a brat annotation file, which cannot be read. {SEE_FORMATS}",
 }

@@ -3,12 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice, repeat, takewhile
 from statistics import median_high
 from typing import Any, NamedTuple
 
 from pst_hf.data.columns import has_letters, holds_sentences, is_text_name, listed, looks_like_name, name_key
 from pst_hf.data.layouts.cells import is_no_term
+from pst_hf.data.layouts.checklist import SENTENCE, has_row_code, is_checklist
 from pst_hf.data.table import SEE_FORMATS, Entry, Reading
 
 HEADER_SEARCH_ROWS = 50
@@ -85,6 +87,8 @@ def entries_under_header(rows: Iterable[tuple[str, Cells]], reading: Reading) ->
     if not head:
         return
     position, names_the_text = find_header([cells for _, cells in head], reading.options.text_columns)
+    if any(has_row_code(cells) for _, cells in head[: position + 1]):
+        raise reading.error("the header was deleted, or sorted among the rows. Put it back as the first row")
     reading.count("rows above the header skipped", position)
     header, body = head[position][1], head[position + 1 :]
     extra = _count_extra_header_rows(header, [cells for _, cells in body[:2]])
@@ -96,6 +100,8 @@ def entries_under_header(rows: Iterable[tuple[str, Cells]], reading: Reading) ->
             "If it is a review, add a header row above it."
         )
     names = _distinct_names(header)
+    if SENTENCE in names and is_checklist(names) and not reading.options.text_name:
+        reading.options = replace(reading.options, text_column=SENTENCE)  # Its other prose is no review.
     named = {name for name, cell in zip(names, header, strict=True) if _is_filled(cell)}
     has_header = names_the_text or are_names(header)
     advice = (

@@ -11,12 +11,13 @@ from typing import IO, Any
 
 from pst_hf.data.columns import listed
 from pst_hf.data.formats.grid import HEADER_SEARCH_ROWS, entries_under_header, extent, find_header
+from pst_hf.data.layouts.checklist import INSTRUCTIONS_TITLE, is_checklist
 from pst_hf.data.source import BLOCK_SIZE, Source
 from pst_hf.data.table import MAX_ROW_CHARACTERS, TOO_LARGE, Entry, Reading, Table
 from pst_hf.errors import PSTError
 
-# How Excel stores a control character, such as the carriage return of a line break.
-_ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f])_")
+# How Excel stores a character that XML cannot hold, such as the carriage return of a line break.
+_ESCAPED_CONTROL = re.compile(r"_x((?i:00[01][0-9A-F]|FFF[EF]))_")
 _MERGED_RANGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)["']""")
 
 
@@ -35,13 +36,10 @@ def _entries(source: Source) -> Iterator[Entry]:
             _check_cell_sizes(file, reading)
             sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
             heads = {sheet: list(islice(_rows(sheet), HEADER_SEARCH_ROWS)) for sheet in sheets}
-            filled = [sheet for sheet, head in heads.items() if any(map(extent, head))]
+            filled = [sheet for sheet, head in heads.items() if any(map(extent, head)) and not _instructs(head)]
             if not filled:
                 return
-            wanted = reading.options.text_columns
-            sheet = max(
-                filled, key=lambda s: (s.sheet_state == "visible", find_header(heads[s], wanted).names_the_text)
-            )
+            sheet = max(filled, key=lambda s: (s.sheet_state == "visible", *_promise(heads[s], reading)))
             if others := [other.title for other in filled if other is not sheet]:
                 reading.remarks.append(f"only the sheet {sheet.title!r} read, of {len(filled)} (not {listed(others)})")
             # A sheet stores no empty cells at the end of a row.
@@ -52,6 +50,18 @@ def _entries(source: Source) -> Iterator[Entry]:
         raise
     except Exception as error:  # A damaged workbook fails in the zip, XML or cell code, each with errors of its own.
         raise reading.error(f"not a readable xlsx workbook: {error}") from error
+
+
+def _instructs(head: list[list[Any]]) -> bool:
+    """Tell whether a sheet is the instructions for a checklist. Numbers exports a title above each table."""
+    return any(INSTRUCTIONS_TITLE in cells for cells in head[:3])
+
+
+def _promise(head: list[list[Any]], reading: Reading) -> tuple[bool, ...]:
+    """Rank a sheet: one that names the wanted text column, then a checklist, then one with a usual text column."""
+    wanted = reading.options.text_columns
+    names_the_text = find_header(head, wanted).names_the_text
+    return bool(wanted) and names_the_text, any(map(is_checklist, head)), names_the_text
 
 
 def _check_cell_sizes(file: IO[bytes], reading: Reading) -> None:

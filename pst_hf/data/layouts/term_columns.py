@@ -62,6 +62,13 @@ def find_term_columns(rows: Sequence[Fields], column: str) -> list[TermColumns]:
     return groups
 
 
+def with_types(groups: Sequence[TermColumns], columns: Sequence[str]) -> list[TermColumns]:
+    """Take the terms' labels from `type 1`, `type 2` and so on. A `type` without a number is not about terms."""
+    types = [name for name in _family(columns, ["type"]) if stem(name) != name_key(name)]
+    terms = [group.term for group in groups]
+    return [group._replace(label=_partner(types, terms, index)) for index, group in enumerate(groups)]
+
+
 def _family(columns: Sequence[str], names: Sequence[str]) -> list[str]:
     """List the columns that have the earliest of these names, with or without a number."""
     stems = [stem(column) for column in columns]

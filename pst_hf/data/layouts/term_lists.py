@@ -36,7 +36,7 @@ def read(entries: Sequence[Entry], reading: Reading, groups: Sequence[TermColumn
         return [mark for marks in found for mark in marks]
 
     examples = cells.merge_by_text(entries, text_column, marks_of, reading)
-    return examples if groups[0].start else [_longest_first(example, reading) for example in examples]
+    return examples if groups[0].start else [longest_first(example, reading) for example in examples]
 
 
 def with_checked_labels(
@@ -47,7 +47,7 @@ def with_checked_labels(
     for where, row in entries:
         for column in dict.fromkeys(group.label for group in groups if group.label):
             with suppress(RowError):  # Reading the row reports a broken list.
-                labels = _listed_items(row.get(column), None)
+                labels = listed_items(row.get(column), None)
                 found += [(where, column, str(label)) for label in labels if not cells.is_no_term(label)]
     meanings = read_labels({label for _, _, label in found})
     polarities = {label for label, meaning in meanings.items() if meaning.polarity or polarity_of(label)}
@@ -68,7 +68,7 @@ def quotes_its_row(rows: Sequence[Fields], column: str) -> bool:
         texts = (cell for name, cell in row.items() if name != column and _is_plain_text(cell))
         words = Words(max(texts, key=len, default=""))
         with suppress(RowError):
-            terms = [_parts(item)[0] for item in _listed_items(row[column], None)]
+            terms = [_parts(item)[0] for item in listed_items(row[column], None)]
             terms = [term for term in terms if not cells.is_no_term(term)]
             found += [has_letters(t) and len(t) < len(words.text) * 0.8 and bool(words.find(t)) for t in terms]
     return sum(found) > len(found) * 0.7
@@ -86,9 +86,9 @@ def _placed(row: Fields, group: TermColumns) -> Iterator[Mark]:
 
 
 def _listed(row: Fields, group: TermColumns, words: Words, commas_in_terms: bool) -> Iterator[Mark]:
-    items = _listed_items(row.get(group.term), words if commas_in_terms else None)
-    polarities = _one_for_each(row.get(group.polarity), len(items), "polarities")
-    labels = _one_for_each(row.get(group.label), len(items), "labels")
+    items = listed_items(row.get(group.term), words if commas_in_terms else None)
+    polarities = one_for_each(row.get(group.polarity), len(items), "polarities")
+    labels = one_for_each(row.get(group.label), len(items), "labels")
     for item, row_polarity, row_label in zip(items, polarities, labels, strict=True):
         term, label, polarity = _parts(item)
         if not cells.is_no_term(term):
@@ -111,7 +111,7 @@ def _parts(item: Any) -> tuple[Any, str | None, str | None]:
     return item, None, None
 
 
-def _listed_items(cell: Any, words: Words | None) -> list[Any]:
+def listed_items(cell: Any, words: Words | None) -> list[Any]:
     if isinstance(cell, list | dict) or str(cell).lstrip().startswith("["):
         return cells.as_list(cell)
     parts = [] if cell is None else _SEPARATOR.split(str(cell))
@@ -119,15 +119,15 @@ def _listed_items(cell: Any, words: Words | None) -> list[Any]:
     return [term.strip() for term in terms if term.strip()]
 
 
-def _one_for_each(cell: Any, terms: int, plural: str) -> list[str | None]:
+def one_for_each(cell: Any, terms: int, plural: str) -> list[str | None]:
     """Read a cell that holds one value for all of a row's terms, or one for each."""
-    values = [None if cells.is_no_term(item) else str(item) for item in _listed_items(cell, None)] or [None]
+    values = [None if cells.is_no_term(item) else str(item) for item in listed_items(cell, None)] or [None]
     if terms and len(values) not in (1, terms):
         raise RowError(f"there are {terms} terms but {len(values)} {plural}")
     return values if len(values) == terms else values[:1] * terms
 
 
-def _longest_first(example: Example, reading: Reading) -> Example:
+def longest_first(example: Example, reading: Reading) -> Example:
     """Drop the `battery` inside `battery life`. If that was its only place, it stays, to be counted as an overlap."""
     by_term = defaultdict(list)
     for mark in example.marks:
