@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from pst_hf.inference.discriminator import Discriminator
     from pst_hf.inference.extractor import Extractor
     from pst_hf.insights.summary import summarize
+    from pst_hf.labelling.suggest import suggest
     from pst_hf.metrics.metric import SpanF1
     from pst_hf.trainer import ProgressiveSelfTrainer
     from pst_hf.training import (
@@ -35,6 +36,7 @@ __all__ = [
     "StudentTrainer",
     "TaggerTrainer",
     "evaluate",
+    "suggest",
     "summarize",
 ]
 
@@ -53,6 +55,7 @@ _MODULES = {
     "StudentTrainer": "training",
     "TaggerTrainer": "training",
     "evaluate": "evaluation",
+    "suggest": "labelling.suggest",
     "summarize": "insights.summary",
 }
 

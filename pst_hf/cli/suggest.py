@@ -2,16 +2,15 @@
 
 import argparse
 import logging
-import sys
 from pathlib import Path
 
 from pst_hf import distributed
+from pst_hf.cli.loading import add_loading_arguments, loading_options
 from pst_hf.cli.reading import add_reading_arguments, read_options
+from pst_hf.data.layouts.checklist import CHECKED
 from pst_hf.data.source import check_exists
-from pst_hf.errors import PSTError
-from pst_hf.files import write_text
-from pst_hf.labelling.files import SUFFIXES, check_new_output, label_studio_setup, serialize
-from pst_hf.labelling.suggest import suggest
+from pst_hf.labelling.files import CHECKLISTS, SUFFIXES, check_new_output, format_for, label_studio_setup, write
+from pst_hf.labelling.suggest import find_suggestions
 from pst_hf.metrics.verdict import trained_on_validation
 from pst_hf.run_folder import RunFolder, data_file
 
@@ -21,8 +20,10 @@ logger = logging.getLogger(__name__)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", help="a finished model: a folder or a Hub name")
     parser.add_argument("file", help="raw reviews, or - for standard input")
-    parser.add_argument("--format", choices=SUFFIXES, default="records", help="what to write for (default: records)")
-    parser.add_argument("--output", type=Path, help="a new file (default: standard output)")
+    parser.add_argument("--format", choices=SUFFIXES, help="what to write (default: by --output, else records)")
+    parser.add_argument(
+        "--output", type=Path, help="a new file: .xlsx or .csv to correct in a spreadsheet (default: standard output)"
+    )
     parser.add_argument("--num_sentences", type=int, default=200, help="how many to suggest (default: 200)")
     parser.add_argument(
         "--exclude_file",
@@ -36,31 +37,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--max_unlabeled_samples", type=int, default=10_000, help="sentences to choose among (default: 10000)"
     )
     parser.add_argument("--seed", type=int, default=42, help="fixes which sentences those are (default: 42)")
-    parser.add_argument("--use_cpu", action="store_true", help="use the CPU even if there is an accelerator")
-    parser.add_argument("--num_threads", type=int, help="CPU threads (default: all cores)")
+    add_loading_arguments(parser)
     add_reading_arguments(parser, labelled=False)
 
 
 def run(args: argparse.Namespace) -> None:
-    for name in ("num_sentences", "max_unlabeled_samples"):
-        if getattr(args, name) < 1:
-            raise PSTError(f"{name} must be at least 1, not {getattr(args, name)}.")
     for file in (args.file, *args.exclude_file):
         check_exists(file)
+    tool = format_for(args.output, args.format)
     if args.output:
-        check_new_output(args.output, args.format)
+        check_new_output(args.output, tool)
     distributed.start(args.use_cpu, args.num_threads)
-    settings = {name: getattr(args, name) for name in ("num_sentences", "max_unlabeled_samples", "seed", "use_cpu")}
-    chosen, labels = suggest(args.model, args.file, read_options(args), exclude_files=args.exclude_file, **settings)
-    if args.output:
-        write_text(args.output, serialize(chosen, args.format))
-    else:
-        sys.stdout.write(serialize(chosen, args.format))
-    if args.format == "label-studio":
-        logger.info(f"The project's labelling interface:\n{label_studio_setup(labels)}")
-    if (folder := RunFolder(args.model)).finished:
-        validation = folder.path / data_file("validation")
-        again = " --train_on_validation" if trained_on_validation(folder.results()) else ""
+    settings = {name: getattr(args, name) for name in ("num_sentences", "max_unlabeled_samples", "seed")}
+    settings |= loading_options(args)
+    suggestions = find_suggestions(args.model, args.file, read_options(args), exclude=args.exclude_file, **settings)
+    write(suggestions, tool, args.output)
+    if tool == "label-studio":
+        logger.info(f"The project's labelling interface:\n{label_studio_setup(suggestions.task.classes)}")
+    sentiment = ", with --sentiment" if suggestions.task.polarities else ""
+    if tool in CHECKLISTS:
         logger.info(
-            f"Add the corrected export to --train_file. To compare scores, add --validation_file {validation}{again}"
+            f"Open {args.output or 'the file'} in a spreadsheet program; it holds the instructions. Correct the "
+            f"terms, put an x in {CHECKED!r} in each row that is right, and add the file to --train_file{sentiment}."
         )
+    else:
+        logger.info(f"Add the corrected export to --train_file{sentiment}.")
+    folder = RunFolder(args.model)
+    if (
+        folder.finished
+        and (validation := folder.path / data_file("validation")).is_file()
+        and validation.stat().st_size
+    ):
+        again = " --train_on_validation" if trained_on_validation(folder.results()) else ""
+        logger.info(f"To compare scores, add --validation_file {validation}{again}")

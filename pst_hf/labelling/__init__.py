@@ -1,1 +1,1 @@
-"""Choosing the sentences to label next, and writing them for a labelling tool."""
+"""Choosing the sentences to label next, and writing them for a spreadsheet or a labelling tool."""

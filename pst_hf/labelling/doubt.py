@@ -12,6 +12,7 @@ import numpy as np
 from pst_hf.inference.decoding import whole_words
 from pst_hf.inference.discriminator import ACCEPT_AT, Discriminator
 from pst_hf.inference.extractor import CHUNK_TEXTS, Extractor, Prediction
+from pst_hf.inference.tasks import ReadingComprehension, Tagging
 from pst_hf.spans import Term
 
 
@@ -28,6 +29,14 @@ class Candidate:
         """Return the chance that some word is wrong. A word `covered` by n chosen sentences counts 1 / (n + 1)."""
         covered = covered or Counter()
         return 1 - math.prod(1 - doubt / (1 + covered[word]) for word, doubt in self.doubts.items())
+
+
+@dataclass(frozen=True)
+class Suggestions:
+    """The chosen sentences, best first, and the task of the model, which has its labels and polarities."""
+
+    chosen: list[Candidate]
+    task: Tagging | ReadingComprehension
 
 
 def assess(sentences: Sequence[str], extractor: Extractor, discriminator: Discriminator | None) -> list[Candidate]:

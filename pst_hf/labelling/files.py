@@ -1,17 +1,35 @@
-"""Suggested sentences, pre-labelled, in the forms that labelling tools import."""
+"""Suggested sentences, pre-labelled, in the forms that spreadsheets and labelling tools open."""
 
 import json
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import quoteattr
 
 from pst_hf.errors import PSTError
-from pst_hf.labelling.doubt import Candidate
+from pst_hf.files import write_text
+from pst_hf.labelling.checklist import Checklist
+from pst_hf.labelling.doubt import Candidate, Suggestions
 from pst_hf.tags import term_class
 
 # Each tool goes by the file's extension.
-SUFFIXES = {"records": ".jsonl", "label-studio": ".json", "doccano": ".jsonl"}
+SUFFIXES = {"records": ".jsonl", "label-studio": ".json", "doccano": ".jsonl", "xlsx": ".xlsx", "csv": ".csv"}
+CHECKLISTS = ("xlsx", "csv")
+
+
+def format_for(output: Path | None, named: str | None = None) -> str:
+    """Give the format that the user named, or else the one that the output's name ends in."""
+    if named == "xlsx" and not output:
+        raise PSTError("a workbook cannot go to standard output. Add --output next.xlsx.")
+    if named or not output:
+        return named or "records"
+    by_suffix = {SUFFIXES[tool]: tool for tool in (*CHECKLISTS, "records")}
+    if output.suffix.lower() not in by_suffix:
+        raise PSTError(
+            f"cannot tell the format of {output}: end its name with {', '.join(by_suffix)}, or add --format."
+        )
+    return by_suffix[output.suffix.lower()]
 
 
 def check_new_output(output: Path, tool: str) -> None:
@@ -20,6 +38,21 @@ def check_new_output(output: Path, tool: str) -> None:
     if output.exists():
         raise PSTError(f"{output} exists, and may hold corrections. Delete it, or choose another --output.")
     output.parent.mkdir(parents=True, exist_ok=True)
+
+
+def write(suggestions: Suggestions, tool: str, output: Path | None) -> None:
+    """Write a file that appears whole or not at all, or to standard output."""
+    if tool == "xlsx" and output:
+        from pst_hf.labelling.workbook import write_workbook  # openpyxl is slow to import
+
+        write_workbook(Checklist.of(suggestions), output)
+        return
+    text = Checklist.of(suggestions).to_csv() if tool == "csv" else serialize(suggestions.chosen, tool)
+    if output:
+        # Without a byte order mark, Excel does not read UTF-8.
+        write_text(output, "\ufeff" * (tool == "csv") + text)
+    else:
+        sys.stdout.write(text)
 
 
 def serialize(chosen: Sequence[Candidate], tool: str) -> str:

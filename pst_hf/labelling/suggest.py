@@ -1,62 +1,123 @@
-"""From a model and a file of reviews to the sentences that are most worth labelling next."""
+"""From a model and reviews to the sentences that are most worth labelling next."""
 
 import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from pst_hf.data.inputs import Data, input_name, rows_from
 from pst_hf.data.options import DEFAULT_OPTIONS, ReadOptions
 from pst_hf.data.pool import build_pool
-from pst_hf.data.raw import read_rows
 from pst_hf.data.table import counted
 from pst_hf.errors import DataError, PSTError
 from pst_hf.inference.discriminator import Discriminator
 from pst_hf.inference.extractor import Extractor
-from pst_hf.labelling.doubt import Candidate, assess, choose
+from pst_hf.labelling.checklist import Checklist
+from pst_hf.labelling.doubt import Suggestions, assess, choose
+from pst_hf.labelling.files import check_new_output, format_for, write
 from pst_hf.metrics.cautions import filter_failed
 from pst_hf.run_folder import DISCRIMINATOR, SPLITS, RunFolder, data_file
 from pst_hf.spans import without_surrogates
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 logger = logging.getLogger(__name__)
 
 
 def suggest(
-    model: str | Path,
-    file: str | Path,
+    model: Extractor | str | Path,
+    reviews: Data,
+    *,
+    num_sentences: int = 200,
+    output: str | Path | None = None,
+    exclude: "Data | Sequence[Data]" = (),
+    text_column: str | Sequence[str] | None = None,
+    encoding: str | None = None,
+    skip_invalid: bool = False,
+    max_unlabeled_samples: int = 10_000,
+    seed: int = 42,
+    **loading: Any,
+) -> "DataFrame":
+    """Return the sentences that are most worth labelling, best first, with the model's terms filled in.
+
+    The columns are `checked`, `sentence`, `term 1`, `polarity 1` and so on. Correct a row and set its `checked` to
+    True, and the table can be given as `train_dataset`. Rows that are not checked are not labels.
+
+    Args:
+        model: An `Extractor`, or a folder or Hub name to load with `loading`: see `Extractor.from_pretrained`.
+        reviews: Raw reviews, as a DataFrame, a `datasets.Dataset` or a path.
+        output: A new `.xlsx` or `.csv` file to write the table to as well, with instructions for a person.
+        exclude: Data, or a list of them, with sentences not to suggest, besides those that the run had labelled.
+        num_sentences, text_column, encoding, skip_invalid, max_unlabeled_samples, seed: As the flags of
+            `pst-hf suggest`.
+    """
+    path = Path(output).expanduser() if output else None
+    tool = format_for(path)
+    if path:
+        check_new_output(path, tool)
+    suggestions = find_suggestions(
+        model,
+        reviews,
+        ReadOptions(text_column=text_column, encoding=encoding, skip_invalid=skip_invalid),
+        num_sentences=num_sentences,
+        max_unlabeled_samples=max_unlabeled_samples,
+        seed=seed,
+        exclude=exclude if isinstance(exclude, list | tuple) else [exclude],
+        **loading,
+    )
+    if path:
+        write(suggestions, tool, path)
+    return Checklist.of(suggestions).to_frame()
+
+
+def find_suggestions(
+    model: Extractor | str | Path,
+    reviews: Data,
     options: ReadOptions = DEFAULT_OPTIONS,
     *,
     num_sentences: int,
     max_unlabeled_samples: int,
     seed: int,
-    exclude_files: Sequence[str | Path] = (),
-    use_cpu: bool = False,
-) -> tuple[list[Candidate], list[str]]:
-    """Return the sentences that the model is least sure of and that are not labelled yet, and the model's classes."""
-    extractor, folder = Extractor.from_pretrained(model, use_cpu=use_cpu), RunFolder(model)
-    labelled = [*filter(Path.is_file, (folder.path / data_file(split) for split in SPLITS)), *exclude_files]
+    exclude: Sequence[Data] = (),
+    **loading: Any,
+) -> Suggestions:
+    """Choose the sentences that the model is least sure of and that are not labelled yet."""
+    for name, number in {"num_sentences": num_sentences, "max_unlabeled_samples": max_unlabeled_samples}.items():
+        if number < 1:
+            raise PSTError(f"{name} must be at least 1, not {number}.")
+    if isinstance(model, Extractor) and loading:
+        raise TypeError(f"the model is loaded already, so it takes no {', '.join(loading)}")
+    extractor = model if isinstance(model, Extractor) else Extractor.from_pretrained(model, **loading)
+    folder = RunFolder(extractor.name_or_path) if extractor.name_or_path else None
+    results = folder.results() if folder and folder.finished else None
+    splits = [folder.path / data_file(split) for split in SPLITS] if folder else []
+    labelled = [*filter(Path.is_file, splits), *exclude]
     if not labelled:
-        logger.warning(f"{model} does not hold its labelled sentences. Name their files with --exclude_file.")
+        which = extractor.name_or_path or "The model"
+        logger.warning(f"{which} does not hold its labelled sentences. Name their files with --exclude_file.")
     pool = build_pool(
-        (without_surrogates(row.text) for row in read_rows(file, options)),
+        (without_surrogates(row.text) for row in rows_from(reviews, options)),
         size=max_unlabeled_samples,
         seed=seed,
         exclude=[text for each in labelled for text in _texts(each)],
-        language=(folder.finished and folder.results()["data"]["language"]) or "und",
+        language=(results and results["data"]["language"]) or "und",
     )
     logger.info(f"Read {pool.describe()}.")
     if not pool.sentences:
-        raise PSTError(f"{file} holds no sentence that is not labelled already.")
-    judge = folder.path / DISCRIMINATOR
-    can_judge = judge.is_dir() and not (folder.finished and filter_failed(folder.results()))
-    discriminator = Discriminator.from_pretrained(judge, use_cpu) if can_judge else None
+        raise PSTError(f"{input_name(reviews)} holds no sentence that is not labelled already.")
+    discriminator = None
+    if folder and (folder.path / DISCRIMINATOR).is_dir() and not (results and filter_failed(results)):
+        discriminator = Discriminator.from_pretrained(folder.path / DISCRIMINATOR, loading.get("use_cpu", False))
     chosen = choose(assess(pool.sentences, extractor, discriminator), num_sentences)
     disputed = sum(bool(each.disputed) for each in chosen)
     why = f". The discriminator disputes a term in {disputed:,}" if discriminator else ", by the model's doubt"
     logger.info(f"Chose {len(chosen):,} of {counted(len(pool.sentences), 'sentence')}{why}.")
-    return chosen, extractor.task.classes
+    return Suggestions(chosen, extractor.task)
 
 
-def _texts(file: str | Path) -> Iterator[str]:
+def _texts(data: Data) -> Iterator[str]:
     try:
-        yield from (without_surrogates(row.text) for row in read_rows(file))
+        yield from (without_surrogates(row.text) for row in rows_from(data))
     except DataError as error:
         raise PSTError(f"{error}. The reading flags skip --exclude_file: `pst-hf convert` the file first.") from error
