@@ -11,7 +11,7 @@ from pst_hf.data.layouts.checklist import CHECKED
 from pst_hf.data.source import check_exists
 from pst_hf.labelling.files import CHECKLISTS, SUFFIXES, check_new_output, format_for, label_studio_setup, write
 from pst_hf.labelling.suggest import find_suggestions
-from pst_hf.metrics.verdict import trained_on_validation
+from pst_hf.metrics.verdict import is_cross_validated, trained_on_validation
 from pst_hf.run_folder import RunFolder, data_file
 
 logger = logging.getLogger(__name__)
@@ -62,11 +62,12 @@ def run(args: argparse.Namespace) -> None:
         )
     else:
         logger.info(f"Add the corrected export to --train_file{sentiment}.")
-    folder = RunFolder(args.model)
-    if (
-        folder.finished
-        and (validation := folder.path / data_file("validation")).is_file()
-        and validation.stat().st_size
-    ):
-        again = " --train_on_validation" if trained_on_validation(folder.results()) else ""
+    _advise_on_validation(RunFolder(args.model))
+
+
+def _advise_on_validation(folder: RunFolder) -> None:
+    validation = folder.path / data_file("validation")
+    # A run without labels has no validation sentences, and those of a cross-validated one are its training sentences.
+    if folder.finished and validation.is_file() and not is_cross_validated(results := folder.results()):
+        again = " --train_on_validation" if trained_on_validation(results) else ""
         logger.info(f"To compare scores, add --validation_file {validation}{again}")

@@ -2,10 +2,12 @@
 
 import logging
 import re
+import textwrap
 from dataclasses import replace
 from itertools import cycle, pairwise
 from pathlib import Path
 from typing import Any
+from unicodedata import east_asian_width
 
 from openpyxl import Workbook
 from openpyxl.cell.rich_text import CellRichText, TextBlock
@@ -28,6 +30,7 @@ MAX_CELL_UNITS = 32_767
 # Rows below the suggestions that have the lists and colours too, for sentences that a person adds.
 SPARE_ROWS = 200
 FONT, FONT_SIZE = "Calibri", 11
+LINE_SPACING, ROW_PADDING, MAX_ROW_POINTS = 1.35, 5, 409
 
 _WIDTHS = {CHECKED: 11, SENTENCE: 62, TERM: 18, POLARITY: 12, TYPE: 14, CODE: 14}
 _COLOURS = {"positive": "1B6E35", "negative": "B3261E", "neutral": "5F6368"}
@@ -71,6 +74,7 @@ def _fill_sentences(sheet: Any, checklist: Checklist) -> None:
         cell.font, cell.fill = Font(name=FONT, size=FONT_SIZE, bold=True, color="FFFFFF"), _fill("37474F")
         dimensions = sheet.column_dimensions[cell.column_letter]
         dimensions.width, dimensions.hidden = _WIDTHS[kind], kind == CODE
+    _fit_heights(sheet)
     sheet.freeze_panes = "C2"
     sheet.auto_filter.ref = sheet.dimensions
 
@@ -100,7 +104,7 @@ def _add_aids(sheet: Any, checklist: Checklist, types: str) -> None:
 
 def _fill_instructions(sheet: Any, checklist: Checklist) -> None:
     sheet.sheet_view.showGridLines = False
-    sheet.column_dimensions["A"].width = 115
+    sheet.column_dimensions["A"].width = 110
     _put(sheet["A1"], INSTRUCTIONS_TITLE).font = Font(name=FONT, size=16, bold=True)
     _put(sheet["A2"], 'They are on the sheet "Sentences". Click its tab when you have read this.')
     sections = checklist.instructions()
@@ -112,6 +116,21 @@ def _fill_instructions(sheet: Any, checklist: Checklist) -> None:
         _put(sheet.cell(sheet.max_row + 2, 1), heading).font = Font(name=FONT, size=13, bold=True)
         for paragraph in paragraphs:
             _put(sheet.cell(sheet.max_row + 1, 1), f"•  {paragraph}")
+    _fit_heights(sheet)
+
+
+def _fit_heights(sheet: Any) -> None:
+    """Give each row room for its wrapped text, since not every program measures it on opening the file."""
+    for cells in sheet.iter_rows():
+        height = max(_lines(cell) * cell.font.sz * LINE_SPACING for cell in cells) + ROW_PADDING
+        sheet.row_dimensions[cells[0].row].height = min(height, MAX_ROW_POINTS)
+
+
+def _lines(cell: Any) -> int:
+    width = int(cell.parent.column_dimensions[cell.column_letter].width)
+    # A Chinese character is as wide as two letters.
+    text = "".join(char * (1 + (east_asian_width(char) in "WF")) for char in str(cell.value or ""))
+    return sum(len(textwrap.wrap(line, width)) or 1 for line in text.split("\n"))
 
 
 def _list_types(sheet: Any, checklist: Checklist) -> str:

@@ -137,6 +137,12 @@ def test_a_line_break_that_pandas_left_escaped_is_no_change(tmp_path):
     assert "corrected" not in labelled_from(check_all(tmp_path / "next.xlsx")).describe()
 
 
+def test_a_row_is_as_high_as_its_wrapped_text(tmp_path):
+    write_workbook(checklist([row("Short."), row("屏幕" * 20), row("A long one. " * 20)]), tmp_path / "next.xlsx")
+    heights = openpyxl.load_workbook(tmp_path / "next.xlsx")["Sentences"].row_dimensions
+    assert [heights[number].height // 15 for number in (2, 3, 4)] == [1, 2, 4]
+
+
 def test_no_cell_is_a_formula(workbook):
     book = openpyxl.load_workbook(workbook)
     assert {cell.data_type for sheet in book for cells in sheet for cell in cells if cell.value} == {"s"}

@@ -13,7 +13,7 @@ from pst_hf.data import sample
 from pst_hf.data.labelled import read_labelled
 from pst_hf.data.pool import sentence_key
 from pst_hf.data.run_data import load_run_data
-from pst_hf.files import read_json_lines, write_json, write_json_lines
+from pst_hf.files import read_json, read_json_lines, write_json, write_json_lines
 from pst_hf.labelling.doubt import Candidate, assess, choose
 from pst_hf.labelling.files import label_studio_setup, serialize
 from pst_hf.models.loading import load_tokenizer, load_trained
@@ -87,6 +87,14 @@ def test_labelled_sentences_are_not_suggested(finished_run, tmp_path, capsys):
     write_json(tmp_path / "earlier.json", [{"data": {"text": new[0]}, "predictions": []}])
     rows, _ = suggest(capsys, finished_run, tmp_path / "reviews.txt", "--exclude_file", tmp_path / "earlier.json")
     assert [row["text"] for row in rows] == new[1:]
+
+
+def test_only_held_out_sentences_are_offered_for_validation(finished_run, tmp_path, capsys):
+    model, flags = shutil.copytree(finished_run, tmp_path / "model"), ["--max_unlabeled_samples", 3]
+    assert "--validation_file" in suggest(capsys, model, sample.UNLABELED_FILE, *flags)[1]
+    results = read_json(model / "results.json")
+    write_json(model / "results.json", results | {"plan": results["plan"] | {"folds": 3}})
+    assert "--validation_file" not in suggest(capsys, model, sample.UNLABELED_FILE, *flags)[1]
 
 
 def test_a_model_without_its_run_says_what_it_lacks(tiny_tagger, capsys):
