@@ -1,7 +1,8 @@
 """A table of reviews in, and a DataFrame with a row for each of their terms out."""
 
 import logging
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -27,6 +28,7 @@ POLARITY_COLUMNS = {"polarity": "polarity", "polarity_score": "polarity_score"}
 CHUNK_ROWS = 500  # A larger table gets a progress bar.
 
 _PANDAS_TYPES = {"int64": "Int64", "float64": "float64", "string": None}
+_NO_TERM: Any = {}
 
 
 def term_table(
@@ -43,9 +45,10 @@ def term_table(
     # Even beside a model without polarities, a column `polarity` would be taken for the terms'.
     _check_unused(reviews, [*TERM_COLUMNS, *POLARITY_COLUMNS], reading)
     found = list(_with_progress(find_terms, _texts(reviews[column], reading)))
-    table = reviews.take([position for position, terms in enumerate(found) for _ in terms or [None]])
+    table = reviews.take([position for position, terms in enumerate(found) for _ in range(len(terms) or 1)])
+    rows: list[Mapping[str, object]] = [term for terms in found for term in terms or [_NO_TERM]]
     for name, field in (TERM_COLUMNS | POLARITY_COLUMNS if has_polarities else TERM_COLUMNS).items():
-        values = [term.get(field) if term else None for terms in found for term in terms or [None]]
+        values = [row.get(field) for row in rows]
         # As an array, or pandas would align the values on an index that now repeats.
         table[name] = pd.Series(values, dtype=_PANDAS_TYPES[TERM_TYPES[field]]).array
     table.attrs["text_column"] = column
