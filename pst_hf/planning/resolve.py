@@ -1,7 +1,7 @@
 """Resolving a new run's plan, once: from the method to the encoders, to every default, to the time budget."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import partial
 
@@ -44,10 +44,13 @@ FOLDS = 3
 
 
 def plan_run(
-    config: PSTConfig, data: RunData, load: Callable[[str], Encoder], custom_functions: Iterable[str] = ()
+    config: PSTConfig, data: RunData, load: Callable[[str], Encoder], custom_functions: Sequence[str] = ()
 ) -> Plan:
     """Return the plan of a new run. `load` gives an encoder by its name."""
-    method = choose_method(config, bool(data.pool), custom_functions)
+    # After the starter corpus, the sample's few raw reviews have nothing left to teach.
+    is_asked = custom_functions or config.num_rounds or config.starter is not None
+    is_showcase = data.is_sample and config.leaves_recipe_open and not is_asked
+    method = choose_method(config, bool(data.pool) and not is_showcase, custom_functions)
     starter = choose_starter(config, data, method)
     encoder = load(
         BILSTM if config.architecture == "bilstm" else choose_encoder(config, data.is_sample, data.language)

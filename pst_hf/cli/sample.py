@@ -1,0 +1,26 @@
+"""How a run on the built-in sample ends: with its model at work."""
+
+from pathlib import Path
+
+from pst_hf import Extractor, summarize
+from pst_hf.config import PSTConfig
+from pst_hf.data.sample import NEW_SENTENCES, UNLABELED_FILE
+from pst_hf.run_folder import REPORT, RunFolder
+
+FINDINGS = "findings"
+
+
+def show_at_work(model: Path, config: PSTConfig) -> None:
+    """Print the terms of some new sentences, and the paths of the pages to open."""
+    extractor = Extractor.from_pretrained(model, use_cpu=config.use_cpu)
+    print("\nIn sentences that it has not seen:")
+    for sentence, terms in zip(NEW_SENTENCES, extractor(NEW_SENTENCES), strict=True):
+        shown = [f"{term['text']} ({term['polarity']})" if "polarity" in term else term["text"] for term in terms]
+        print(f"  {sentence}\n    -> {', '.join(shown) or '(no terms)'}")
+    print(f"\nHow the training went: {model / REPORT}")
+    if config.leaves_recipe_open:  # themes need an encoder from the Hub, which whoever names their own may not want
+        RunFolder(model).claim(*(f"{FINDINGS}.{suffix}" for suffix in ("html", "csv", "json", "themes.txt")))
+        found = extractor.extract(UNLABELED_FILE)
+        summary = summarize(found, themes="auto", title="Made-up laptop reviews", use_cpu=config.use_cpu)
+        summary.save(page := model / f"{FINDINGS}.html")
+        print(f"What the sample's reviews praise and complain about: {page}")
