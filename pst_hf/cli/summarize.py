@@ -48,6 +48,7 @@ def add_summary_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("themes and topics").add_argument
     add("--themes", nargs="+", action="extend", default=[], metavar="NAME", help="auto, your names, or a themes file")
     add("--embedding_model", metavar="MODEL", help="the sentence-embedding model for themes (default: by language)")
+    add("--sentiment_model", metavar="MODEL", help="judges clauses without a term (default for English: SST-2's)")
     add("--groups", type=Path, help="your topics: lines of `topic: term, term`, or an edited table")
     add("--exclude", nargs="+", action="extend", default=[], metavar="TERM", help="terms to leave out")
     add("--min_score", type=float, default=0, help="leave out terms with a lower score, from 0 to 1")

@@ -1,20 +1,23 @@
 """The geometry of a chart of shares over time, in percent of its width and height."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from pst_hf.insights.comparisons import Share
+from pst_hf.insights.comparisons import Share, share_of
 from pst_hf.insights.findings import percent
 from pst_hf.insights.periods import UNDATED, Timeline
 
 # The share of fewer reviews than this is not drawn.
 MIN_REVIEWS_DRAWN = 5
+REVIEWS_PER_POINT, MIN_POINTS = 35, 6
 
-Series = dict[int, Share]
+# Shares by the first and the last period that they cover, in time order.
+Series = dict[tuple[int, int], Share]
 
 
 class Point(NamedTuple):
@@ -46,17 +49,26 @@ class Chart:
     last: str
 
 
-def series_of(hits: np.ndarray, periods: np.ndarray) -> Series:
-    """Give the share of the reviews in each period that has enough of them, in time order."""
-    starts, places = np.unique(periods, return_inverse=True)
-    counts = zip(starts.tolist(), np.bincount(places, hits).tolist(), np.bincount(places).tolist(), strict=True)
-    return {at: Share(int(n), size) for at, n, size in counts if at != UNDATED and size >= MIN_REVIEWS_DRAWN}
+def steady_width(periods: np.ndarray) -> int:
+    """Choose how many periods make one point, so that a small group's line is not mostly noise."""
+    dated = periods[periods != UNDATED]
+    count = len(np.unique(dated))
+    return max(1, min(round(REVIEWS_PER_POINT * count / len(dated)), count // MIN_POINTS))
 
 
-def ceiling_for(*series: Series) -> float:
+def series_of(hits: np.ndarray, periods: np.ndarray, width: int = 1, boundary: int = 0) -> Series:
+    """Give the share in each run of `width` periods that has enough reviews. A run starts at the `boundary`."""
+    hits, periods, series = hits[periods != UNDATED], periods[periods != UNDATED], {}
+    runs = (periods - boundary) // width
+    for run in np.unique(runs):
+        if (is_in := runs == run).sum() >= MIN_REVIEWS_DRAWN:
+            series[int(periods[is_in].min()), int(periods[is_in].max())] = share_of(hits[is_in])
+    return series
+
+
+def ceiling_for(shares: Iterable[Share]) -> float:
     """Choose a round top for the axis, a little above the highest share."""
-    highest = max((share.rate for each in series for share in each.values()), default=0)
-    return min(1, max(1, math.ceil(11 * highest)) / 10)
+    return min(1, max(1, math.ceil(11 * max((share.rate for share in shares), default=0))) / 10)
 
 
 def draw(
@@ -67,7 +79,7 @@ def draw(
     step: tuple[Share, int, Share] | None = None,
 ) -> Chart | None:
     """Lay out a series, the other reviews' for comparison, and a `step`: the share before a period and from it on."""
-    span: Sequence[int] = [*series, *(others or {}), *((step[1] - 1, step[1]) if step else ())]
+    span = [*chain(*series, *(others or {})), *((step[1] - 1, step[1]) if step else ())]
     if len(set(span)) < 2:
         return None
     first, last = min(span), max(span)
@@ -81,12 +93,12 @@ def draw(
     def points(shares: Series) -> list[Point]:
         return [
             Point(
-                x(period),
+                x(sum(run) / 2),
                 y(share.rate),
                 *map(y, share.interval()[::-1]),
-                f"{timeline.label(period)}: {percent(share.rate)} ({share.hits:,} of {share.reviews:,})",
+                f"{' to '.join(dict.fromkeys(map(timeline.label, run)))}: {share.hits:,} of {share.reviews:,}",
             )
-            for period, share in shares.items()
+            for run, share in shares.items()
         ]
 
     levels = []

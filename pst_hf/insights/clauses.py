@@ -1,7 +1,10 @@
 """Cutting a review into the clauses that themes are looked for in, and quoting them."""
 
 import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 import regex
@@ -23,6 +26,21 @@ class Quote(NamedTuple):
     text: str
     start: int
     end: int
+
+
+class Clauses:
+    """The clauses of many texts, each of which goes by its place in the list."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self._spans = [review_clauses(text) for text in texts]
+
+    def __iter__(self) -> Iterator[tuple[int, Span]]:
+        return ((row, span) for row, spans in enumerate(self._spans) for span in spans)
+
+    def around(self, row: int, position: int) -> Span:
+        """Give the last clause of a text that starts at or before a position, or an empty span if there is none."""
+        place = bisect_right(self._spans[row], position, key=itemgetter(0))
+        return self._spans[row][place - 1] if place else (position, position)
 
 
 def review_clauses(text: str) -> list[Span]:

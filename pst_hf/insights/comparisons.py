@@ -30,6 +30,8 @@ MIN_REVIEWS, MIN_MENTIONS = 20, 8
 MIN_RATIO = 1.25
 # The level of the checks that only choose between two ways to tell what has been found.
 _RETELLING_LEVEL = 0.01
+# A step that adds less to the log-likelihood is under two standard errors, and is not worth an exact test.
+_HOPELESS_GAIN = 1.5
 
 
 class Share(NamedTuple):
@@ -179,13 +181,19 @@ def _likeliest_step(events: np.ndarray, periods: np.ndarray) -> tuple[float, int
     all_hits, starts, hits, reviews = hits[0], starts[is_cut], hits[is_cut], reviews[is_cut]
     # The likelihood ratio picks the cut, since exact p-values are slow, and underflow where the step is plain.
     later, earlier = hits / reviews, (all_hits - hits) / (total - reviews)
-    fit = -reviews * stats.bernoulli.entropy(later) - (total - reviews) * stats.bernoulli.entropy(earlier)
-    best = int(np.argmax(np.where(later > earlier, fit, -np.inf)))
+    gains = total * _entropy(all_hits / total) - reviews * _entropy(later) - (total - reviews) * _entropy(earlier)
+    best = int(np.argmax(gains * (later > earlier)))
+    if later[best] <= earlier[best] or gains[best] < _HOPELESS_GAIN:
+        return 1, 0
     p_value = float(_p_higher(hits[best], reviews[best], all_hits, total))
     odds = reviews / (total - reviews)
     correlations = np.sqrt(odds[1:] / odds[:-1])
     crossings = 2 * special.owens_t(stats.norm.isf(p_value), np.sqrt((1 - correlations) / (1 + correlations)))
     return p_value + float(crossings.sum()), int(starts[best])
+
+
+def _entropy(rate: np.ndarray) -> np.ndarray:
+    return special.entr(rate) + special.entr(1 - rate)
 
 
 def _step(tally: Tally, theme: int, polarity: Polarity, group: int | None, since: int, rows: np.ndarray) -> Contrast:

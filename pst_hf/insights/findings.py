@@ -1,5 +1,6 @@
 """Putting trends, differences and drivers into plain sentences, with the worst news first."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ LEADING_DRIVERS = 2
 
 NOUNS: dict[Polarity, str] = {NEGATIVE: "complaints about", POSITIVE: "praise for", None: "mentions of"}
 VERBS: dict[Polarity, str] = {NEGATIVE: "complain about", POSITIVE: "praise", None: "mention"}
+_PLACE = re.compile(r"(?i)(?:location|branch|store|shop|site|restaurant|hotel|venue|outlet|clinic)(?:.?name)?$")
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,12 @@ def find(tally: Tally, drivers: list[Driver], by: list[str]) -> list[Finding]:
     return [*bad, *costs[:LEADING_DRIVERS], *good, *costs[LEADING_DRIVERS:]]
 
 
+def worth_listing(findings: list[Finding]) -> list[Finding]:
+    """Leave out the later drivers, which say the same of smaller themes, unless there is little else."""
+    later = [each for each in findings if each.kind == "driver"][LEADING_DRIVERS:]
+    return [each for place, each in enumerate(findings) if place <= LEADING_DRIVERS or each not in later]
+
+
 def percent(share: float) -> str:
     return f"{100 * share:.1f}%" if 0 < share < 0.0095 else f"{100 * share:.0f}%"
 
@@ -90,7 +98,10 @@ def _from_contrast(contrast: Contrast, tally: Tally, column: str) -> Finding:
     else:
         verb = f"{'has' if polarity == POSITIVE else 'have'} {'risen' if contrast.is_higher else 'fallen'}"
         kind, headline = "trend", f"{NOUNS[polarity].capitalize()} {theme} {verb}"
-        headline += f" for {name}" * bool(name) + f" since {tally.timeline.since(contrast.since)}"
+        headline += (
+            f" {'at' if _PLACE.search(column) else 'for'} {name}" * bool(name)
+            + f" since {tally.timeline.since(contrast.since)}"
+        )
         detail = f"from {percent(usual.rate)} of {'its' if name else 'all'} reviews {_counts(usual)}"
         detail += f" to {percent(observed.rate)} {_counts(observed)}"
     return Finding(kind, theme, polarity, group, "up" if contrast.is_higher else "down", headline, detail, contrast)

@@ -12,10 +12,10 @@ import numpy as np
 
 from pst_hf.data.dates import month_name, written
 from pst_hf.data.table import counted
-from pst_hf.insights.charts import MIN_REVIEWS_DRAWN, Chart, ceiling_for, draw, series_of
+from pst_hf.insights.charts import MIN_REVIEWS_DRAWN, Chart, ceiling_for, draw, series_of, steady_width
 from pst_hf.insights.comparisons import MIN_REVIEWS, Contrast, Share, elsewhere, share_of
 from pst_hf.insights.drivers import Driver
-from pst_hf.insights.findings import NOUNS, Finding, percent, rating_unit
+from pst_hf.insights.findings import NOUNS, Finding, percent, rating_unit, worth_listing
 from pst_hf.insights.quotes import Example, QuotePicker
 from pst_hf.insights.reviews import Corpus, Mention
 from pst_hf.insights.settings import Settings
@@ -51,10 +51,14 @@ class ThemeView:
 
 
 class Evidence(NamedTuple):
-    """What is shown for a trend or a group's difference. `rest` is the same trend in the other groups."""
+    """What is shown for a trend or a group's difference.
+
+    Each point of the chart stands for `width` periods, and `rest` is the same trend in the other groups.
+    """
 
     contrast: Contrast
     chart: Chart | None
+    width: int
     rest: Contrast | None
     quotes: list[Example]
 
@@ -81,7 +85,7 @@ class Page:
         self, corpus: Corpus, tally: Tally, drivers: list[Driver], findings: list[Finding], settings: Settings
     ) -> None:
         self._corpus, self._tally, self._settings = corpus, tally, settings
-        self._drivers, self._findings = drivers, findings
+        self._drivers, self._findings = drivers, worth_listing(findings)
         self._pick = QuotePicker(corpus)
         self._mentions: dict[str, list[Mention]] = defaultdict(list)
         for mention in corpus.mentions:
@@ -170,17 +174,22 @@ class Page:
         if not isinstance(contrast, Contrast):
             return None
         is_own = tally.members == contrast.group if contrast.group is not None else np.ones(len(tally.members), bool)
-        is_quoted, chart, rest = is_own, None, None
+        is_quoted, chart, width, rest = is_own, None, 1, None
         if contrast.since is not None and tally.timeline:
             hits, periods = tally.hits[contrast.polarity][:, contrast.theme], tally.timeline.periods
-            series, others = series_of(hits[is_own], periods[is_own]), series_of(hits[~is_own], periods[~is_own])
-            ceiling = ceiling_for(series, others, {0: contrast.usual, 1: contrast.observed})
+            width = steady_width(periods[is_own])
+            series, others = (
+                series_of(hits[rows], periods[rows], width, contrast.since) for rows in (is_own, ~is_own)
+            )
+            ceiling = ceiling_for([*series.values(), *others.values(), contrast.usual, contrast.observed])
             chart = draw(tally.timeline, series, ceiling, others, (contrast.usual, contrast.since, contrast.observed))
             # What has fallen is quoted from the time when it was common.
             is_quoted = is_own & ((periods >= contrast.since) == contrast.is_higher)
             rest = None if contrast.group is None else elsewhere(contrast, tally, [contrast.group])
         mentions = _of_kind(self._mentions[finding.theme], contrast.polarity)
-        return Evidence(contrast, chart, rest, self._pick((each for each in mentions if is_quoted[each.review]), 3))
+        return Evidence(
+            contrast, chart, width, rest, self._pick((each for each in mentions if is_quoted[each.review]), 3)
+        )
 
     def _differences(self) -> dict[tuple[int | None, int, Polarity], int]:
         """Number the findings that mark a cell of the groups' table, by its group, theme and polarity."""
@@ -221,9 +230,10 @@ class Page:
                 series = {
                     theme: series_of(tally.hits[kind][:, theme], timeline.periods) for theme in tally.real_themes
                 }
-                ceiling = ceiling_for(*series.values())
+                ceiling = ceiling_for(share for each in series.values() for share in each.values())
                 charts = {theme: draw(timeline, each, ceiling) for theme, each in series.items()}
-                histories[kind] = {theme: chart for theme, chart in charts.items() if chart}
+                by_size = sorted(charts, key=lambda theme: -tally.hits[kind][:, theme].sum())
+                histories[kind] = {theme: chart for theme in by_size if (chart := charts[theme])}
         return {kind: charts for kind, charts in histories.items() if charts}
 
     def _notes(self) -> list[str]:

@@ -1,8 +1,10 @@
 """Choosing the quotes that show a point: sure of their polarity, typical, and unlike each other."""
 
 import heapq
+import math
 import zlib
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +15,11 @@ from pst_hf.insights.tally import NEGATIVE, POSITIVE
 from pst_hf.spans import word_spans
 
 CANDIDATES = 150
+MENTIONS_FOR_WORDS = 20_000
+# Characters on either side of a term in which its opinion is looked for.
+OPINION_REACH = 30
 # Shorter sentences give no detail, and longer ones are not read.
-GOOD_LENGTHS = range(35, 170)
+BEST_LENGTH = 75
 
 
 class Example(NamedTuple):
@@ -30,6 +35,7 @@ class QuotePicker:
         self._reviews = corpus.reviews
         ratings = [review.rating for review in corpus.reviews if review.rating is not None]
         self._lowest, self._highest = min(ratings, default=0), max(ratings, default=0)
+        self._leaning = self._word_leanings(corpus.mentions)
 
     def __call__(self, mentions: Iterable[Mention], count: int) -> list[Example]:
         surest: dict[int, Mention] = {}
@@ -41,9 +47,12 @@ class QuotePicker:
         if not quotes:
             return []
         likeness = _likeness([quote.text for quote in quotes])
-        typicality = likeness.mean(axis=1).argsort(kind="stable").argsort() / len(quotes)
-        merit = 2 * np.array([self._sureness(each) for each in sample]) + typicality / 2
-        merit += [(len(quote.text) in GOOD_LENGTHS) / 2 for quote in quotes]
+        merit = 2 * np.array([self._sureness(each) for each in sample]) + _ranks(likeness.mean(axis=1)) / 2
+        merit += _ranks(np.array([self._plainness(*each) for each in zip(sample, quotes, strict=True)]))
+        merit += [1 - min(1, abs(len(quote.text) - BEST_LENGTH) / BEST_LENGTH) for quote in quotes]
+        # A rare topic, or a clause without any, is the likeliest to be under the wrong theme.
+        topics = Counter(each.topic for each in sample if each.key)
+        merit += np.sqrt([topics[each.topic] / max(topics.values(), default=1) for each in sample])
         chosen: list[int] = []
         overlap = np.zeros(len(quotes))
         while len(chosen) < count and overlap.min() < 0.99:
@@ -54,16 +63,46 @@ class QuotePicker:
 
     def _sureness(self, mention: Mention) -> float:
         """Rate how sure a mention's polarity is. The model's mistakes are mostly in reviews whose rating disagrees."""
-        rating, sureness = self._reviews[mention.review].rating, mention.confidence - 0.1 * (not mention.key)
+        rating, sureness = self._reviews[mention.review].rating, mention.confidence
         if rating is None or mention.polarity not in (NEGATIVE, POSITIVE) or self._lowest == self._highest:
             return sureness
         height = (rating - self._lowest) / (self._highest - self._lowest)
         return sureness + min(0.75, height if mention.polarity == POSITIVE else 1 - height) / 2
 
+    def _word_leanings(self, mentions: Sequence[Mention]) -> dict[str, float]:
+        """Give for each word the log of how much likelier it is beside praise than beside a complaint."""
+        counts: dict[str | None, Counter[str]] = {NEGATIVE: Counter(), POSITIVE: Counter()}
+        for each in mentions[:: 1 + len(mentions) // MENTIONS_FOR_WORDS]:
+            if each.polarity in counts:
+                counts[each.polarity].update(_words_near(self._reviews[each.review].text, each.start, each.end))
+        bad, good = counts[NEGATIVE], counts[POSITIVE]
+        ratio = (good.total() + 1) / (bad.total() + 1)
+        # A word that was seen once or twice leans nowhere.
+        return {word: math.log((good[word] / ratio + 3) / (bad[word] + 3)) for word in bad.keys() | good.keys()}
+
+    def _plainness(self, mention: Mention, quote: Quote) -> float:
+        """Rate how plainly a quote shows its polarity, by its two most telling words and the one most against it."""
+        sign = {NEGATIVE: -1, POSITIVE: 1}.get(mention.polarity or "", 0)
+        leanings = sorted(sign * self._leaning.get(word, 0) for word in _words_near(*quote))
+        return sum(leanings[:1] + leanings[-2:])
+
+
+def _words_near(text: str, start: int, end: int) -> set[str]:
+    return _words(text[max(0, start - OPINION_REACH) : end + OPINION_REACH])
+
+
+def _words(text: str) -> set[str]:
+    return {text[start:end].casefold() for start, end in word_spans(text)}
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """Place each value among the others, from 0 to 1. Equal values get one place."""
+    return np.searchsorted(np.sort(values), values) / len(values)
+
 
 def _likeness(texts: list[str]) -> np.ndarray:
     """Compute the cosines between texts by their words, of which the rarer weigh more."""
-    words = [{text[start:end] for start, end in word_spans(text)} for text in map(str.casefold, texts)]
+    words = list(map(_words, texts))
     places = {word: place for place, word in enumerate(sorted(set().union(*words)))}
     has_word = np.zeros((len(texts), len(places)))
     for row, own in enumerate(words):

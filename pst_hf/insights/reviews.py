@@ -5,19 +5,22 @@ import logging
 import sys
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from pst_hf.data.columns import ROWS_EXAMINED, Fields, as_text, column_names, find_column, listed, require_column
 from pst_hf.data.dates import DateReader, Readings
+from pst_hf.data.formats.detect import read_table
 from pst_hf.data.inputs import input_name
 from pst_hf.data.labels import read_labels
 from pst_hf.data.layouts.cells import as_list, optional_text, span_marks
 from pst_hf.data.marks import Example, build_record
 from pst_hf.data.options import ReadOptions
 from pst_hf.data.ratings import RatingReader
+from pst_hf.data.raw import table_rows
 from pst_hf.data.table import Entry, Reading, RowError, counted, shown
 from pst_hf.errors import PSTError
 from pst_hf.insights.settings import Settings
@@ -93,7 +96,7 @@ class Columns(NamedTuple):
     where: dict[str, set[str]]
 
 
-def find_columns(names: Sequence[str], settings: Settings, reading: Reading) -> Columns:
+def _find_columns(names: Sequence[str], settings: Settings, reading: Reading) -> Columns:
     by = list(dict.fromkeys(require_column(names, name, reading) for name in settings.by))
     rating, date, id_ = (
         require_column(names, name, reading) if name else None
@@ -114,12 +117,15 @@ def read_reviews(inputs: Sequence[Any], options: ReadOptions, settings: Settings
     return collector.finish()
 
 
-def check_fields(rows: Iterable[Fields], reading: Reading, settings: Settings) -> None:
-    """Raise the error that summarizing these raw rows would, before any time goes into finding their terms."""
+def check_raw_reviews(paths: Sequence[Path], options: ReadOptions, settings: Settings) -> Corpus:
+    """Read the groups, ratings and dates of reviews that have no terms yet, to raise now what a summary would."""
     collector = _Collector(settings)
-    entries = (Entry(f"review {n}", row | {"text": "", "terms": []}) for n, row in enumerate(rows, 1))
-    collector.read(entries, reading, is_quiet=True)
-    collector.check_where()
+    for path in paths:
+        reading = Reading(str(path), options)
+        rows = table_rows(read_table(path, reading), reading)
+        entries = (Entry(f"review {n}", row.fields | {"text": "", "terms": []}) for n, row in enumerate(rows, 1))
+        collector.read(entries, Reading(reading.name, ReadOptions(skip_invalid=options.skip_invalid)), is_quiet=True)
+    return collector.matching()
 
 
 class _Collector:
@@ -140,12 +146,11 @@ class _Collector:
         if not (head := list(islice(entries, ROWS_EXAMINED))):
             raise reading.error("there are no rows")
         names, corpus, named = column_names(row for _, row in head), self._corpus, reading.options.text_name
-        # `extract` calls the text `text`, whatever its input did.
         text_column, terms_column = find_column(names, named or "text"), find_column(names, "terms")
         if not text_column or not terms_column:
             cause = f"expected the columns {named or 'text'!r} and 'terms', not {listed(names)}"
             raise reading.error(f"{cause}. Give the output of `pst-hf extract`")
-        columns = find_columns(names, self._settings, reading)
+        columns = _find_columns(names, self._settings, reading)
         if not corpus.sources:
             corpus.by, corpus.rating = columns.by, columns.rating
         corpus.sources.append(reading.name)
@@ -178,14 +183,15 @@ class _Collector:
         if not is_quiet:
             self._report(reading, len(days))
 
-    def check_where(self) -> None:
+    def matching(self) -> Corpus:
+        """Return the reviews as they were read, unless `--where` has left none."""
         if not self._corpus.reviews and self._where_values:
             found = (f"{name!r} has {listed(list(values))}" for name, values in self._where_values.items())
             raise PSTError(f"no review matches --where. The column {', and '.join(found)}.")
+        return self._corpus
 
     def finish(self) -> Corpus:
-        self.check_where()
-        corpus = self._corpus
+        corpus = self.matching()
         usual = {key: spellings.most_common(1)[0][0] for key, spellings in self._value_spellings.items()}
         segments = {review.segment for review in corpus.reviews}
         names = {segment: tuple(usual[each] for each in enumerate(segment)) for segment in segments}

@@ -26,6 +26,7 @@ class Settings:
     where: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     themes: Sequence[str] = ()
     embedding_model: str | None = None
+    sentiment_model: str | None = None
     groups: Path | None = None
     exclude: Sequence[str] = ()
     min_score: float = 0
@@ -45,8 +46,9 @@ class Settings:
                 raise PSTError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
             if value and not self.date:
                 raise PSTError(f"{name} needs --date, the column of the reviews' dates.")
-        if self.embedding_model and not self.themes:
-            raise PSTError("embedding_model finds themes, so it needs --themes.")
+        for name in ("embedding_model", "sentiment_model"):
+            if getattr(self, name) and not self.themes:
+                raise PSTError(f"{name} serves to find themes, so it needs --themes.")
         if AUTO in self.themes and len(self.themes) > 1:
             raise PSTError("themes takes either auto or your names. To add your own to those found, use --groups.")
 

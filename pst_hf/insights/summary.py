@@ -11,15 +11,15 @@ from typing import IO, TYPE_CHECKING, Any
 from pst_hf.data.inputs import is_path
 from pst_hf.data.options import ReadOptions
 from pst_hf.data.table import counted
-from pst_hf.errors import PSTError
 from pst_hf.files import write_json, write_text
 from pst_hf.insights.drivers import estimate_drivers
-from pst_hf.insights.findings import FIELDS, find
+from pst_hf.insights.findings import FIELDS, find, worth_listing
 from pst_hf.insights.groups import read_groups, split_terms
 from pst_hf.insights.page import Page
 from pst_hf.insights.ranking import TopicTable
 from pst_hf.insights.reviews import Corpus, read_reviews
 from pst_hf.insights.settings import Settings
+from pst_hf.insights.sorting import sort_by_meaning, sort_by_spelling
 from pst_hf.insights.sources import separate_inputs
 from pst_hf.insights.summary_files import (
     FORMAT_VERSION,
@@ -31,7 +31,8 @@ from pst_hf.insights.summary_files import (
     write_table,
 )
 from pst_hf.insights.tally import NEGATIVE, POSITIVE, tally_of
-from pst_hf.insights.topics import gather, usual_spelling
+from pst_hf.insights.theme_files import given_themes, write_themes
+from pst_hf.insights.topics import usual_spelling
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -77,6 +78,9 @@ class Summary:
         if outputs.findings:
             write_json(outputs.findings, self._as_json())
             written.append(outputs.findings)
+        inputs = [*self._inputs, *self._settings.input_files]
+        if outputs.themes and write_themes(outputs.themes, self._corpus, self._tally.themes, inputs):
+            written.append(outputs.themes)
         return written + ([Path(mentions)] if mentions else [])
 
     def print_table(self, file: IO[str], *, mentions: Path | None = None) -> None:
@@ -90,7 +94,7 @@ class Summary:
         found += [counted(len(self._tally.real_themes), "theme")] * bool(self._settings.themes)
         found += [counted(len(self._findings), "finding")]
         lines = [f"{counted(len(self._corpus.reviews), 'review')}: {', '.join(found)}."]
-        return "\n".join([*lines, *(f"- {finding.text}" for finding in self._findings[:5])])
+        return "\n".join([*lines, *(f"- {finding.text}" for finding in worth_listing(self._findings)[:5])])
 
     def _repr_html_(self) -> str:
         # In a frame, so that the page's styles and the notebook's keep apart.
@@ -132,6 +136,7 @@ def summarize(
     where: Mapping[str, Any] | None = None,
     themes: PathLike | Sequence[str] | None = None,
     embedding_model: PathLike | None = None,
+    sentiment_model: PathLike | None = None,
     groups: PathLike | None = None,
     exclude: str | Sequence[str] = (),
     min_score: float = 0,
@@ -164,6 +169,7 @@ def summarize(
         where={str(column): _several(values) or [None] for column, values in (where or {}).items()},
         themes=[os.fspath(name) for name in _several(themes)],
         embedding_model=os.fspath(embedding_model) if embedding_model else None,
+        sentiment_model=os.fspath(sentiment_model) if sentiment_model else None,
         groups=Path(groups) if groups else None,
         exclude=_several(exclude),
         min_score=min_score,
@@ -176,17 +182,21 @@ def summarize(
     return build_summary(separate_inputs(data), options, settings)
 
 
-def build_summary(inputs: Sequence[Any], options: ReadOptions, settings: Settings) -> Summary:
-    if settings.themes:
-        raise PSTError("themes cannot be found yet.")
+def build_summary(
+    inputs: Sequence[Any], options: ReadOptions, settings: Settings, origins: Sequence[Path] = ()
+) -> Summary:
+    """Summarize the inputs. If they were just extracted from the files `origins`, the options describe those."""
     groups = read_groups(settings.groups, options.encoding) if settings.groups else {}
+    given = given_themes(settings, options.encoding)
     exclude = [term for each in settings.exclude for term in split_terms(each)]
-    corpus = read_reviews(inputs, options, settings)
-    topic_of = {key: topic for topic, keys in gather(corpus.spellings(), groups, exclude).items() for key in keys}
-    corpus.mentions = [mention for mention in corpus.mentions if mention.key in topic_of]
-    for mention in corpus.mentions:
-        mention.topic = mention.theme = topic_of[mention.key]
-    return Summary(corpus, None, settings, [Path(each) for each in inputs if is_path(each)])
+    own_options = ReadOptions(skip_invalid=options.skip_invalid) if origins else options
+    corpus, themes = read_reviews(inputs, own_options, settings), None
+    corpus.sources = list(map(str, origins)) or corpus.sources
+    if settings.themes:
+        themes = sort_by_meaning(corpus, groups, exclude, given, settings)
+    else:
+        sort_by_spelling(corpus, groups, exclude)
+    return Summary(corpus, themes, settings, [Path(each) for each in (*inputs, *origins) if is_path(each)])
 
 
 def _several(value: Any) -> list[Any]:

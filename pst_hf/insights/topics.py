@@ -3,7 +3,7 @@
 import logging
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 import regex
@@ -44,9 +44,15 @@ def is_function_word(term: str) -> bool:
 
 
 def gather(
-    spellings: Mapping[str, Counter[str]], groups: Mapping[str, Sequence[str]], exclude: Sequence[str] = ()
+    spellings: Mapping[str, Counter[str]],
+    groups: Mapping[str, Sequence[str]],
+    exclude: Sequence[str] = (),
+    may_join: Callable[[str, str], bool] = lambda longer, shorter: True,
 ) -> dict[str, list[str]]:
-    """List the keys of each topic's terms, commonest first. `spellings` counts the reviews of each spelling."""
+    """List the keys of each topic's terms, commonest first. `spellings` counts the reviews of each spelling.
+
+    A term joins a shorter one that it contains only if `may_join` allows it, given the two.
+    """
     named = {term_key(topic): topic for topic in groups}
     named |= {term_key(term): topic for topic, terms in groups.items() for term in terms}
     singular = _singulars({*spellings, *named, *map(term_key, exclude)})
@@ -72,6 +78,7 @@ def gather(
         name, least = usual_spelling(forms[term]), MIN_SHARE_TO_GATHER * forms[term].total()
         parts = [singular[part] for part in _parts(name) if part in singular]
         wider = [part for part in parts if len(part) < len(term) and part in forms and forms[part].total() >= least]
+        wider = [part for part in wider if may_join(name, usual_spelling(forms[part]))]
         return topic_of(max(wider, key=lambda part: forms[part].total())) if wider else name
 
     topics = defaultdict(list)
