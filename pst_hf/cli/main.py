@@ -15,13 +15,14 @@ from pst_hf.errors import PSTError
 
 # Each is a module of this package with `add_arguments(parser)` and `run(args)`, imported only when chosen.
 COMMANDS = {
+    "analyze": "go from a file of reviews to a page of findings",
     "train": "train an extractor on labelled sentences and raw reviews",
     "convert": "print a labelled file as records",
     "extract": "find the terms in each row of a file",
     "evaluate": "score a model, or another tool's predictions, on labelled data",
     "export": "add ONNX graphs to a model, for faster extraction",
     "push": "upload a finished model to the Hub",
-    "summarize": "rank the topics that reviews talk about, from the output of extract",
+    "summarize": "report findings, themes and topics, from the output of extract",
     "suggest": "pick the sentences that are most worth labelling next",
     "demo": "serve a page on this machine to try a model",
     "serve": "answer HTTP requests with a model, as the Hub's inference API does",
