@@ -49,11 +49,11 @@ def run(args: argparse.Namespace) -> None:
     given_themes(settings, options.encoding)
     if settings.groups:
         read_groups(settings.groups, options.encoding)
-    ratings = {review.rating for review in check_raw_reviews(args.file, options, settings).reviews} - {None}
+    check_raw_reviews(args.file, options, settings)
 
     folder = args.output_dir or args.output.with_suffix(".analysis")
     distributed.start(args.use_cpu, args.num_threads)
-    model = args.model or _trained(args, folder / "model", has_ratings=len(ratings) > 1)
+    model = args.model or _trained(args, folder / "model")
     terms = _extracted(args, model, folder, options)
     from pst_hf.insights.summary import build_summary
 
@@ -77,7 +77,8 @@ def _check_arguments(args: argparse.Namespace) -> None:
         raise PSTError("revision and the ONNX backends are for a finished model, so they need --model.")
 
 
-def _trained(args: argparse.Namespace, folder: Path, has_ratings: bool) -> str:
+def _trained(args: argparse.Namespace, folder: Path) -> str:
+    """Train without labels. The ratings teach nothing here, since they are what the polarities are to explain."""
     if RunFolder(folder).finished and not args.overwrite_output_dir:
         logger.info(f"Using the model that was trained earlier, in {folder}. --overwrite_output_dir trains anew.")
         return str(folder)
@@ -89,7 +90,6 @@ def _trained(args: argparse.Namespace, folder: Path, has_ratings: bool) -> str:
     config = PSTConfig(
         unlabeled_file=list(map(str, args.file)),
         unlabeled_text_column=args.text_column,
-        unlabeled_rating_column=args.rating if has_ratings else None,
         output_dir=str(folder),
         **{name: getattr(args, name) for name in shared},
     )

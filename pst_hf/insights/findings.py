@@ -41,13 +41,9 @@ class Finding:
         """Say whether this is `bad` news or `good`, or `plain` where the mentions have no polarity."""
         if self.kind == "driver":
             return "bad" if self.direction == "down" else "good"
-        return (
-            "plain"
-            if not self.polarity
-            else "bad"
-            if (self.polarity == NEGATIVE) == (self.direction == "up")
-            else "good"
-        )
+        if not self.polarity:
+            return "plain"
+        return "bad" if (self.polarity == NEGATIVE) == (self.direction == "up") else "good"
 
     def to_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in FIELDS}
@@ -82,12 +78,8 @@ def _counts(share: Share) -> str:
 
 
 def _from_contrast(contrast: Contrast, tally: Tally, column: str) -> Finding:
-    theme, polarity, observed, usual = (
-        tally.themes[contrast.theme],
-        contrast.polarity,
-        contrast.observed,
-        contrast.usual,
-    )
+    theme, polarity = tally.themes[contrast.theme], contrast.polarity
+    observed, usual = contrast.observed, contrast.usual
     group = None if contrast.group is None else tally.groups[contrast.group]
     # A bare "12" or "(blank)" does not say what it is.
     name = group if group is None or group[0].isalpha() else f"{column} {group}"
@@ -98,10 +90,8 @@ def _from_contrast(contrast: Contrast, tally: Tally, column: str) -> Finding:
     else:
         verb = f"{'has' if polarity == POSITIVE else 'have'} {'risen' if contrast.is_higher else 'fallen'}"
         kind, headline = "trend", f"{NOUNS[polarity].capitalize()} {theme} {verb}"
-        headline += (
-            f" {'at' if _PLACE.search(column) else 'for'} {name}" * bool(name)
-            + f" since {tally.timeline.since(contrast.since)}"
-        )
+        headline += f" {'at' if _PLACE.search(column) else 'for'} {name}" if name else ""
+        headline += f" since {tally.timeline.since(contrast.since)}"
         detail = f"from {percent(usual.rate)} of {'its' if name else 'all'} reviews {_counts(usual)}"
         detail += f" to {percent(observed.rate)} {_counts(observed)}"
     return Finding(kind, theme, polarity, group, "up" if contrast.is_higher else "down", headline, detail, contrast)

@@ -117,7 +117,7 @@ def read_reviews(inputs: Sequence[Any], options: ReadOptions, settings: Settings
     return collector.finish()
 
 
-def check_raw_reviews(paths: Sequence[Path], options: ReadOptions, settings: Settings) -> Corpus:
+def check_raw_reviews(paths: Sequence[Path], options: ReadOptions, settings: Settings) -> None:
     """Read the groups, ratings and dates of reviews that have no terms yet, to raise now what a summary would."""
     collector = _Collector(settings)
     for path in paths:
@@ -125,7 +125,7 @@ def check_raw_reviews(paths: Sequence[Path], options: ReadOptions, settings: Set
         rows = table_rows(read_table(path, reading), reading)
         entries = (Entry(f"review {n}", row.fields | {"text": "", "terms": []}) for n, row in enumerate(rows, 1))
         collector.read(entries, Reading(reading.name, ReadOptions(skip_invalid=options.skip_invalid)), is_quiet=True)
-    return collector.matching()
+    collector.matching()
 
 
 class _Collector:

@@ -145,10 +145,8 @@ class Themer:
         return TopicSpace(counts, names, contexts), Examples(drawn, vectors)
 
     def _without_its_term(self, mention: Mention) -> str:
-        text, (start, end) = (
-            self._corpus.reviews[mention.review].text,
-            self._clauses.around(mention.review, mention.start),
-        )
+        text = self._corpus.reviews[mention.review].text
+        start, end = self._clauses.around(mention.review, mention.start)
         # The embedding model reads only the start of a long clause.
         return f"{text[max(start, mention.start - 120) : mention.start]}it{text[mention.end : end]}"
 

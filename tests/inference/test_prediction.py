@@ -40,7 +40,7 @@ WITHOUT_OUR_PACKAGE = """
 import json, sys
 sys.modules["pst_hf"] = None
 from transformers import pipeline
-extract = pipeline("token-classification", model=sys.argv[1], aggregation_strategy="simple", stride=32)
+extract = pipeline("token-classification", model=sys.argv[1], aggregation_strategy="first", stride=32)
 found = [extract(text) for text in json.load(sys.stdin)]
 print(json.dumps([[{"start": t["start"], "end": t["end"], "label": t["entity_group"]} for t in ts] for ts in found]))
 """
