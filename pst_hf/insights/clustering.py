@@ -16,8 +16,10 @@ NEIGHBOURS, NEIGHBOURS_AMONG = 25, 1000
 # Above 0, small clusters merge sooner than large ones, so that no theme goes to a stray topic.
 SIZE_PENALTY = 0.2
 NAME_WEIGHT, ROUNDS = 0.3, 3
-# Cosines: of a topic that is a name's synonym, of a cluster that belongs to a name, and of a topic that fits a theme.
-SYNONYM, BELONGS, FITS = 0.7, 0.5, 0.2
+# Cosines: of a topic that is a name's synonym, of a cluster that may belong to a name, and of a topic that fits a theme.
+SYNONYM, BELONGS, FITS = 0.7, 0.3, 0.2
+# The share of all mentions from which a cluster is a subject of its own.
+MAIN_SUBJECT = 0.2
 # The share of a cluster's mentions at which its commonest topic names it, by whether that is also the most central.
 PREVAILS = {True: 0.2, False: 0.3}
 
@@ -85,9 +87,7 @@ def sort_into(space: TopicSpace, names: np.ndarray, placed: dict[int, int]) -> n
     themes = unit(names + space.centres(space.vectors, seeds, size))
     found = find_themes(space)
     clusters = space.centres(space.vectors, found, found.max() + 1)
-    is_free = (clusters @ themes.T).max(axis=1) < BELONGS
-    # A cluster that is mostly placed already has its theme, however unlike the theme's name it is.
-    is_free &= _share(space, found, seeds != NOWHERE) < 0.5
+    is_free = _uncovered(space, found, clusters, themes, seeds)
     for _ in range(ROUNDS):
         labels = (space.vectors @ np.concatenate([themes, clusters[is_free]]).T).argmax(axis=1)
         labels[list(fixed)] = list(fixed.values())
@@ -108,6 +108,19 @@ def name_theme(space: TopicSpace, topics: Sequence[str], members: np.ndarray) ->
     # "charger & charge" would say one thing twice.
     second = next((each for each in others if names[each] @ names[best] < SYNONYM), best)
     return " & ".join(topics[members[each]] for each in sorted({best, second}))
+
+
+def _uncovered(
+    space: TopicSpace, found: np.ndarray, clusters: np.ndarray, themes: np.ndarray, seeds: np.ndarray
+) -> np.ndarray:
+    """Tell for each cluster whether no theme covers it: it is far from all, or nearer to a main subject without one."""
+    closeness, sizes = clusters @ themes.T, np.bincount(found[found != NOWHERE], space.counts[found != NOWHERE])
+    # A cluster that is mostly placed already has its theme, however unlike the theme's name it is.
+    is_claimed = _share(space, found, seeds != NOWHERE) >= 0.5
+    is_claimed[closeness.argmax(axis=0)[closeness.max(axis=0) >= FITS]] = True
+    is_subject = ~is_claimed & (sizes >= MAIN_SUBJECT * sizes.sum()) & (closeness.max(axis=1) < SYNONYM)
+    rival = (clusters @ clusters[is_subject].T).max(axis=1, initial=BELONGS)
+    return ~is_claimed & (closeness.max(axis=1) < rival)
 
 
 def _share(space: TopicSpace, labels: np.ndarray, is_counted: np.ndarray) -> np.ndarray:

@@ -56,9 +56,15 @@ def test_a_term_does_not_join_a_shorter_one_with_another_meaning(minilm):
     assert list(topics) == ["service", "service animal", "battery", "battery", "Touch", "Touch Bar", "Touch ID"]
 
 
-def test_a_clause_gets_its_polarity_from_what_the_terms_taught(minilm, tmp_path, tiny_judge):
+def test_a_main_subject_that_no_name_covers_stays_under_other(minilm):
+    rows = [*PLAIN, record("The service was rude.", "service")]
+    found = themes_of(summarize(rows, themes=["service", "price"], embedding_model=minilm))
+    assert [{found[term] for term in terms} for terms in SAID.values()] == [{"service"}, {"other"}, {"price"}]
+
+
+def test_a_clause_gets_its_polarity_from_what_the_terms_taught(minilm, tiny_judge):
     known = [review((term, side)) for term in ("food", "price") for side in ("negative", "positive")] * 25
-    rows = [*known, record("The food was awful."), record("The food was great.")]
+    rows = [*PLAIN, *known, record("The food tasted awful."), record("The food tasted great.")]
     summary = summarize(rows, themes=["food", "price"], embedding_model=minilm, sentiment_model=tiny_judge)
     assert list(summary.mentions.query("term == ''").polarity) == ["negative", "positive"]
 
