@@ -73,7 +73,8 @@ class Plan:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        rest = stored | {"stages": {name: StagePlan(**stage) for name, stage in stored["stages"].items()}}
+        rest = dict(stored)
+        rest["stages"] = {name: StagePlan(**stage) for name, stage in stored["stages"].items()}
         common = {each.name: rest.pop(each.name) for each in fields(cls) if each.name in rest}
         return cls(**common, method_settings=rest)
 

@@ -61,7 +61,8 @@ def read_settings(args: argparse.Namespace) -> Settings:
         if not equals or not column.strip():
             raise PSTError(f"write --where as COLUMN=VALUE, not as {condition!r}.")
         where.setdefault(column.strip(), []).append(value)
-    return Settings(**{field.name: getattr(args, field.name) for field in fields(Settings)} | {"where": where})
+    others = {field.name: getattr(args, field.name) for field in fields(Settings) if field.name != "where"}
+    return Settings(where=where, **others)
 
 
 def check_outputs(args: argparse.Namespace, settings: Settings, inputs: Sequence[Path]) -> None:

@@ -90,16 +90,12 @@ def draw(
     def y(rate: float) -> float:
         return round(100 * (1 - min(rate / ceiling, 1)), 2)
 
+    def point(run: tuple[int, int], share: Share) -> Point:
+        (low, high), when = share.interval(), " to ".join(dict.fromkeys(map(timeline.label, run)))
+        return Point(x(sum(run) / 2), y(share.rate), y(high), y(low), f"{when}: {share.hits:,} of {share.reviews:,}")
+
     def points(shares: Series) -> list[Point]:
-        return [
-            Point(
-                x(sum(run) / 2),
-                y(share.rate),
-                *map(y, share.interval()[::-1]),
-                f"{' to '.join(dict.fromkeys(map(timeline.label, run)))}: {share.hits:,} of {share.reviews:,}",
-            )
-            for run, share in shares.items()
-        ]
+        return [point(run, share) for run, share in shares.items()]
 
     levels = []
     if step:

@@ -63,9 +63,8 @@ class TopicTable:
             row.append("; ".join(" ".join(TERM_SEPARATOR.sub(" ", names[key]).split()) for key in keys))
             by_rank = {ranks[mention.review]: mention for mention in reversed(own)}
             drawn = [by_rank[rank] for rank in heapq.nsmallest(QUOTES, by_rank)]
-            row += [quote_of(reviews[m.review].text, m.start, m.end).text for m in drawn] + [""] * (
-                QUOTES - len(drawn)
-            )
+            row += [quote_of(reviews[each.review].text, each.start, each.end).text for each in drawn]
+            row += [""] * (QUOTES - len(drawn))
             row += [own[0].theme] * self._has_themes
             for polarity in ("positive", "negative") if self._has_polarity else ():
                 row.append(len({mention.review for mention in own if mention.polarity == polarity}))

@@ -107,7 +107,8 @@ class Summary:
         return Page(self._corpus, self._tally, self._drivers, self._findings, self._settings)
 
     def _as_json(self) -> dict[str, Any]:
-        tally, spellings, terms = self._tally, self._corpus.spellings(), defaultdict(Counter)
+        tally, spellings = self._tally, self._corpus.spellings()
+        terms: dict[str, Counter[str]] = defaultdict(Counter)
         for mention in self._corpus.mentions:
             if mention.key:
                 terms[mention.theme][mention.key] += 1

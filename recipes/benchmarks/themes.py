@@ -68,7 +68,8 @@ def accuracy(records: Records, names: dict[str, str]) -> dict[str, float]:
 
 def purity(records: Records) -> dict[str, float]:
     """Score all terms, of any category, by whether their theme's commonest category is their own."""
-    terms, categories = themed_terms(records, "auto"), defaultdict(Counter)
+    terms = themed_terms(records, "auto")
+    categories: dict[str, Counter[str]] = defaultdict(Counter)
     for theme, gold in terms:
         categories[theme].update(gold)
     categories.pop("other", None)

@@ -18,7 +18,7 @@ from pst_hf.inference.torch_backend import window_tokenizer
 from pst_hf.models.loading import load_tokenizer
 from pst_hf.models.tokenizer_files import save_tokenizer
 from pst_hf.plain_text import plain_text, separates
-from tests.tiny import TAGS
+from tests.tiny import SCHEME
 
 PIECES = ["screen", "fan", "with", " ", " ", "\n", "(", ")", ",", "😍", "❤️", "<b>", "</b>", "<br>", "&amp;", "&nbsp;"]
 TEXTS = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)
@@ -48,7 +48,7 @@ def extractor(tiny_tagger):
 def all_inside(encoder, text):
     """The terms of a model that takes the whole text for one term."""
     offsets = encoder.tokenize([text])[0].offsets
-    return [term["text"] for term in decode_terms(text, offsets, 9 * np.eye(3)[[2] * len(offsets)], TAGS)]
+    return [term["text"] for term in decode_terms(text, offsets, 9 * np.eye(3)[[2] * len(offsets)], SCHEME)]
 
 
 def reviews(shared, name):
@@ -85,7 +85,9 @@ def test_unusual_terms_stay_whole(encoder, term):
 def test_whatever_the_logits_no_term_holds_a_break_or_ends_badly(encoder, text, seed):
     offsets = encoder.tokenize([text])[0].offsets
     logits = np.random.default_rng(seed).normal(size=(len(offsets), 3))
-    for term in decode_terms(text, offsets, logits, TAGS) + decode_starts_and_ends(text, offsets, logits[:, :2], "A"):
+    for term in decode_terms(text, offsets, logits, SCHEME) + decode_starts_and_ends(
+        text, offsets, logits[:, :2], "A"
+    ):
         assert term["text"] == text[term["start"] : term["end"]] == term["text"].strip()
         assert not separates(term["text"])
         assert not term["text"].endswith((" with", "(", ",", ">"))

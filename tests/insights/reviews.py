@@ -8,6 +8,7 @@ from pst_hf.spans import make_term
 TOPICS = ("service", "food", "price", "decor")
 LOCATIONS = ("Airport", "Docks", "Harbour", "Mall", "Station")
 FIRST_LATE_MONTH = 9
+WORDS = {"negative": "awful", "positive": "great", None: "there"}
 
 
 def review(*opinions, **fields):
@@ -15,7 +16,7 @@ def review(*opinions, **fields):
     text, terms = "", []
     for term, polarity in opinions:
         start = len(text := text + "The ")
-        text += f"{term} was {dict(negative='awful', positive='great').get(polarity, 'there')}. "
+        text += f"{term} was {WORDS[polarity]}. "
         terms.append(make_term(text, start, start + len(term)) | ({"polarity": polarity} if polarity else {}))
     return {"text": text.strip() or "We came on a Monday.", "terms": terms, **fields}
 

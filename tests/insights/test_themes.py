@@ -57,7 +57,7 @@ def test_a_term_does_not_join_a_shorter_one_with_another_meaning(minilm):
 
 
 def test_a_main_subject_that_no_name_covers_stays_under_other(minilm):
-    rows = [*PLAIN, record("The service was rude.", "service")]
+    rows = PLAIN + [row for row in PLAIN if "tasted" in row["text"]] * 3
     found = themes_of(summarize(rows, themes=["service", "price"], embedding_model=minilm))
     assert [{found[term] for term in terms} for terms in SAID.values()] == [{"service"}, {"other"}, {"price"}]
 
