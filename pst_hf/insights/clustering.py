@@ -16,7 +16,7 @@ NEIGHBOURS, NEIGHBOURS_AMONG = 25, 1000
 # Above 0, small clusters merge sooner than large ones, so that no theme goes to a stray topic.
 SIZE_PENALTY = 0.2
 NAME_WEIGHT, ROUNDS = 0.3, 3
-# Cosines: of a topic that is a name's synonym, of a cluster that may belong to a name, and of a topic that fits a theme.
+# Cosines: of a topic that is a name's synonym, a cluster that may belong to a name, and a topic that fits a theme.
 SYNONYM, BELONGS, FITS = 0.7, 0.3, 0.2
 # The share of all mentions from which a cluster is a subject of its own.
 MAIN_SUBJECT = 0.2
@@ -113,7 +113,7 @@ def name_theme(space: TopicSpace, topics: Sequence[str], members: np.ndarray) ->
 def _uncovered(
     space: TopicSpace, found: np.ndarray, clusters: np.ndarray, themes: np.ndarray, seeds: np.ndarray
 ) -> np.ndarray:
-    """Tell for each cluster whether no theme covers it: it is far from all, or nearer to a main subject without one."""
+    """Mark the clusters that are far from every theme, or nearer to a main subject that has no theme."""
     closeness, sizes = clusters @ themes.T, np.bincount(found[found != NOWHERE], space.counts[found != NOWHERE])
     # A cluster that is mostly placed already has its theme, however unlike the theme's name it is.
     is_claimed = _share(space, found, seeds != NOWHERE) >= 0.5

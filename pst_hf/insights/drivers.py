@@ -52,7 +52,7 @@ def estimate_drivers(tally: Tally) -> list[Driver]:
     if not shown:
         return []
     are_clear = multipletests([p_values[place] for place, _ in shown], method="holm")[0]
-    effects, lows, highs = fit.params.tolist(), *intervals.T.tolist()
+    effects, (lows, highs) = fit.params.tolist(), intervals.T.tolist()
     return [
         Driver(*key, int(columns[key].sum()), effects[place], lows[place], highs[place], bool(is_clear))
         for (place, key), is_clear in zip(shown, are_clear, strict=True)
