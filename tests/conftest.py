@@ -50,6 +50,14 @@ def tiny_teacher(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def tiny_judge(tmp_path_factory):
+    """A sentiment classifier with random weights, and so without an opinion."""
+    from tests.tiny import build_encoder
+
+    return build_encoder(tmp_path_factory.mktemp("judge"), id2label={0: "negative", 1: "positive"})
+
+
+@pytest.fixture(scope="session")
 def tiny_tagger(tiny_encoder, tmp_path_factory):
     """Trained on the built-in sample."""
     from tests.tiny import train_tagger

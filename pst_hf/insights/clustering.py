@@ -18,6 +18,8 @@ SIZE_PENALTY = 0.2
 NAME_WEIGHT, ROUNDS = 0.3, 3
 # Cosines: of a topic that is a name's synonym, a cluster that may belong to a name, and a topic that fits a theme.
 SYNONYM, BELONGS, FITS = 0.7, 0.3, 0.2
+# The cosine from which two clusters are one theme.
+TWINS = 0.78
 # The share of all mentions from which a cluster is a subject of its own.
 MAIN_SUBJECT = 0.2
 # The share of a cluster's mentions at which its commonest topic names it, by whether that is also the most central.
@@ -73,6 +75,18 @@ def find_themes(space: TopicSpace) -> np.ndarray:
     return np.where(_fits(space, labels, size), labels, NOWHERE)
 
 
+def join_twins(space: TopicSpace, labels: np.ndarray) -> np.ndarray:
+    """Join the clusters that are about one thing. The largest subject is often cut in two: "food" and "pizza"."""
+    while labels.max() > 0:
+        centres = space.centres(space.own, labels, labels.max() + 1)
+        closeness = np.triu(centres @ centres.T, k=1)
+        if closeness.max() < TWINS:
+            break
+        kept, gone = np.unravel_index(closeness.argmax(), closeness.shape)
+        labels = np.where(labels == gone, kept, labels)
+    return labels
+
+
 def sort_into(space: TopicSpace, names: np.ndarray, placed: dict[int, int]) -> np.ndarray:
     """Return for each topic the place of its theme among the `names`, or `NOWHERE`. Those `placed` stay so.
 
@@ -103,7 +117,8 @@ def name_theme(space: TopicSpace, topics: Sequence[str], members: np.ndarray) ->
     counts, names = space.counts[members], space.names[members]
     merit = names @ unit(np.sqrt(counts) @ names) + 0.15 * np.log(counts)
     best, *others = np.argsort(-merit, kind="stable")
-    if counts[0] >= PREVAILS[bool(best == 0)] * counts.sum():
+    stands_alone = best == 0 and counts[0] >= 2 * counts[1:].max(initial=0)
+    if stands_alone or counts[0] >= PREVAILS[bool(best == 0)] * counts.sum():
         return topics[members[0]]
     # "charger & charge" would say one thing twice.
     second = next((each for each in others if names[each] @ names[best] < SYNONYM), best)

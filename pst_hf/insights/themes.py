@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pst_hf.insights.clauses import Clauses
-from pst_hf.insights.clustering import NOWHERE, TopicSpace, find_themes, name_theme, sort_into, unit
+from pst_hf.insights.clustering import NOWHERE, TopicSpace, find_themes, join_twins, name_theme, sort_into, unit
 from pst_hf.insights.reviews import Corpus, Mention
 from pst_hf.insights.tally import OTHER
 from pst_hf.insights.topics import gather, term_key, usual_spelling
@@ -151,7 +151,7 @@ class Themer:
         return f"{text[max(start, mention.start - 120) : mention.start]}it{text[mention.end : end]}"
 
     def _found_themes(self, topics: list[str], placed: Mapping[int, str]) -> list[str]:
-        labels, themes = find_themes(self._space), [OTHER] * len(topics)
+        labels, themes = join_twins(self._space, find_themes(self._space)), [OTHER] * len(topics)
         for label in set(labels.tolist()) - {NOWHERE}:
             members = np.flatnonzero(labels == label)
             free = np.array([member for member in members if member not in placed])

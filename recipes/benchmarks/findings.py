@@ -4,7 +4,7 @@
 
 `terms.jsonl` is what `extract` gives, with polarities, for reviews that have `stars`. To reach each size its reviews
 are repeated, with random dates and locations. Repeats are read anew, but they add no new terms as other reviews would.
-The largest size runs with a tiny random encoder in place of both models, which measures all the work but theirs.
+Growth is measured on one thread with a tiny random encoder in place of both models: all the work but theirs.
 
 The simulations draw 5,000 of the themed reviews with replacement, over 18 months and ten locations. The runs in
 `--work_dir` are reused.
@@ -33,7 +33,7 @@ SEEDS = (20, 200)
 
 
 def cost(work: Path, records: list[dict[str, Any]], size: int, *flags: Any) -> dict[str, float]:
-    """Summarize so many reviews in a process of its own, on one thread, unless `work` has the result."""
+    """Summarize so many reviews in a process of its own, unless `work` has the result."""
     if not (result := work / "cost.json").exists():
         work.mkdir(parents=True, exist_ok=True)
         rng = random.Random(0)
@@ -41,7 +41,7 @@ def cost(work: Path, records: list[dict[str, Any]], size: int, *flags: Any) -> d
             for record in islice(cycle(records), size):
                 day = datetime.date(2025, 1, 1) + datetime.timedelta(rng.randrange(30 * MONTHS))
                 print(json.dumps(record | {"date": str(day), "location": f"L{rng.randrange(LOCATIONS)}"}), file=file)
-        columns = ["--by", "location", "--date", "date", "--rating", "stars", "--themes", "auto", "--num_threads", 1]
+        columns = ["--by", "location", "--date", "date", "--rating", "stars", "--themes", "auto"]
         measured = measured_command("summarize", work / "terms.jsonl", *columns, "--output", work / "s.html", *flags)
         write_json(result, {"reviews": size, **measured, "load_average": round(os.getloadavg()[1], 1)})
     return read_json(result)
@@ -51,7 +51,7 @@ def tiny_models(folder: Path) -> list[str]:
     if not folder.exists():
         config = Path(build_tiny_encoder(folder), "config.json")
         write_json(config, read_json(config) | {"id2label": {"0": "negative", "1": "positive"}})
-    return ["--embedding_model", str(folder), "--sentiment_model", str(folder)]
+    return ["--embedding_model", str(folder), "--sentiment_model", str(folder), "--num_threads", "1"]
 
 
 def themed(mentions: Path, records: list[dict[str, Any]]) -> Any:
@@ -116,8 +116,8 @@ def main() -> None:
     work, records = args.work_dir, read_json_lines(args.terms)
     mentions = work / "10000" / "mentions.jsonl"
     # Before anything large is imported, since a child's peak memory starts at its parent's.
-    real = [cost(work / "1000", records, 1000), cost(work / "10000", records, 10_000, "--mentions", mentions)]
     tiny = [cost(work / f"tiny-{size}", records, size, *tiny_models(work / "tiny")) for size in (10_000, 100_000)]
+    real = cost(work / "10000", records, 10_000, "--mentions", mentions)
     tally, seeds = themed(mentions, records), range(max(SEEDS))
     results = {
         "machine": machine("scipy", "statsmodels"),

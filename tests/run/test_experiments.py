@@ -39,7 +39,10 @@ def test_every_recipe_parses_into_a_plan_whose_rounds_have_sentences():
 def test_the_variants_of_a_table_differ():
     for table in GRID["tables"]:
         for size in GRID["sizes"]:
-            configs = [str(PSTConfig(**each.settings())) for each in experiments(table, size, [0])]
+            configs = [
+                str([PSTConfig(**each.settings()), GRID["variants"][each.variant].get("polarities")])
+                for each in experiments(table, size, [0])
+            ]
             assert len(set(configs)) == len(configs), table
 
 
@@ -67,7 +70,7 @@ class Started(Exception):
 
 
 @pytest.mark.parametrize("experiment", DISTINCT_RUNS, ids=lambda each: each.name)
-def test_a_recipe_starts(experiment, data, tiny_encoder, tmp_path, monkeypatch):
+def test_a_recipe_starts(experiment, data, tiny_encoder, tiny_judge, tmp_path, monkeypatch):
     def stop(*_, **__):
         raise Started
 
@@ -76,6 +79,8 @@ def test_a_recipe_starts(experiment, data, tiny_encoder, tmp_path, monkeypatch):
     # The sample is too small for their sizes.
     smaller = {"max_train_samples": 100, "subset_increment": settings.get("subset_increment") and 10}
     encoder = {} if settings.get("architecture") == "bilstm" else {"model_name_or_path": tiny_encoder}
+    if settings.get("sentiment"):
+        encoder["sentiment_model_name_or_path"] = str(tiny_judge)
     with pytest.raises(Started):
         ProgressiveSelfTrainer(PSTConfig(**settings | smaller | encoder, output_dir=tmp_path, use_cpu=True)).train()
 

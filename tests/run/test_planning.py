@@ -178,5 +178,6 @@ def test_a_folder_from_when_auto_was_pst_dis_goes_on_as_that(tiny_encoder, encod
     results = quick_run("encoder", "old", **settings, language="xx")
     assert (results["plan"]["method"], "discriminator-0" in trainings) == ("pst_dis", True)
     trainings.clear()
-    assert quick_run("encoder", "old", **settings, language="xx", method="pst_dis") == results
+    spelled_out = {"method": "pst_dis", "min_discriminator_accuracy": 0.6}
+    assert quick_run("encoder", "old", **settings, language="xx", **spelled_out) == results
     assert not trainings

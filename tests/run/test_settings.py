@@ -74,7 +74,7 @@ def test_fine_tuning_is_gentler_the_more_terms_the_pretraining_saw():
         (["--num_rounds", "0"], "", "num_rounds must be above 0"),
         (["--method", "best"], "", "method must be one of"),
         (["--train_file", "absent.xml"], "", "absent.xml: no such file"),
-        (["--unlabeled_file", str(sample.UNLABELED_FILE)], "", "no labelled data"),
+        (["--unlabeled_file", str(sample.UNLABELED_FILE), "--starter", "false"], "", "only the starter corpus"),
         (["--train_file", str(sample.TRAIN_FILE), "--method", "pst"], "", "needs raw reviews"),
         (["--model_name_or_path", "./absent"], "", "there is no model folder ./absent"),
         (["--model_name_or_path", "."], "", "has no config.json"),

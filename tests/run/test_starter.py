@@ -17,7 +17,7 @@ from pst_hf.spans import ASPECT, POLARITIES
 from pst_hf.tags import TagScheme
 from tests.tiny import planned, quick_run
 
-STEPS = {"starter": 120, "baseline": 20, "teacher": 10, "student": 10, "finetune": 5}
+STEPS = {"starter": 200, "baseline": 20, "teacher": 10, "student": 10, "finetune": 5}
 
 
 @pytest.fixture(scope="module")

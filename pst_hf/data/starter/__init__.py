@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 from pst_hf.errors import DataError
@@ -19,13 +20,16 @@ def kinds() -> list[str]:
 
 def read_corpus(only: Iterable[str] | None = None) -> list[Record]:
     """Return the sentences of these kinds of review, or of all."""
-    records = []
-    for file in (FOLDER / f"{kind}.txt" for kind in (kinds() if only is None else only)):
-        for number, line in enumerate(file.read_text("utf-8").splitlines(), start=1):
-            if re.search(r"[\[\]|]", _TERM.sub("", line)):
-                raise DataError(str(file), "write a term as [term|+], [term|-] or [term|0]", f"line {number}")
-            records.append(parse_line(line))
-    return records
+    return [record for kind in (kinds() if only is None else only) for record in _read(FOLDER / f"{kind}.txt")]
+
+
+@cache
+def _read(file: Path) -> list[Record]:
+    lines = file.read_text("utf-8").splitlines()
+    for number, line in enumerate(lines, start=1):
+        if re.search(r"[\[\]|]", _TERM.sub("", line)):
+            raise DataError(str(file), "write a term as [term|+], [term|-] or [term|0]", f"line {number}")
+    return list(map(parse_line, lines))
 
 
 def parse_line(line: str) -> Record:
