@@ -1,5 +1,4 @@
 import csv
-import shutil
 from pathlib import Path
 
 import pytest
@@ -7,8 +6,6 @@ import pytest
 from pst_hf.cli.main import main
 from pst_hf.data import sample
 from pst_hf.files import read_json
-from pst_hf.methods.distill import Distill
-from pst_hf.planning.choices import DEFAULT_ENCODER
 
 
 @pytest.fixture
@@ -39,17 +36,6 @@ def test_with_a_model_nothing_is_trained_and_terms_are_found_again_only_for_chan
         file.write("A,5,01/01/2025,The keyboard is good.\r\n")
     assert (analyze("--model", tiny_tagger), "found earlier" in analyze.said) == (0, False)
     assert "41 reviews" in Path("findings.html").read_text(encoding="utf-8")
-
-
-def test_without_a_model_one_with_sentiment_is_trained_once(analyze, tiny_encoder, trainings):
-    for name in (DEFAULT_ENCODER, Distill.default_teacher):
-        shutil.copytree(tiny_encoder, name)  # a folder of that name is loaded in place of the Hub's
-    assert analyze("--time_budget", 0.001) == 0
-    assert "B-negative" in read_json(Path("findings.analysis/model/config.json"))["label2id"]
-    assert "student-1" in trainings
-    trainings.clear()
-    assert (analyze(), trainings) == (0, {})
-    assert "40 reviews" in Path("findings.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

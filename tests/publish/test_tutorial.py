@@ -4,66 +4,66 @@ import shlex
 import shutil
 from pathlib import Path
 
+import openpyxl
+
 from pst_hf.cli.main import main
 from pst_hf.data import sample
-from pst_hf.files import read_json, read_json_lines, write_json
-from pst_hf.labelling.files import label_studio_setup
+from pst_hf.files import read_json
+from pst_hf.insights.sorting import ENGLISH_EMBEDDINGS
 from pst_hf.methods.distill import Distill
-from pst_hf.planning.choices import DEFAULT_ENCODER
+from pst_hf.planning.choices import DEFAULT_ENCODER, SENTIMENT_TEACHER
 
 TUTORIAL = (Path(__file__).parents[2] / "docs" / "tutorial.md").read_text(encoding="utf-8")
-SHORT_TRAINING = """
-learning_rate: 5e-3
-num_rounds: 1
-max_unlabeled_samples: 40
-num_threads: 1
-stages: {baseline: {max_steps: 60}, teacher: {max_steps: 1}, student: {max_steps: 1}, finetune: {max_steps: 1}}
-"""
+SHORTEST = ["--time_budget", "0.001", "--num_threads", "1"]
 
 
 def blocks(language):
     return re.findall(rf"```{language}\n(.*?)```", TUTORIAL, re.DOTALL)
 
 
-def write_the_readers_files(encoder):
-    for name in (DEFAULT_ENCODER, Distill.default_teacher):
-        shutil.copytree(encoder, name)  # a folder of that name is loaded in place of the Hub's
-    Path("groups.txt").write_text(blocks("text")[0])
-    reviews = sample.UNLABELED_FILE.read_text(encoding="utf-8").splitlines()
+def write_the_readers_files():
+    Path("themes.txt").write_text(blocks("text")[0])
+    reviews = sample.UNLABELED_FILE.read_text(encoding="utf-8").splitlines()[:60]
     with Path("reviews.csv").open("w", encoding="utf-8", newline="") as file:
-        rows = [["AB"[number % 2], 1 + number % 5, review] for number, review in enumerate(reviews)]
-        csv.writer(file).writerows([["product", "stars", "review"], *rows])
-    tasks = []
-    for row in read_json_lines(sample.TRAIN_FILE):
-        values = [
-            {"start": t["start"], "end": t["end"], "text": t["text"], "labels": ["ASPECT"]} for t in row["terms"]
-        ]
-        results = [{"from_name": "label", "to_name": "text", "type": "labels", "value": value} for value in values]
-        tasks.append({"id": len(tasks), "data": {"text": row["text"]}, "annotations": [{"result": results}]})
-    write_json(Path("labels.json"), tasks)
+        rows = [["AB"[n % 2], f"2025-0{1 + n % 9}-01", 1 + n % 5, review] for n, review in enumerate(reviews)]
+        csv.writer(file).writerows([["product", "date", "stars", "review"], *rows])
 
 
-def accept_the_suggestions():
-    tasks = read_json(Path("next.json"))
-    write_json(Path("labels-2.json"), [task | {"annotations": task["predictions"]} for task in tasks])
+def check_thirty_rows():
+    book = openpyxl.load_workbook("next.xlsx")
+    sheet = next(each for each in book if each["A1"].value == "checked")
+    for number, row in enumerate(sheet.iter_rows(min_row=2, max_row=31)):
+        for cell in row[2:]:
+            cell.value = None
+        row[0].value, row[2].value = "x", re.search(r"\w+", row[1].value)[0]
+        row[3].value = ("negative", "positive")[number % 2]
+    book.save("next.xlsx")
 
 
-def test_the_tutorial_leads_to_a_summary_and_a_pushed_model(hub, tiny_encoder, tmp_path, monkeypatch):
+def test_the_tutorial_leads_from_reviews_alone_to_findings_and_a_pushed_model(
+    hub, tiny_encoder, tiny_judge, tmp_path, monkeypatch, trainings
+):
     monkeypatch.chdir(tmp_path)
-    write_the_readers_files(tiny_encoder)
-    Path("short.yaml").write_text(SHORT_TRAINING)
-    for line in "".join(blocks("sh")).replace("\\\n", "").splitlines():
+    # A folder of that name is loaded in place of the Hub's model.
+    for name in (DEFAULT_ENCODER, Distill.default_teacher, ENGLISH_EMBEDDINGS):
+        shutil.copytree(tiny_encoder, name)
+    shutil.copytree(tiny_judge, SENTIMENT_TEACHER)
+    write_the_readers_files()
+    trained = []
+    for line in "".join(blocks("sh")).splitlines():
         program, command, *flags = shlex.split(line)
-        assert (program, main([command, *flags, *["--config", "short.yaml"] * (command == "train")])) == ("pst-hf", 0)
+        may_train = command in ("analyze", "train") and "--model" not in flags
+        assert (program, main([command, *flags, *SHORTEST * may_train])) == ("pst-hf", 0)
+        trained.append("student-1" in trainings)
+        trainings.clear()
         if command == "suggest":
-            accept_the_suggestions()
+            check_thirty_rows()
 
-    assert blocks("xml") == [label_studio_setup(["ASPECT"]) + "\n"]
-    first, second = (read_json(Path("out", name, "results.json"))["data"] for name in ("first", "second"))
-    assert second["validation"] == first["validation"]
-    assert second["train"]["sentences"] == first["train"]["sentences"] + 100
-    with Path("summary.csv").open(encoding="utf-8-sig") as file:
-        assert "screen" in [row["topic"] for row in csv.DictReader(file)]
+    assert trained == [True, False, False, True, False, False]
+    for model in ("findings.analysis/model", "out/mine"):
+        assert "B-negative" in read_json(Path(model, "config.json"))["label2id"]
+    assert read_json(Path("out/mine/results.json"))["data"]["train"]["sentences"] == 30
+    assert {"screen", "battery", "price"} <= {each["name"] for each in read_json(Path("findings.json"))["themes"]}
     assert hub.repositories["me/laptop-aspects"].files["model.safetensors"] == (
-        Path("out/second/model.safetensors").read_bytes()
+        Path("out/mine/model.safetensors").read_bytes()
     )
