@@ -13,6 +13,7 @@ from study.plots import plot_gains, plot_labels, plot_rounds
 from study.tables import Result, Row, measured_tables
 
 MARK = "<!-- All that follows is written by `python recipes/experiments.py report`. -->"
+WHOLE_REVIEW_VARIANTS = ("auto", "sentiment", "no_labels", "labels_50")
 
 
 def write_page(page: Path, results: Path) -> None:
@@ -111,8 +112,8 @@ def _whole_reviews(rows: list[Row]) -> Iterator[str]:
         | {"Sentences, pipeline": _spread([run["pipeline"]["f1"] for run in row.runs])}
         | {"Joined, `extract`": _spread([run["pipeline"]["joined"]["extract"]["f1"] for run in row.runs])}
         | {"Joined, pipeline": _spread([run["pipeline"]["joined"]["f1"] for run in row.runs])}
-        for row in rows
-        if row.variant in ("auto", "sentiment") and all("joined" in run.get("pipeline", {}) for run in row.runs)
+        for row in {(each.data_set, each.variant): each for each in rows}.values()
+        if row.variant in WHOLE_REVIEW_VARIANTS and all("joined" in (run.get("pipeline") or {}) for run in row.runs)
     ]
     if cells:
         yield "### The stock pipeline on whole reviews"

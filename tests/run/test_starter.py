@@ -1,6 +1,7 @@
 """Runs without labels, and with few."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
@@ -10,12 +11,14 @@ from pst_hf import Extractor, PSTConfig, PSTError
 from pst_hf.cli.main import main
 from pst_hf.data import sample
 from pst_hf.files import read_json, read_json_lines, write_json_lines
+from pst_hf.methods import METHODS
 from pst_hf.models.heads import carry_head_over
 from pst_hf.models.loading import load_with_new_head
 from pst_hf.output.narration import summary
+from pst_hf.planning.choices import choose_starter
 from pst_hf.spans import ASPECT, POLARITIES
 from pst_hf.tags import TagScheme
-from tests.tiny import planned, quick_run
+from tests.tiny import planned, quick_run, sample_data
 
 STEPS = {"starter": 200, "baseline": 20, "teacher": 10, "student": 10, "finetune": 5}
 
@@ -95,7 +98,7 @@ def test_another_language_is_told_what_it_gets(unlabelled, train, tmp_path):
         language="de",
         method="supervised",
         teacher_model_name_or_path=[],
-        stages={"starter": {"max_steps": 120}},
+        stages={"starter": {"max_steps": STEPS["starter"]}},
     )
     assert "The starter corpus is in English" in summary(results, tmp_path)
 
@@ -106,6 +109,15 @@ def test_another_language_is_told_what_it_gets(unlabelled, train, tmp_path):
 )
 def test_only_the_default_recipe_takes_the_starter_unasked(settings, expected):
     assert planned(PSTConfig(**settings)).plan.starter is expected
+
+
+@pytest.mark.parametrize(
+    ("size", "sentiment", "expected"),
+    [(299, False, True), (300, False, False), (999, True, True), (1000, True, False)],
+)
+def test_enough_labels_do_without_the_starter(size, sentiment, expected):
+    data = replace(sample_data(), train=sample_data().train[:1] * size, sentiment=sentiment)
+    assert choose_starter(PSTConfig(), data, METHODS["distill"]) is expected
 
 
 @pytest.mark.parametrize("flags", [["--method", "pst_dis"], ["--starter", "false"], ["--post_train"]])
