@@ -118,6 +118,7 @@ def _trace(model: PreTrainedModel) -> Any:
         input_names=names,
         output_names=["logits"],
         dynamic_shapes={name: {0: "batch_size", 1: "sequence_length"} for name in names},
+        dynamo=True,
         opset_version=20,  # the first with GELU as one operator
         verbose=False,
     )

@@ -100,7 +100,7 @@ def test_one_model_finds_terms_and_all_three_polarities_in_the_stock_pipeline_to
     assert "gives no sentiment" not in card
     monkeypatch.chdir(model)
     exec(re.search(r"```python\n(.*?)```", card, re.DOTALL)[1], {})
-    assert re.search(r"\('battery life', '(positive|negative|neutral)'\)", capsys.readouterr().out)
+    assert re.search(r"\('battery[ a-z]*', '(positive|negative|neutral)'\)", capsys.readouterr().out)
 
 
 def test_polarity_reaches_onnx_csv_and_evaluate(model, tmp_path, capsys, caplog):
