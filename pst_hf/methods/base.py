@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 from pst_hf.data.starter import read_corpus
 from pst_hf.data.table import counted
 from pst_hf.methods.cross_validation import predict_out_of_fold
-from pst_hf.methods.polarity import learn_from_the_pool
+from pst_hf.methods.polarity import keep_starters_polarities, learn_from_the_pool
 from pst_hf.methods.starter import learn_starter
 from pst_hf.plan import Plan
 
@@ -160,6 +160,8 @@ class Method:
             run = replace(run, prepared=learn_starter(run, "starter", run.encoder))
         if self.plan.learns_polarity_from_pool:
             run = learn_from_the_pool(run)
+        if self.plan.starter and self.plan.sentiment and run.prepared:
+            run = keep_starters_polarities(run, run.prepared)
         if self.plan.folds:
             run.history.out_of_fold = predict_out_of_fold(run)
         baseline = run.train_tagger("baseline", "baseline", run.data.train, run.start)

@@ -1,4 +1,4 @@
-"""Teaching praise from complaint with the raw reviews, before any method's baseline."""
+"""Teaching praise from complaint where the labels do not, before any method's baseline."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,10 +8,11 @@ import numpy as np
 
 from pst_hf.engine.mapping import map_rows
 from pst_hf.inference.extractor import Extractor
-from pst_hf.spans import word_spans
+from pst_hf.spans import POLARITIES, word_spans
 from pst_hf.tags import softmax, word_of_each_token
 
 if TYPE_CHECKING:
+    from pst_hf.engine.encoders import Trained
     from pst_hf.methods.run import Run
 
 # Even a review with the most stars has complaints, and one with the fewest has praise.
@@ -32,6 +33,17 @@ def learn_from_the_pool(run: "Run") -> "Run":
     texts = labelled + (run.data.pool if run.plan.num_rounds else [])
     praise = run.engine.column("praise", model, texts, _judge_words, "praise")
     return replace(run, prepared=model, praise=dict(zip(texts, praise, strict=True)))
+
+
+def keep_starters_polarities(run: "Run", starter: "Trained") -> "Run":
+    """Return the run with the starter's opinion of each labelled text that has a term without a polarity.
+
+    Nothing else would teach polarity in those texts, and learning only their boundaries makes it drift.
+    """
+    labelled = (*run.data.train, *run.data.validation)
+    texts = [each["text"] for each in labelled if any(t.get("polarity") not in POLARITIES for t in each["terms"])]
+    praise = run.engine.column("praise", starter, texts, _judge_words, "praise") if texts else []
+    return replace(run, praise={**dict(zip(texts, praise, strict=True)), **run.praise})
 
 
 def _first_opinions(run: "Run") -> dict[str, list[float]]:

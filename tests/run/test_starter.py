@@ -18,6 +18,7 @@ from pst_hf.output.narration import summary
 from pst_hf.planning.choices import choose_starter
 from pst_hf.spans import ASPECT, POLARITIES
 from pst_hf.tags import TagScheme
+from pst_hf.training.sentiment import SentimentTrainer
 from tests.tiny import planned, quick_run, sample_data
 
 STEPS = {"starter": 200, "baseline": 20, "teacher": 10, "student": 10, "finetune": 5}
@@ -83,6 +84,21 @@ def test_few_labels_are_all_learnt_with_their_own_types_and_scored_in_folds(unla
     assert "In cross-validation, the baseline scores" in (model / "report.html").read_text("utf-8")
     assert "did not help" not in summary(results, model)
     assert train(model, train_file=tmp_path / "few.jsonl", starter=True) == results
+
+
+def test_labels_without_polarities_are_learnt_with_the_starters_opinion_of_them(train, tmp_path, monkeypatch):
+    seen, record_labels = {}, SentimentTrainer.record_labels
+
+    def watched(self, record, offsets):
+        labels = record_labels(self, record, offsets)
+        seen[record["text"]] = sum(sum(token[len(self.scheme.plain_names) :]) for token in labels)
+        return labels
+
+    monkeypatch.setattr(SentimentTrainer, "record_labels", watched)
+    records = [record for record in read_json_lines(sample.TRAIN_FILE) if record["terms"]][:12]
+    write_json_lines(tmp_path / "few.jsonl", records)
+    train(tmp_path / "model", train_file=tmp_path / "few.jsonl", starter=True, sentiment=True)
+    assert min(seen[record["text"]] for record in records) >= 1
 
 
 def test_a_deleted_card_of_a_run_without_scores_is_written_again(unlabelled, train, tmp_path):

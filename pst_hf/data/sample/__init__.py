@@ -8,8 +8,8 @@ UNLABELED_FILE: Path = Path(__file__).with_name("reviews.txt")
 
 # In none of the files, so a model trained on the sample has not seen them.
 NEW_SENTENCES: tuple[str, ...] = (
-    "The keyboard is a joy, but the battery life lets it down.",
-    "I had to call customer support twice about the charger.",
-    "For this price, the screen is hard to beat.",
+    "The keyboard is excellent, but the battery life is too short.",
+    "Customer support was useless, and the charger broke within a week.",
+    "Great screen for the price, though the fan gets loud.",
     "My neighbour ordered one the day after trying mine.",
 )
