@@ -21,8 +21,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from common import build_tiny_encoder, machine, measured_command
 
-from benchmarks.common import build_tiny_encoder, machine, measured_command
 from pst_hf.files import read_json, read_json_lines, write_json
 
 REVIEWS, LOCATIONS, MONTHS = 5000, 10, 18

@@ -12,10 +12,10 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
+from common import machine
 from defusedxml import ElementTree
 
 import pst_hf
-from benchmarks.common import machine
 from pst_hf.files import read_json_lines, write_json
 
 RES16_NAMES = {name: name for name in ("food", "drinks", "service", "ambience")}
