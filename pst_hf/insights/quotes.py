@@ -47,7 +47,7 @@ class QuotePicker:
         if not quotes:
             return []
         likeness = _likeness([quote.text for quote in quotes])
-        merit = 2 * np.array([self._sureness(each) for each in sample]) + _ranks(likeness.mean(axis=1)) / 2
+        merit = 5 * np.array([self._sureness(each) for each in sample]) + _ranks(likeness.mean(axis=1)) / 2
         merit += _ranks(np.array([self._plainness(*each) for each in zip(sample, quotes, strict=True)]))
         merit += [1 - min(1, abs(len(quote.text) - BEST_LENGTH) / BEST_LENGTH) for quote in quotes]
         # A rare topic, or a clause without any, is the likeliest to be under the wrong theme.
