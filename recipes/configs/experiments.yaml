@@ -74,6 +74,7 @@ variants:
   labels_50: {settings: *defaults, labels: 50}
   plain_50: {settings: {<<: *defaults, method: supervised, train_on_validation: true}, labels: 50}
   default_supervised: {settings: {<<: *defaults, method: supervised}}
+  default_supervised_starter: {settings: {<<: *defaults, method: supervised, starter: true}}
   default_supervised_450: {settings: {<<: *defaults, method: supervised, train_on_validation: true}}
   default_pst_dis: {settings: {<<: *defaults, method: pst_dis}}
   # Its first discriminator alone, unchecked, so that a collapse would show.
@@ -158,7 +159,7 @@ tables:
   auto:
     title: The default recipe
     data_sets: &semeval_2014 [lap14, res14]
-    variants: [default_supervised, default_supervised_450, default_pst_dis, auto, auto_with_starter]
+    variants: [default_supervised, default_supervised_starter, default_supervised_450, default_pst_dis, auto, auto_with_starter]
     sizes: [cpu]
   sentiment:
     title: Terms with their polarity
