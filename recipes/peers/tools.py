@@ -7,9 +7,10 @@ its torch model, and a function from test rows to character spans.
 """
 
 import json
+import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -112,7 +113,46 @@ def span_marker(rows: list[Row], folder: Path, seed: int) -> Trained:
     return model, predict
 
 
-TOOLS = {tool.__name__: tool for tool in (plain_fine_tuning, setfit_absa, setfit_absa_full, span_marker)}
+def pyabsa(rows: list[Row], folder: Path, seed: int) -> Trained:
+    """Train its joint model FAST-LCF-ATEPC. It keeps capitals that MiniLM does not know, so it is given none."""
+    os.chdir(folder)  # it searches the working folder for data, and writes its logs there
+    from pyabsa import AspectTermExtraction
+
+    def lines(row: Row) -> Iterator[str]:
+        for word, (start, _), tag in zip(row["words"], row["word_spans"], row["tags"], strict=True):
+            polarity = next((term["polarity"] for term in row["terms"] if term["start"] <= start < term["end"]), None)
+            yield f"{word.lower()} {tag[:5]} {-100 if tag == 'O' else polarity}\n"
+        yield "\n"
+
+    (data := folder / "atepc_datasets" / "reviews").mkdir(parents=True)
+    # It insists on a test file. The last epoch's model is kept, so that file chooses nothing.
+    for split, part in {"train": rows, "test": rows[:16]}.items():
+        (data / f"reviews.{split}.txt.atepc").write_text("".join(line for row in part for line in lines(row)), "utf-8")
+    config = AspectTermExtraction.ATEPCConfigManager.get_atepc_config_english()
+    config.model, config.pretrained_bert = AspectTermExtraction.ATEPCModelList.FAST_LCF_ATEPC, MINILM
+    config.learning_rate, config.seed, config.output_dim, config.cache_dataset = 2e-4, seed, 3, False
+    trainer = AspectTermExtraction.ATEPCTrainer(config, str(data), checkpoint_save_mode=0, auto_device=False)
+    extractor = trainer.load_trained_model()
+
+    def spans(row: Row, found: Row) -> Iterator[tuple[int, int, str]]:
+        text, ends = row["text"].lower(), [0]
+        for token in found["tokens"]:
+            ends.append(text.index(token, ends[-1]) + len(token))
+        for aspect, positions, polarity in zip(found["aspect"], found["position"], found["sentiment"], strict=True):
+            tokens = [found["tokens"][position] for position in positions]
+            if " ".join(tokens) != aspect:
+                raise ValueError(f"PyABSA's term {aspect!r} is not at its positions, which hold {tokens}")
+            yield ends[positions[0] + 1] - len(tokens[0]), ends[positions[-1] + 1], polarity
+
+    def predict(test: list[Row]) -> Spans:
+        texts = [" ".join(row["words"]).lower() for row in test]
+        found = extractor.batch_predict(texts, save_result=False, print_result=False)
+        return [list(spans(*each)) for each in zip(test, found, strict=True)]
+
+    return extractor.model, predict
+
+
+TOOLS = {tool.__name__: tool for tool in (plain_fine_tuning, setfit_absa, setfit_absa_full, span_marker, pyabsa)}
 
 
 def main(tool: str, folder: Path, seed: int) -> None:
