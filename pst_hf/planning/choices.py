@@ -15,8 +15,8 @@ DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L12-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # The built-in sample is a demonstration, and should be over in minutes.
 SAMPLE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-# From so many training sentences on, the default does without the starter corpus. Polarity needs more than terms do.
-ENOUGH_FOR_TERMS, ENOUGH_FOR_POLARITY = 300, 1000
+# From so many training sentences on, the default does without the starter corpus.
+ENOUGH_LABELS = 1000
 SENTIMENT_TEACHER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
 
@@ -57,8 +57,7 @@ def choose_starter(config: PSTConfig, data: RunData, method: type[Method]) -> bo
             setting = "post_train" if config.post_train else f"--architecture {config.architecture}"
             raise PSTError(f"{setting} cannot go with the starter corpus, so it needs labels, and no --starter.")
         return True
-    enough = ENOUGH_FOR_POLARITY if data.sentiment else ENOUGH_FOR_TERMS
-    suits = is_english(data.language) and len(data.train) < enough
+    suits = is_english(data.language) and len(data.train) < ENOUGH_LABELS
     return config.starter is None and suits and config.leaves_recipe_open and method.works_without_validation
 
 

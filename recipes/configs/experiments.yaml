@@ -65,7 +65,7 @@ variants:
       negative_rules: [E1, E2, E3, E4]
       join_probability: 0.1
       min_discriminator_accuracy: 0.6
-  auto_with_starter: {settings: {<<: *defaults, starter: true}}
+  auto_without_starter: {settings: {<<: *defaults, starter: false}}
   auto_all_labels: {settings: {<<: *defaults, max_train_samples: null, effort: 0.5}}
   # `labels` makes a training file of so many sentences, which is then all that the run has. `polarities` false strips those.
   sentiment: {settings: {<<: *defaults, sentiment: true}}
@@ -159,7 +159,7 @@ tables:
   auto:
     title: The default recipe
     data_sets: &semeval_2014 [lap14, res14]
-    variants: [default_supervised, default_supervised_starter, default_supervised_450, default_pst_dis, auto, auto_with_starter]
+    variants: [default_supervised, default_supervised_starter, default_supervised_450, default_pst_dis, auto_without_starter, auto]
     sizes: [cpu]
   sentiment:
     title: Terms with their polarity

@@ -118,7 +118,7 @@ def test_a_gain_is_paired_and_seeds_that_disagree_widen_its_interval():
 
 
 def test_minutes_are_not_averaged_over_different_machines(tmp_path):
-    result = read_json(ROOT / "recipes" / "results" / "cpu" / "lap14" / "auto-0.json")
+    result = read_json(ROOT / "recipes" / "results" / "cpu" / "lap14" / "auto_without_starter-0.json")
     folder = tmp_path / "cpu" / "lap14"
     folder.mkdir(parents=True)
     for seed, (cpu, minutes) in enumerate([("fast", 10), ("slow", 30), ("slow", 32)]):

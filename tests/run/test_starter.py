@@ -127,12 +127,9 @@ def test_only_the_default_recipe_takes_the_starter_unasked(settings, expected):
     assert planned(PSTConfig(**settings)).plan.starter is expected
 
 
-@pytest.mark.parametrize(
-    ("size", "sentiment", "expected"),
-    [(299, False, True), (300, False, False), (999, True, True), (1000, True, False)],
-)
-def test_enough_labels_do_without_the_starter(size, sentiment, expected):
-    data = replace(sample_data(), train=sample_data().train[:1] * size, sentiment=sentiment)
+@pytest.mark.parametrize(("size", "expected"), [(999, True), (1000, False)])
+def test_enough_labels_do_without_the_starter(size, expected):
+    data = replace(sample_data(), train=sample_data().train[:1] * size)
     assert choose_starter(PSTConfig(), data, METHODS["distill"]) is expected
 
 
