@@ -36,7 +36,9 @@ def with_words(record: Record) -> dict[str, Any]:
     spans = word_spans(record["text"])
     words = [record["text"][start:end] for start, end in spans]
     # No other tool takes a term without a polarity, and `conflict` is never scored.
-    terms = [term if term.get("polarity") in POLARITIES else {**term, "polarity": "neutral"} for term in record["terms"]]
+    terms = [
+        term if term.get("polarity") in POLARITIES else {**term, "polarity": "neutral"} for term in record["terms"]
+    ]
     return {**record, "terms": terms, "words": words, "word_spans": spans, "tags": terms_to_tags(terms, spans)}
 
 
