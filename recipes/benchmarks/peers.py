@@ -25,7 +25,7 @@ from pst_hf import Extractor, PSTConfig, distributed
 from pst_hf.data.run_data import load_run_data
 from pst_hf.files import read_json, write_json, write_json_lines
 from pst_hf.run_folder import RunFolder
-from pst_hf.spans import POLARITIES, Record, make_term, word_spans
+from pst_hf.spans import POLARITIES, Record, Term, make_term, word_spans
 from pst_hf.tags import terms_to_tags
 
 TOOLS = ("plain_fine_tuning", "setfit_absa", "setfit_absa_full", "span_marker", "pyabsa")
@@ -36,7 +36,7 @@ def with_words(record: Record) -> dict[str, Any]:
     spans = word_spans(record["text"])
     words = [record["text"][start:end] for start, end in spans]
     # No other tool takes a term without a polarity, and `conflict` is never scored.
-    terms = [
+    terms: list[Term] = [
         term if term.get("polarity") in POLARITIES else {**term, "polarity": "neutral"} for term in record["terms"]
     ]
     return {**record, "terms": terms, "words": words, "word_spans": spans, "tags": terms_to_tags(terms, spans)}
