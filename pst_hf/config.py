@@ -155,9 +155,9 @@ class PSTConfig(SelfTrainingSettings, DistillSettings):
 
     @property
     def leaves_recipe_open(self) -> bool:
-        """Whether the user has named no method, encoder or architecture, nor a setting that only some methods read."""
+        """Whether the user has named no method, encoder or architecture, nor a setting of how one method learns."""
         named = [self.model_name_or_path, self.post_train, self.architecture != "tagger", self.method != "auto"]
-        return not any(named) and not self.method_settings()
+        return not any(named) and set(self.method_settings()) <= {"student_layers"}
 
     def method_settings(self) -> list[str]:
         """Name the settings given that only some methods read."""

@@ -16,6 +16,7 @@ from pst_hf.files import digest
 from pst_hf.inference.extractor import Extractor
 from pst_hf.inference.torch_backend import window_tokenizer
 from pst_hf.models.bilstm import BiLSTMForTokenClassification
+from pst_hf.models.layers import can_be_cut
 from pst_hf.models.loading import load_language_model, load_tokenizer, load_with_new_head, saved_class, weights_digest
 from pst_hf.plan import BILSTM
 from pst_hf.spans import ASPECT
@@ -39,6 +40,7 @@ class Encoder:
     layers: int
     parameters: int
     seconds_per_token: float
+    can_be_cut: bool = True
 
     @classmethod
     def load(cls, name: str, device: torch.device, texts: Sequence[str], source: str | None = None) -> Self:
@@ -49,7 +51,8 @@ class Encoder:
         key = digest([weights_digest(model.base_model), tokenizer.get_vocab()])
         speed = _seconds_per_token(Extractor.from_model(model.to(device), tokenizer), texts)
         layers = getattr(model.config, "num_hidden_layers", 1)
-        return cls(name, source, key, tokenizer, model.config.hidden_size, layers, model.num_parameters(), speed)
+        sizes = (model.config.hidden_size, layers, model.num_parameters())
+        return cls(name, source, key, tokenizer, *sizes, speed, can_be_cut(model))
 
     @property
     def learning_rate(self) -> float:

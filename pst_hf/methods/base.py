@@ -66,6 +66,7 @@ class PlannedStage:
     kind: str | None = None
     steps: int = 0
     encoder: str | None = None  # by default the run's own
+    layers: int | None = None  # by default all of the encoder's
     cost: float = 1.0  # of a token, against an ordinary stage's
 
 

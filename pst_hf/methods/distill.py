@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from pst_hf.data.starter import read_corpus
+from pst_hf.data.table import counted
 from pst_hf.inference.decoding import likeliest_terms
 from pst_hf.methods.base import Method, PlannedStage, Sizes, StageDefaults
 from pst_hf.methods.starter import learn_starter
@@ -26,6 +27,8 @@ logger = logging.getLogger(__name__)
 GOLD_WEIGHT = 0.2
 # So it needs only this share of a usual fine-tuning afterwards.
 STUDENT_FINETUNE_SHARE = 0.125
+# A student that has lost its upper layers has more to learn, and trains for this many times the steps.
+SHALLOW_STUDENT_SHARE = 3
 # Below the full effort, teachers label only that share of the pool, counting it as at least this many sentences.
 FULL_POOL = 10_000
 # A teacher this far behind the best on validation has failed to learn, or does not know the language.
@@ -40,6 +43,7 @@ class DistillSettings:
     teacher_model_name_or_path: list[str] = setting(
         [], "method", "Encoders to train on your labels, to label the pool. RoBERTa-base if you name no encoder."
     )
+    student_layers: int | None = setting(None, "method", "Deliver a faster model, with only this many layers.")
 
 
 class Teacher(NamedTuple):
@@ -56,10 +60,19 @@ class Teacher(NamedTuple):
 
 class Distill(Method):
     name, title = "distill", "self-training on soft labels"
-    own_settings = ("teacher_model_name_or_path",)
+    own_settings = ("teacher_model_name_or_path", "student_layers")
     stage_kinds = (*Method.stage_kinds, "teacher", "student")
     default_teacher = "FacebookAI/roberta-base"
     adapts_to_language = trains_on_validation = works_without_validation = True
+
+    @property
+    def student_layers(self) -> int | None:
+        """The student's depth, if that is less than the encoder's."""
+        return self.plan.method_settings.get("student_layers")
+
+    @property
+    def student_share(self) -> float:
+        return SHALLOW_STUDENT_SHARE if self.student_layers else 1
 
     def run_rounds(self, run: "Run", baseline: "Trained") -> None:
         others = [_train_teacher(run, f"teacher-{n}", encoder) for n, encoder in enumerate(run.teachers, start=1)]
@@ -76,7 +89,9 @@ class Distill(Method):
 
             gold = run.data.train * _gold_repeats(len(run.data.train), size)
             objective = run.objectives.soft_tags(gold, texts, means, [each.tagger for each in teachers])
-            student = run.engine.fit(f"student-{number}", latest, objective, self.plan.stages["student"])
+            settings = self.plan.stages["student"]
+            steps, layers = partial(settings.share_of_steps, self.student_share), self.student_layers
+            student = run.engine.fit(f"student-{number}", latest, objective, settings, steps, kept_layers=layers)
             name = f"finetune-{number}"
             latest = run.train_tagger(name, "finetune", run.data.train, student, STUDENT_FINETUNE_SHARE)
 
@@ -88,7 +103,7 @@ class Distill(Method):
                 break
 
     def round_stages(self, sizes: Sizes) -> Iterator[PlannedStage]:
-        offered = self.round_sizes(sizes.pool)
+        offered, cut = self.round_sizes(sizes.pool), partial(replace, layers=self.student_layers)
         for number, encoder in enumerate(self.plan.teachers, start=1):
             name, frozen = f"teacher-{number}", partial(replace, encoder=encoder, cost=FROZEN_COST)
             if self.plan.starter:
@@ -100,9 +115,10 @@ class Distill(Method):
         for number, size in enumerate(offered, start=1):
             gold = sizes.rows * _gold_repeats(sizes.sentences, size)
             yield PlannedStage(f"probabilities-{number}", "pool", size)
-            yield self.training(f"student-{number}", "student", "pool", size + gold)
+            yield cut(self.training(f"student-{number}", "student", "pool", size + gold, self.student_share))
             if sizes.rows:
-                yield self.training(f"finetune-{number}", "finetune", "labelled", sizes.rows, STUDENT_FINETUNE_SHARE)
+                name = f"finetune-{number}"
+                yield cut(self.training(name, "finetune", "labelled", sizes.rows, STUDENT_FINETUNE_SHARE))
 
     @classmethod
     def stage_defaults(cls, encoder: "Encoder", teachers: Sequence["Encoder"]) -> dict[str, StageDefaults]:
@@ -119,6 +135,8 @@ class Distill(Method):
     def notes(self, sizes: Sizes) -> Iterator[str]:
         if not self.plan.teachers:
             yield "No teacher was named, so the encoder labels the raw reviews itself."
+        if self.student_layers:
+            yield f"The student keeps {counted(self.student_layers, 'layer')}, and is delivered whatever it scores."
         if (labelled := self.round_sizes(sizes.pool)[0]) < sizes.pool:
             yield f"At this effort, only {labelled:,} of the pool's {sizes.pool:,} sentences are labelled."
         yield from super().notes(sizes)

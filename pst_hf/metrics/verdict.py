@@ -45,6 +45,8 @@ def _gain(results: dict[str, Any]) -> str:
         f"{100 * results['baseline'][gain['split']]['f1']:.1f} "
         f"(95% interval {100 * gain['low']:+.1f} to {100 * gain['high']:+.1f})"
     )
+    if layers := results["plan"].get("student_layers"):
+        return f"Unlike the baseline, the student has only {layers} of the encoder's layers. It scores {figures}."
     if gain["f1"] <= 0:
         return f"Self-training did not help: {figures}."
     if gain["split"] == "validation" and results["plan"]["select"] == "best":

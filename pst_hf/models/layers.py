@@ -4,6 +4,10 @@ from torch import nn
 from transformers import PreTrainedModel
 
 
+def can_be_cut(model: PreTrainedModel) -> bool:
+    return hasattr(model.config, "num_hidden_layers") and _stack(model) is not None
+
+
 def keep_lowest(model: PreTrainedModel, count: int) -> None:
     if stack := _stack(model):
         del stack[count:]

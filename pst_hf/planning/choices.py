@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pst_hf.config import PSTConfig
 from pst_hf.data.language import is_english
 from pst_hf.data.run_data import RunData
+from pst_hf.engine.encoders import Encoder
 from pst_hf.errors import PSTError
 from pst_hf.methods import METHODS, Method
 
@@ -80,6 +81,17 @@ def choose_teachers(config: PSTConfig, method: type[Method], encoder: str) -> li
     if method.default_teacher and encoder == DEFAULT_ENCODER and not config.model_name_or_path:
         return config.teacher_model_name_or_path or [method.default_teacher]
     return config.teacher_model_name_or_path
+
+
+def choose_student_layers(config: PSTConfig, encoder: Encoder) -> int | None:
+    """Return the depth that the student is cut to, or None if it stays whole."""
+    if config.student_layers is None:
+        return None
+    if not encoder.can_be_cut:
+        raise PSTError(f"{encoder.name} has no separate layers to drop. Leave student_layers out.")
+    if config.student_layers > encoder.layers:
+        raise PSTError(f"student_layers must be at most {encoder.layers}, the depth of {encoder.name}.")
+    return config.student_layers if config.student_layers < encoder.layers else None
 
 
 def choose_sentiment_teacher(config: PSTConfig, data: RunData, starter: bool = False) -> str | None:

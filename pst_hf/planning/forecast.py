@@ -44,7 +44,8 @@ class Forecast:
             tokens = fmean(self._row_lengths(encoder, "labelled" if stage.reads == "questions" else stage.reads))
             if stage.reads == "questions":
                 tokens = 1.2 * tokens + QUESTION_TOKENS  # sentences with terms are the longer ones
-            seconds += stage.cost * rows * tokens * self._load(encoder).seconds_per_token
+            depth = stage.layers / self._load(encoder).layers if stage.layers else 1
+            seconds += stage.cost * depth * rows * tokens * self._load(encoder).seconds_per_token
         return seconds / distributed.process_count()
 
 

@@ -21,6 +21,7 @@ from pst_hf.planning.choices import (
     choose_method,
     choose_sentiment_teacher,
     choose_starter,
+    choose_student_layers,
     choose_teachers,
 )
 from pst_hf.planning.forecast import Forecast, duration
@@ -48,7 +49,7 @@ def plan_run(
 ) -> Plan:
     """Return the plan of a new run. `load` gives an encoder by its name."""
     # After the starter corpus, the sample's few raw reviews have nothing left to teach.
-    is_asked = custom_functions or config.num_rounds or config.starter is not None
+    is_asked = custom_functions or config.num_rounds or config.student_layers or config.starter is not None
     is_showcase = data.is_sample and config.leaves_recipe_open and not is_asked
     method = choose_method(config, bool(data.pool) and not is_showcase, custom_functions)
     starter = choose_starter(config, data, method)
@@ -137,6 +138,7 @@ def _resolve(
     own_settings = {name: value for name, value in config.to_dict().items() if name in owned} | {
         "negative_rules": sorted(set(config.negative_rules)),
         "discriminator_question": config.discriminator_question or default_question(data.is_typed),
+        "student_layers": choose_student_layers(config, encoder),
     }
     long_texts = LONG_TEXT_PROBABILITY if config.join_probability else 0.0
     bf16, trainer_settings = launchers_precision(config)
@@ -149,7 +151,7 @@ def _resolve(
         post_train=config.post_train,
         method=method.name,
         num_rounds=rounds and (config.num_rounds or rounds),
-        select=config.select,
+        select="last" if own_settings["student_layers"] else config.select,  # the baseline has all the layers
         join_probability=config.join_probability,
         long_text_probability=long_texts if config.long_text_probability is None else config.long_text_probability,
         seed=config.seed,
