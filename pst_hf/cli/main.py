@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from pst_hf import __version__
-from pst_hf.cli.tuning import limit_kernel_caches
+from pst_hf.cli.tuning import limit_kernel_caches, limit_spinning
 from pst_hf.errors import PSTError
 
 # Each is a module of this package with `add_arguments(parser)` and `run(args)`, imported only when chosen.
@@ -34,6 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     name = _choose_command(arguments[:1])
     _set_up_output()
     limit_kernel_caches()
+    limit_spinning()
     command = import_module(f"pst_hf.cli.{name}")
     parser = argparse.ArgumentParser(prog=f"pst-hf {name}", description=COMMANDS[name], allow_abbrev=False)
     command.add_arguments(parser)

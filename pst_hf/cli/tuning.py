@@ -14,6 +14,15 @@ def limit_kernel_caches() -> None:
         os.environ.setdefault(name, "32")
 
 
+def limit_spinning() -> None:
+    """Let torch's waiting threads soon sleep, or they starve the one that a busy machine has held up.
+
+    GNU OpenMP, which torch uses on Linux, reads this when torch is imported. Its own count is 300,000.
+    """
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "300")
+
+
 def keep_freed_memory() -> None:
     """Stop glibc from handing each training step's memory back to the system, for the next to fault in again."""
     if platform.libc_ver()[0] == "glibc":
