@@ -21,6 +21,7 @@ from pst_hf.data.labelled import read_labelled
 from pst_hf.files import digest, read_json, write_json
 from pst_hf.metrics.scores import span_scores
 from pst_hf.spans import Record, Term, make_term
+from pst_hf.tags import split_class
 
 BACKENDS = ("torch", "onnx", "onnx-int8")
 BATCH_SIZES = (2, 4, 8, 16, 32, 64)
@@ -37,9 +38,12 @@ def load(model: str, side: str) -> Callable[..., list[list[Term]]]:
     device = distributed.device(use_cpu=True)
     stock = pipeline("token-classification", model=model, aggregation_strategy="simple", device=device)
 
+    def label(entity: dict[str, Any]) -> str:
+        return split_class(entity["entity_group"], getattr(stock.model.config, "polarities", ()))[0]
+
     def extract(texts: list[str], **options: Any) -> list[list[Term]]:
         return [
-            [make_term(text, each["start"], each["end"], each["entity_group"]) for each in entities]
+            [make_term(text, each["start"], each["end"], label(each)) for each in entities]
             for text, entities in zip(texts, stock(texts, **options), strict=True)
         ]
 

@@ -66,12 +66,12 @@ variants:
       join_probability: 0.1
       min_discriminator_accuracy: 0.6
   auto_without_starter: {settings: {<<: *defaults, starter: false}}
-  student_6_layers: {settings: {<<: *defaults, student_layers: 6}}
-  student_3_layers: {settings: {<<: *defaults, student_layers: 3}}
   auto_all_labels: {settings: {<<: *defaults, max_train_samples: null, effort: 0.5}}
   # `labels` makes a training file of so many sentences, which is then all that the run has. `polarities` false strips those.
   sentiment: {settings: {<<: *defaults, sentiment: true}}
   sentiment_unlabelled: {settings: {<<: *defaults, sentiment: true}, polarities: false}
+  student_6_layers: {settings: {<<: *defaults, sentiment: true, student_layers: 6}}
+  student_3_layers: {settings: {<<: *defaults, sentiment: true, student_layers: 3}}
   no_labels: {settings: {<<: *defaults, train_file: []}}
   labels_50: {settings: *defaults, labels: 50}
   plain_50: {settings: {<<: *defaults, method: supervised, train_on_validation: true}, labels: 50}
@@ -163,16 +163,10 @@ tables:
     data_sets: &semeval_2014 [lap14, res14]
     variants: [default_supervised, default_supervised_starter, default_supervised_450, default_pst_dis, auto_without_starter, auto]
     sizes: [cpu]
-  students:
-    title: Shallower students
-    data_sets: *semeval_2014
-    variants: [student_6_layers, student_3_layers]
-    against: auto
-    sizes: [cpu]
   sentiment:
     title: Terms with their polarity
     data_sets: *semeval_2014
-    variants: [sentiment, sentiment_unlabelled, no_labels]
+    variants: [sentiment, student_6_layers, student_3_layers, sentiment_unlabelled, no_labels]
     measure: sentiment
     sizes: [cpu]
   few_labels:
