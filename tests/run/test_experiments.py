@@ -79,6 +79,8 @@ def test_a_recipe_starts(experiment, data, tiny_encoder, tiny_judge, tmp_path, m
     # The sample is too small for their sizes.
     smaller = {"max_train_samples": 100, "subset_increment": settings.get("subset_increment") and 10}
     encoder = {} if settings.get("architecture") == "bilstm" else {"model_name_or_path": tiny_encoder}
+    if settings.get("student_layers"):
+        encoder["student_layers"] = 1  # all that the tiny encoder has
     if settings.get("sentiment"):
         encoder["sentiment_model_name_or_path"] = str(tiny_judge)
     with pytest.raises(Started):
