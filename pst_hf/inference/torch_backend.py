@@ -10,17 +10,20 @@ from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerB
 from pst_hf.inference.backends import Inputs
 from pst_hf.inference.windows import WindowTokenizer
 from pst_hf.models.attention import without_cudnn_attention
+from pst_hf.models.cores import count_workers, worker_pool
 from pst_hf.models.cpu import fastest_linear
 from pst_hf.models.loading import weights_digest
 
 # oneDNN prepares a kernel for each new shape, which on a smaller batch costs more than it saves.
 MIN_ONEDNN_TOKENS = 128
+# With fewer, workers would mostly wait for the one with the last batch.
+MIN_BATCHES_FOR_A_WORKER = 3
 
 
 class TorchBackend:
     """Runs a model in float32, so that a score measured in training is the score that the model's users get."""
 
-    parallel_batches = 1  # torch divides each batch among its threads
+    parallel_batches = 1  # one call takes all of torch's threads
 
     def __init__(self, model: PreTrainedModel, num_threads: int | None = None) -> None:
         self.model = model.eval()
@@ -33,14 +36,18 @@ class TorchBackend:
         return f"torch:{weights_digest(self.model)}"
 
     def __call__(self, batches: Iterable[Inputs]) -> Iterable[np.ndarray]:
-        before = torch.get_num_threads()
-        if not self._num_threads or self._num_threads == before:
-            return map(self._logits, batches)
-        torch.set_num_threads(self._num_threads)
+        batches, before = list(batches), torch.get_num_threads()
+        threads = self._num_threads or before
+        if threads != before:
+            torch.set_num_threads(threads)
         try:
-            return list(map(self._logits, batches))
+            if (workers := count_workers(self.model, threads, len(batches) // MIN_BATCHES_FOR_A_WORKER)) == 1:
+                return list(map(self._logits, batches))
+            with worker_pool(workers) as pool:
+                return list(pool.map(self._logits, batches))
         finally:
-            torch.set_num_threads(before)
+            if threads != before:
+                torch.set_num_threads(before)
 
     @torch.inference_mode()
     def _logits(self, inputs: Inputs) -> np.ndarray:

@@ -4,8 +4,10 @@ import logging
 import math
 import random
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from contextlib import ExitStack, nullcontext
-from itertools import islice
+from functools import reduce
+from itertools import count, islice
 from typing import Any
 
 import torch
@@ -17,21 +19,26 @@ from pst_hf.errors import PSTError
 from pst_hf.host import keeping_random_state
 from pst_hf.inference.torch_backend import is_out_of_memory, window_tokenizer
 from pst_hf.models.attention import attention_for_training
+from pst_hf.models.cores import count_workers, worker_pool
 from pst_hf.models.cpu import fastest_linear
 from pst_hf.models.fast_paths import FastDropout, only_used_embeddings
-from pst_hf.training.collator import Example, PackingCollator
+from pst_hf.training.collator import Example, PackingCollator, even_shares
 
 logger = logging.getLogger(__name__)
 
 Row = dict[str, Any]
 
+# With fewer rows, a worker spends its time on reading the weights and writing their gradients.
+MIN_ROWS_FOR_A_WORKER = 8
+
 
 class PackedTrainer(Trainer):
     """A `Trainer` whose step does not depend on how it is divided.
 
-    Every process draws the same `total_batch_size` rows, takes its share, and packs that into micro-batches. The loss
-    is a weighted sum divided by the number of rows in the whole batch. All randomness in a step derives from the seed
-    and the step's number, so a resumed run repeats an unbroken one.
+    Every process draws the same `total_batch_size` rows, takes its share, and packs that into micro-batches. A lone
+    process on a CPU divides the rows among its cores in the same way. The loss is a weighted sum divided by the number
+    of rows in the whole batch. All randomness in a step derives from the seed and the step's number, so a resumed run
+    repeats an unbroken one.
 
     Args:
         total_batch_size: Rows for each optimiser step. By default, what `args` amounts to.
@@ -70,6 +77,8 @@ class PackedTrainer(Trainer):
         self.micro_batch_tokens = micro_batch_tokens or (1024 if self.args.device.type == "cpu" else 16384)
         self._synchronising = False
         self._optimizer_holds_rows = False
+        self._workers = 1
+        self._pool: Executor | None = None
 
     def make_examples(self, rows: list[Row], rng: random.Random) -> list[Example]:
         """Return what the model reads for these rows of the data set in this step."""
@@ -91,6 +100,11 @@ class PackedTrainer(Trainer):
                 stack.enter_context(only_used_embeddings(self.model, used))
                 self._optimizer_holds_rows = True
             stack.enter_context(attention_for_training(self.model, self.args.device))
+            if self.args.world_size == 1 and not self.args.gradient_checkpointing and not self.args.torch_compile:
+                most = self.total_batch_size // MIN_ROWS_FOR_A_WORKER
+                self._workers = count_workers(self.model, torch.get_num_threads(), most)
+                self._pool = stack.enter_context(worker_pool(self._workers))
+                stack.callback(setattr, self, "_pool", None)
             return super().train(*args, **kwargs)
 
     def get_train_dataloader(self) -> DataLoader:
@@ -153,6 +167,8 @@ class PackedTrainer(Trainer):
         while True:
             micro_batches = self.data_collator.micro_batches(examples, self.micro_batch_tokens)
             try:
+                if self._pool and len(shares := even_shares(examples, self._workers)) > 1:
+                    return self._backward_side_by_side(model, self._pool, shares, scale, seed)
                 return self._backward(model, micro_batches, scale, seed)
             except RuntimeError as error:
                 if not is_out_of_memory(error):
@@ -177,9 +193,8 @@ class PackedTrainer(Trainer):
         for examples in micro_batches:
             is_last = examples is micro_batches[-1]
             with nullcontext() if is_last else self.accelerator.no_sync(model):
-                batch = self._prepare_inputs(self.data_collator(examples))
-                with dropout, nullcontext() if self.args.bf16 else fastest_linear(self.args.device):
-                    loss = self.compute_loss(model, batch) * scale
+                with dropout:
+                    loss = self._loss(model, examples) * scale
                 # Once gradients are on their way to the other processes, the step cannot be tried again.
                 self._synchronising = is_last and self.args.world_size > 1
                 self.accelerator.backward(loss)
@@ -187,10 +202,40 @@ class PackedTrainer(Trainer):
             total += loss.detach()
         return total
 
+    def _backward_side_by_side(
+        self, model: torch.nn.Module, pool: Executor, shares: list[list[Example]], scale: float, seed: int
+    ) -> torch.Tensor:
+        weights = [each for each in model.parameters() if each.requires_grad]
 
-def _shuffled_forever(count: int, rng: random.Random) -> Iterator[int]:
+        def work(number: int, share: list[Example]) -> list[Any]:
+            dropout, totals = FastDropout(seed + number), None
+            for examples in self.data_collator.micro_batches(share, self.micro_batch_tokens):
+                with dropout:
+                    loss = self._loss(model, examples) * scale
+                found = [loss.detach(), *torch.autograd.grad(loss, weights, allow_unused=True)]
+                totals = _added(totals, found) if totals else found
+            return totals or []
+
+        # The sum is in a fixed order, whichever worker is done first, so that its rounding repeats.
+        loss, *gradients = reduce(_added, pool.map(work, count(), shares))
+        for weight, gradient in zip(weights, gradients, strict=True):
+            weight.grad = None if gradient is None else gradient.contiguous()
+        return loss
+
+    def _loss(self, model: torch.nn.Module, examples: list[Example]) -> torch.Tensor:
+        batch = self._prepare_inputs(self.data_collator(examples))
+        with nullcontext() if self.args.bf16 else fastest_linear(self.args.device):
+            return self.compute_loss(model, batch)
+
+
+def _added(totals: list[Any], parts: list[Any]) -> list[Any]:
+    """Add tensors to others in place. None stands for a weight that the loss does not depend on."""
+    return [total if total is None else total.add_(part) for total, part in zip(totals, parts, strict=True)]
+
+
+def _shuffled_forever(rows: int, rng: random.Random) -> Iterator[int]:
     while True:
-        yield from rng.sample(range(count), count)
+        yield from rng.sample(range(rows), rows)
 
 
 def _keep_rows(rows: list[Row]) -> dict[str, list[Row]]:

@@ -10,6 +10,9 @@ from transformers import PretrainedConfig
 from pst_hf.inference.backends import batches_by_length
 from pst_hf.models.packing import PACKABLE, pack, packed_inputs
 
+# With a worker's share smaller than this, its core would idle for longer than dividing each operator costs.
+LEAST_SHARE_OF_LARGEST = 0.7
+
 
 class Example(TypedDict):
     """One sequence as the encoder reads it, with a label (or a list) and a weight in the loss for each token."""
@@ -61,3 +64,14 @@ class PackingCollator:
             batch[name] = values.new_full((*real.shape, *values.shape[1:]), self.pad_id if name == "input_ids" else 0)
             batch[name][real] = values
         return batch
+
+
+def even_shares(examples: Sequence[Example], workers: int) -> list[list[Example]]:
+    """Deal examples out so that workers get about as many tokens, or return them as one share where that fails."""
+    shares: list[list[Example]] = [[] for _ in range(workers)]
+    tokens = [0] * workers
+    for example in sorted(examples, key=lambda example: -len(example["input_ids"])):
+        lightest = tokens.index(min(tokens))
+        shares[lightest].append(example)
+        tokens[lightest] += len(example["input_ids"])
+    return shares if min(tokens) >= LEAST_SHARE_OF_LARGEST * max(tokens) else [list(examples)]
