@@ -51,6 +51,8 @@ class Plan:
     stages: dict[str, StagePlan]
     trainer_settings: dict[str, Any]
     teachers: list[str] = field(default_factory=list)
+    # The delivered model's depth, if that is less than the encoder's.
+    student_layers: int | None = None
     effort: float = 1.0
     train_on_validation: bool = False
     starter: bool = False

@@ -146,8 +146,9 @@ class Method:
             yield from self.round_stages(sizes)
         if self.plan.train_on_validation:
             rows = round(sizes.rows * (1 + sizes.validation / sizes.sentences))
-            yield self.training("finetune-all", "finetune", "labelled", rows, SHORT_FINETUNE_SHARE)
-        yield PlannedStage("test", "labelled", sizes.test, cost=TEST_COST)
+            last = self.training("finetune-all", "finetune", "labelled", rows, SHORT_FINETUNE_SHARE)
+            yield replace(last, layers=self.plan.student_layers)
+        yield PlannedStage("test", "labelled", sizes.test, layers=self.plan.student_layers, cost=TEST_COST)
 
     def training(self, name: str, kind: str, reads: Reads, rows: float, share: float = 1) -> PlannedStage:
         """Describe a stage that trains for a `share` of its kind's usual steps."""

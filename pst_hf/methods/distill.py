@@ -66,13 +66,8 @@ class Distill(Method):
     adapts_to_language = trains_on_validation = works_without_validation = True
 
     @property
-    def student_layers(self) -> int | None:
-        """The student's depth, if that is less than the encoder's."""
-        return self.plan.method_settings.get("student_layers")
-
-    @property
     def student_share(self) -> float:
-        return SHALLOW_STUDENT_SHARE if self.student_layers else 1
+        return SHALLOW_STUDENT_SHARE if self.plan.student_layers else 1
 
     def run_rounds(self, run: "Run", baseline: "Trained") -> None:
         others = [_train_teacher(run, f"teacher-{n}", encoder) for n, encoder in enumerate(run.teachers, start=1)]
@@ -90,7 +85,7 @@ class Distill(Method):
             gold = run.data.train * _gold_repeats(len(run.data.train), size)
             objective = run.objectives.soft_tags(gold, texts, means, [each.tagger for each in teachers])
             settings = self.plan.stages["student"]
-            steps, layers = partial(settings.share_of_steps, self.student_share), self.student_layers
+            steps, layers = partial(settings.share_of_steps, self.student_share), self.plan.student_layers
             student = run.engine.fit(f"student-{number}", latest, objective, settings, steps, kept_layers=layers)
             name = f"finetune-{number}"
             latest = run.train_tagger(name, "finetune", run.data.train, student, STUDENT_FINETUNE_SHARE)
@@ -103,7 +98,7 @@ class Distill(Method):
                 break
 
     def round_stages(self, sizes: Sizes) -> Iterator[PlannedStage]:
-        offered, cut = self.round_sizes(sizes.pool), partial(replace, layers=self.student_layers)
+        offered, cut = self.round_sizes(sizes.pool), partial(replace, layers=self.plan.student_layers)
         for number, encoder in enumerate(self.plan.teachers, start=1):
             name, frozen = f"teacher-{number}", partial(replace, encoder=encoder, cost=FROZEN_COST)
             if self.plan.starter:
@@ -135,8 +130,8 @@ class Distill(Method):
     def notes(self, sizes: Sizes) -> Iterator[str]:
         if not self.plan.teachers:
             yield "No teacher was named, so the encoder labels the raw reviews itself."
-        if self.student_layers:
-            yield f"The student keeps {counted(self.student_layers, 'layer')}, and is delivered whatever it scores."
+        if layers := self.plan.student_layers:
+            yield f"The student keeps {counted(layers, 'layer')}, and is delivered whatever it scores."
         if (labelled := self.round_sizes(sizes.pool)[0]) < sizes.pool:
             yield f"At this effort, only {labelled:,} of the pool's {sizes.pool:,} sentences are labelled."
         yield from super().notes(sizes)

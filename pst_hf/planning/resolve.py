@@ -138,8 +138,8 @@ def _resolve(
     own_settings = {name: value for name, value in config.to_dict().items() if name in owned} | {
         "negative_rules": sorted(set(config.negative_rules)),
         "discriminator_question": config.discriminator_question or default_question(data.is_typed),
-        "student_layers": choose_student_layers(config, encoder),
     }
+    student_layers = choose_student_layers(config, encoder)
     long_texts = LONG_TEXT_PROBABILITY if config.join_probability else 0.0
     bf16, trainer_settings = launchers_precision(config)
     kinds, from_pool = method.stage_defaults(encoder, teachers), bool(sentiment_teacher or data.stars)
@@ -151,7 +151,7 @@ def _resolve(
         post_train=config.post_train,
         method=method.name,
         num_rounds=rounds and (config.num_rounds or rounds),
-        select="last" if own_settings["student_layers"] else config.select,  # the baseline has all the layers
+        select="last" if student_layers else config.select,  # the baseline has all the layers
         join_probability=config.join_probability,
         long_text_probability=long_texts if config.long_text_probability is None else config.long_text_probability,
         seed=config.seed,
@@ -159,6 +159,7 @@ def _resolve(
         stages={name: stage(name, defaults) for name, defaults in kinds.items() if not name.startswith(unused)},
         trainer_settings=TRAINER_DEFAULTS | without_bookkeeping(trainer_settings),
         teachers=[teacher.name for teacher in teachers],
+        student_layers=student_layers,
         effort=float(effort),
         train_on_validation=every_label and bool(data.validation) and not folds,
         starter=starter,

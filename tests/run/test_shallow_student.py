@@ -44,6 +44,8 @@ def test_asking_for_all_the_layers_changes_nothing():
 def test_a_shallow_student_takes_more_and_cheaper_steps(deep_encoder):
     methods = {layers: planned(PSTConfig(student_layers=layers), layers=3) for layers in (1, 2, 3)}
     stages = {layers: each.stages(Sizes(300, 300, 300, 50, 0, 4000)) for layers, each in methods.items()}
+    stages = {layers: list(each) for layers, each in stages.items()}
+    assert [each.name for each in stages[1] if each.layers == 1] == ["student-1", "finetune-1", "finetune-all", "test"]
     steps = {layers: next(s.steps for s in each if s.kind == "student") for layers, each in stages.items()}
     assert steps[1] == steps[2] == 3 * steps[3]
     encoder = Encoder.load(str(deep_encoder), torch.device("cpu"), ["Fine."])
