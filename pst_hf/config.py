@@ -113,6 +113,7 @@ class PSTConfig(SelfTrainingSettings, DistillSettings):
     use_cpu: bool = _run(False, "Use the CPU even where there is a GPU.")
     num_threads: int | None = _run(None, "CPU threads for each process. By default, its share of the cores.")
     micro_batch_tokens: int | None = _run(None, "Tokens in one forward pass. It shrinks if memory runs out.")
+    export_onnx: bool | None = _run(None, "Add ONNX graphs to the finished model. By default with the extra onnx.")
     report_to: list[str] = _run(
         [], "Trackers, as in TrainingArguments. TensorBoard's files go to output_dir/tensorboard."
     )
@@ -140,6 +141,8 @@ class PSTConfig(SelfTrainingSettings, DistillSettings):
             raise PSTError("word_vectors_file is for --architecture bilstm. Other encoders have their own vectors.")
         if self.architecture == "bilstm" and (self.model_name_or_path or self.post_train):
             raise PSTError("a BiLSTM has no pretrained encoder, so it takes no model_name_or_path or post_train.")
+        if self.architecture == "bilstm" and self.export_onnx:
+            raise PSTError("a BiLSTM cannot be exported, so it takes no export_onnx.")
         for name in ("sentiment_model_name_or_path", "unlabeled_rating_column"):
             if getattr(self, name) and self.sentiment is False:
                 raise PSTError(f"{name} teaches polarity, so it needs --sentiment.")

@@ -24,11 +24,12 @@ from pst_hf.engine.store import StageStore
 from pst_hf.engine.tracking import Board
 from pst_hf.errors import PSTError
 from pst_hf.host import as_guest
+from pst_hf.inference.onnx_export import check_can_export
 from pst_hf.methods import METHODS
 from pst_hf.methods.run import CustomFunctions, History, Run
 from pst_hf.metrics.cautions import flattery
 from pst_hf.output import narration
-from pst_hf.output.delivery import deliver, refresh_documents
+from pst_hf.output.delivery import add_graphs, deliver, refresh_documents, will_export
 from pst_hf.output.resuming import identify, is_from_0_2, open_folder, stored_plan
 from pst_hf.plan import BILSTM, Plan
 from pst_hf.planning.forecast import Forecast
@@ -92,6 +93,8 @@ class ProgressiveSelfTrainer:
         """Train, or go on training, until `output_dir` is the finished model. Returns what `results.json` holds."""
         config, folder = self.config, self._folder
         check_trainer_settings(config)
+        if config.export_onnx:
+            check_can_export()
         with as_guest(), ExitStack() as stack, explained(self.output_dir):
             distributed.start(config.use_cpu, config.num_threads, config.trainer_settings.get("ddp_timeout"))
             if config.push_to_hub:
@@ -175,3 +178,5 @@ class ProgressiveSelfTrainer:
                 logger.warning(flattery(split, count, len(data.held_out[split])))
             method.run(run)
         deliver(folder, run)
+        if will_export(config):
+            distributed.on_main(lambda: add_graphs(folder))

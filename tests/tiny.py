@@ -96,6 +96,7 @@ def quick_settings(encoder, output_dir, **changes):
         "num_threads": 1,
         "use_cpu": True,
         "bf16": False,
+        "export_onnx": False,  # it takes longer than the run
     } | changes
     # A tiny discriminator learns nothing, so it filters only if it is not checked.
     filters = "discriminator" in settings["stages"] or settings.get("method", "").endswith("_dis")

@@ -49,7 +49,7 @@ class OnnxBackend:
 
     @property
     def fingerprint(self) -> str:
-        return f"{self.metadata['backend']}:{self.metadata['source']}"
+        return ":".join(self.metadata[name] for name in ("backend", "source", "scales") if name in self.metadata)
 
     def __call__(self, batches: Iterable[Inputs]) -> Iterable[np.ndarray]:
         batches = list(batches)
@@ -59,6 +59,17 @@ class OnnxBackend:
             return list(threads.map(self._logits, batches))
 
     def _logits(self, inputs: Inputs) -> np.ndarray:
+        if "scales" not in self.metadata:
+            return self._run(inputs)
+        # Padding moves a float's last digit, which rounding to int8 can blow up. So each length is run by itself.
+        lengths = inputs["attention_mask"].sum(axis=1)
+        logits = np.zeros((*inputs["input_ids"].shape, self.num_outputs), dtype=np.float32)
+        for length in np.unique(lengths):
+            rows = lengths == length
+            logits[rows, :length] = self._run({name: array[rows, :length] for name, array in inputs.items()})
+        return logits
+
+    def _run(self, inputs: Inputs) -> np.ndarray:
         inputs = {"token_type_ids": np.zeros_like(inputs["input_ids"]), **inputs}
         return self._session.run(["logits"], {name: inputs[name] for name in self._input_names})[0]
 

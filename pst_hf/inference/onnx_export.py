@@ -1,6 +1,7 @@
 """Writing a model's ONNX graphs, and checking them against torch before they count."""
 
 import logging
+import random
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -14,20 +15,24 @@ import torch
 from transformers import PreTrainedModel
 
 from pst_hf.data import sample
+from pst_hf.data.starter import read_corpus
 from pst_hf.errors import PSTError
-from pst_hf.files import read_json_lines, replacing
+from pst_hf.files import digest, read_json_lines, replacing
+from pst_hf.inference.backends import Inputs
 from pst_hf.inference.extractor import Extractor, Prediction
 from pst_hf.inference.onnx_backend import INSTALL_ADVICE, load_graph
 from pst_hf.inference.onnx_files import GRAPHS, WEIGHTS, weights_mark
 from pst_hf.inference.torch_backend import window_tokenizer
-from pst_hf.inference.windows import reads_token_types
+from pst_hf.inference.windows import WindowTokenizer, reads_token_types
 from pst_hf.models.bilstm import BiLSTMForTokenClassification
 from pst_hf.models.loading import load_tokenizer, load_trained
-from pst_hf.run_folder import RunFolder
+from pst_hf.run_folder import RunFolder, data_file
 
 MAX_FLOAT_DIFFERENCE = 2e-3
 MIN_INT8_AGREEMENT = 0.97
 MAX_GRAPH_BYTES = 2**31 - 2**24  # protobuf's limit, less room for the nodes
+# The scales of int8 are fixed on so many texts from each of the pool, the labels and the starter corpus.
+CALIBRATION_TEXTS = 100
 
 
 @dataclass(frozen=True)
@@ -40,10 +45,18 @@ class Check:
     same_tags: float
 
 
+def missing_packages() -> list[str]:
+    return [name for name in ("onnx", "onnxscript", "onnxruntime") if not find_spec(name)]
+
+
+def check_can_export() -> None:
+    if missing := missing_packages():
+        raise PSTError(f"exporting needs {', '.join(missing)}. {INSTALL_ADVICE}.")
+
+
 def export(folder: Path) -> list[Check]:
     """Write and check the float and the int8 graph of a model. Both appear, or neither."""
-    if missing := [name for name in ("onnx", "onnxscript", "onnxruntime") if not find_spec(name)]:
-        raise PSTError(f"exporting needs {', '.join(missing)}. {INSTALL_ADVICE}.")
+    check_can_export()
     if not folder.is_dir():
         raise PSTError(f"there is no model folder {folder}. Fetch a Hub model first, with `hf download --local-dir`.")
     tokenizer, model = load_tokenizer(str(folder)), load_trained(folder)
@@ -62,7 +75,8 @@ def export(folder: Path) -> list[Check]:
     (folder / "onnx").mkdir(exist_ok=True)
     with ExitStack() as stack:
         paths = {backend: stack.enter_context(replacing(folder / name)) for backend, name in GRAPHS.items()}
-        _write_graphs(model, {name: str(value) for name, value in metadata.items()}, paths)
+        examples = _calibration_inputs(run, window_tokenizer(tokenizer, model.config))
+        _write_graphs(model, {name: str(value) for name, value in metadata.items()}, paths, examples)
         floats, integers = checks = [_check(folder, backend, path, texts, expected) for backend, path in paths.items()]
         if not floats.largest_difference <= MAX_FLOAT_DIFFERENCE:
             raise PSTError(
@@ -82,6 +96,24 @@ def _check_texts(run: RunFolder) -> list[str]:
     return [*texts[:200], "a " * 200]
 
 
+def _calibration_inputs(run: RunFolder, tokenizer: WindowTokenizer) -> list[Inputs]:
+    """Draw the sequences that fix the scales of int8: sentences like those the model will read, and one long text."""
+    own = [name for name in map(data_file, ("pool", "train")) if run.finished and (run.path / name).is_file()]
+    rng, texts = random.Random(0), list[str]()
+    for rows in [*map(run.read_rows, own), read_corpus()]:
+        texts += [row["text"] for row in rng.sample(rows, min(len(rows), CALIBRATION_TEXTS))]
+    inputs = []
+    for tokens in tokenizer.tokenize([*texts, " ".join(texts)]):
+        ids = tokenizer.with_special_tokens(tokens.ids[: tokenizer.max_content_length])
+        rows_by_name = {
+            "input_ids": ids,
+            "attention_mask": [1] * len(ids),
+            "token_type_ids": tokenizer.token_types(ids),
+        }
+        inputs.append({name: np.array([row], dtype=np.int64) for name, row in rows_by_name.items()})
+    return inputs
+
+
 def _check(folder: Path, backend: str, graph: Path, texts: list[str], expected: Sequence[Prediction]) -> Check:
     extractor = Extractor(*load_graph(graph, folder / "config.json", folder / "tokenizer.json"))
     found = extractor.predict(texts)
@@ -92,20 +124,25 @@ def _check(folder: Path, backend: str, graph: Path, texts: list[str], expected: 
     return Check(GRAPHS[backend], graph.stat().st_size / 1e6, float(np.abs(ours - theirs).max()), same_tags)
 
 
-def _write_graphs(model: PreTrainedModel, metadata: dict[str, str], paths: dict[str, Path]) -> None:
+def _write_graphs(
+    model: PreTrainedModel, metadata: dict[str, str], paths: dict[str, Path], examples: list[Inputs]
+) -> None:
     import onnx
-    from onnxruntime.quantization import QuantType, quantize_dynamic
 
-    with _quiet():
-        graph = _trace(model)
-        onnx.helper.set_model_props(graph, metadata | {"backend": "onnx"})
-        paths["onnx"].write_bytes(graph.SerializeToString())
-        del graph.graph.value_info[:]  # the quantiser transposes weights, and trips over their old shapes
-        # Seven bits: without VNNI, the sums of eight-bit products saturate.
-        quantize_dynamic(graph, paths["onnx-int8"], per_channel=True, reduce_range=True, weight_type=QuantType.QInt8)
-        quantized = onnx.load(paths["onnx-int8"], format="protobuf")
-        onnx.helper.set_model_props(quantized, metadata | {"backend": "onnx-int8"})
-        paths["onnx-int8"].write_bytes(quantized.SerializeToString())
+    from pst_hf.inference.int8 import quantize
+
+    try:
+        with _quiet():
+            graph = _trace(model)
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise PSTError(f"torch cannot export this {model.config.model_type} model: {cause}") from error
+    onnx.helper.set_model_props(graph, metadata | {"backend": "onnx"})
+    paths["onnx"].write_bytes(graph.SerializeToString())
+    quantize(graph, examples)
+    scales = digest([each["input_ids"].tolist() for each in examples])
+    onnx.helper.set_model_props(graph, metadata | {"backend": "onnx-int8", "scales": scales})
+    paths["onnx-int8"].write_bytes(graph.SerializeToString())
 
 
 def _trace(model: PreTrainedModel) -> Any:

@@ -1,12 +1,15 @@
 """Turning the run's folder into the finished model."""
 
+import logging
 from typing import Any
 
 from pst_hf import distributed, run_folder
 from pst_hf.config import PSTConfig
 from pst_hf.data.run_data import RunData
 from pst_hf.engine.store import RECEIPT
+from pst_hf.errors import PSTError
 from pst_hf.files import write_json
+from pst_hf.inference.onnx_export import export, missing_packages
 from pst_hf.methods import METHODS
 from pst_hf.methods.run import Run
 from pst_hf.output.results import collect_results, scored_records
@@ -14,6 +17,8 @@ from pst_hf.plan import Plan
 from pst_hf.publish.card import refresh_card, write_card
 from pst_hf.publish.report import write_report
 from pst_hf.run_folder import CARD, DISCRIMINATOR, MODEL_CONFIG, REPORT, RESULTS, STAGES, RunFolder, data_file
+
+logger = logging.getLogger(__name__)
 
 
 def planned_files(data: RunData, plan: Plan) -> list[str]:
@@ -46,6 +51,21 @@ def deliver(folder: RunFolder, run: Run) -> None:
         folder.copy_in(tagger / MODEL_CONFIG, MODEL_CONFIG)
 
     distributed.on_main(write)
+
+
+def will_export(config: PSTConfig) -> bool:
+    if config.export_onnx is None:
+        return config.architecture != "bilstm" and not missing_packages()
+    return config.export_onnx
+
+
+def add_graphs(folder: RunFolder) -> None:
+    """Export a model that has just been finished. It is whole without its graphs, so a failure is only a warning."""
+    logger.info("Exporting the model to ONNX, for faster extraction. --export_onnx false leaves that out.")
+    try:
+        export(folder.path)
+    except (PSTError, OSError) as error:
+        logger.warning(f"The model is finished and runs on torch, but was not exported: {error}")
 
 
 def refresh_documents(folder: RunFolder, config: PSTConfig) -> None:

@@ -40,7 +40,8 @@ def run(experiment: Experiment, data: Path, work: Path, result: Path, flags: lis
         settings["train_file"] = str(folder / "labels.jsonl")
     write_text(folder / "settings.yaml", yaml.safe_dump(settings, allow_unicode=True))
     places = ["--config", folder / "settings.yaml", "--output_dir", folder, "--stage_cache_dir", work / "stages"]
-    if subprocess.run([sys.executable, "-m", "pst_hf", "train", *map(str, places), *flags]).returncode:
+    command = [sys.executable, "-m", "pst_hf", "train", *map(str, places), "--export_onnx", "false", *flags]
+    if subprocess.run(command).returncode:
         return False
     result.parent.mkdir(parents=True, exist_ok=True)
     write_json(result, {"settings": experiment.settings(), "flags": flags, **_outcome(RunFolder(folder))})

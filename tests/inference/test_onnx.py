@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from safetensors.torch import load_file, save_file
 
-from pst_hf import Extractor, PSTError
+from pst_hf import Extractor, PSTConfig, PSTError
 from pst_hf.cli.main import main
 from pst_hf.data import sample
 from pst_hf.files import read_json_lines
@@ -15,6 +15,7 @@ from pst_hf.inference import onnx_export
 from pst_hf.inference.onnx_files import current_exports
 from pst_hf.metrics.scores import span_scores
 from pst_hf.run_folder import RunFolder
+from tests.tiny import quick_run
 
 TEXTS = [row["text"] for row in read_json_lines(sample.TEST_FILE)]
 WITHOUT_TORCH = "import sys; sys.modules['torch'] = None; from pst_hf.cli.main import main; sys.exit(main())"
@@ -44,6 +45,40 @@ def test_the_int8_graph_is_smaller_and_nearly_agrees(exported):
     expected, found = (Extractor.from_pretrained(exported, backend)(TEXTS) for backend in ("torch", "onnx-int8"))
     assert span_scores(found, expected)["f1"] > 0.9
     assert (exported / "onnx/model_quantized.onnx").stat().st_size < (exported / "onnx/model.onnx").stat().st_size / 2
+
+
+def test_int8_gives_a_text_the_same_logits_in_any_company(exported):
+    extractor = Extractor.from_pretrained(exported, "onnx-int8")
+    texts = [*TEXTS, " ".join(TEXTS[:3]), "!!! ???"]
+    for text, together in zip(texts, extractor.predict(texts), strict=True):
+        np.testing.assert_array_equal(extractor.predict([text])[0].logits, together.logits)
+
+
+def test_a_finished_run_is_exported_unasked_but_only_once(tiny_encoder, tmp_path):
+    settings = {"method": "supervised", "stages": {"baseline": {"max_steps": 100}}, "export_onnx": None}
+    quick_run(tiny_encoder, tmp_path, **settings)
+    assert Extractor.from_pretrained(tmp_path, use_cpu=True).fingerprint.startswith("onnx:")
+    shutil.rmtree(tmp_path / "onnx")
+    quick_run(tiny_encoder, tmp_path, **settings)
+    assert not (tmp_path / "onnx").exists()
+
+
+def test_a_run_whose_export_fails_is_finished_all_the_same(tiny_encoder, tmp_path, caplog):
+    (theirs := tmp_path / "onnx" / "model.onnx").parent.mkdir()
+    theirs.write_text("someone else's")
+    quick_run(tiny_encoder, tmp_path, method="supervised", stages={"baseline": {"max_steps": 1}}, export_onnx=None)
+    assert RunFolder(tmp_path).finished
+    assert "was not exported" in caplog.text
+    assert theirs.read_text() == "someone else's"
+
+
+def test_an_export_that_cannot_be_had_stops_the_run_before_it_trains(tiny_encoder, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxscript", None)
+    with pytest.raises(PSTError, match="exporting needs onnxscript"):
+        quick_run(tiny_encoder, tmp_path, export_onnx=True)
+    assert not RunFolder(tmp_path).started
+    with pytest.raises(PSTError, match="BiLSTM cannot be exported"):
+        PSTConfig(architecture="bilstm", export_onnx=True)
 
 
 def test_extract_takes_the_float_graph_by_itself_and_imports_no_torch(exported):
