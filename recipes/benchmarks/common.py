@@ -30,9 +30,11 @@ def machine(*packages: str) -> dict[str, Any]:
     cpu = next((line.partition(": ")[2] for line in lines if line.startswith("model name")), platform.processor())
     versions = {name: version(name) for name in ("torch", "transformers", *packages)}
     flags = next((line.split() for line in lines if line.startswith("flags")), [])
+    is_masked = "avx2_only" in os.environ.get("LD_PRELOAD", "")
+    instructions = ["avx2"] if is_masked else ["avx2", "avx512f", "avx512_vnni", "avx512_bf16"]
     return {
-        "cpu": cpu,
-        "instructions": [name for name in ("avx2", "avx512f", "avx512_vnni", "avx512_bf16") if name in flags],
+        "cpu": f"{cpu}, limited to AVX2" if is_masked else cpu,
+        "instructions": [name for name in instructions if name in flags],
         "cores": usable_cores(),
         "python": platform.python_version(),
         "versions": versions,

@@ -1,31 +1,33 @@
 """Extraction: each of our backends against the stock pipeline, called plainly and at its best `batch_size`.
 
-    pst-hf export MODEL
     python recipes/benchmarks/extraction.py MODEL TEST_FILE --output RESULT_FILE
+    python recipes/benchmarks/extraction.py MODEL REVIEWS_FILE --raw --texts 100 --output RESULT_FILE
 
-A side's time runs from a list of texts to their terms. Loading the model is left out.
+A side's time runs from a list of texts to their terms. Loading the model, which must have been exported, is left out.
 """
 
 import argparse
+import random
 import time
 from collections.abc import Callable
 from functools import cache, partial
+from operator import eq
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 from typing import Any
 
 from common import Turn, machine, speed_up, take_turns
 
 from pst_hf import Extractor, distributed
 from pst_hf.data.labelled import read_labelled
-from pst_hf.files import digest, read_json, write_json
+from pst_hf.files import read_json, read_json_lines, write_json
 from pst_hf.metrics.scores import span_scores
 from pst_hf.spans import Record, Term, make_term
 from pst_hf.tags import split_class
 
 BACKENDS = ("torch", "onnx", "onnx-int8")
-BATCH_SIZES = (2, 4, 8, 16, 32, 64)
-SEARCH_SENTENCES = 128
+BATCH_SIZES = (1, 2, 4, 8, 16, 32)
+SEARCH_TOKENS = 2000
 
 
 @cache
@@ -57,10 +59,24 @@ def extract(model: str, side: str, records: list[Record], tokens: int, options: 
     found = extractor(texts, **options)
     seconds = time.perf_counter() - started
     return {
-        "sentences_per_second": round(len(texts) / seconds, 1),
+        "texts_per_second": round(len(texts) / seconds, 1),
         "tokens_per_second": round(tokens / seconds, 1),
-        "f1": span_scores(found, [record["terms"] for record in records])["f1"],
-        "spans": digest([[[term["start"], term["end"]] for term in terms] for terms in found]),
+        "f1": span_scores(found, gold)["f1"] if any(gold := [record["terms"] for record in records]) else None,
+    }
+
+
+def int8_agreement(model: str, texts: list[str]) -> dict[str, float]:
+    """Compare int8's terms with the float graph's, and with its own for one text at a time."""
+
+    def spans(found: list[list[Term]]) -> list[list[tuple[int, int]]]:
+        return [[(term["start"], term["end"]) for term in terms] for terms in found]
+
+    floats, together = (load(model, side)(texts) for side in ("onnx", "onnx-int8"))
+    alone = [load(model, "onnx-int8")([text])[0] for text in texts]
+    return {
+        "texts_with_the_float_spans": fmean(map(eq, spans(together), spans(floats))),
+        "f1_against_the_float_spans": span_scores(together, floats)["f1"],
+        "texts_with_the_same_terms_and_scores_alone": fmean(map(eq, together, alone)),
     }
 
 
@@ -72,18 +88,23 @@ def main() -> None:
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model")
-    parser.add_argument("test_file")
-    parser.add_argument("--sentences", type=int, help="only the first so many")
+    parser.add_argument("file")
+    parser.add_argument("--raw", action="store_true", help="the file is JSON Lines of whole reviews, under `text`")
+    parser.add_argument("--texts", "--sentences", type=int, help="only a sample of so many")
     parser.add_argument("--turns", type=int, default=5)
     parser.add_argument("--output", type=Path, required=True)
     args = parser.parse_args()
-    records = read_labelled(args.test_file).records[: args.sentences]
+    if args.raw:
+        records: list[Record] = [{"text": row["text"], "terms": []} for row in read_json_lines(args.file)]
+    else:
+        records = read_labelled(args.file).records
+    records = random.Random(0).sample(records, args.texts or len(records))
     tokens = sum(map(len, load_tokenizer(args.model)([record["text"] for record in records])["input_ids"]))
+    few = records[: SEARCH_TOKENS * len(records) // tokens]
     search = {
-        size: extract(args.model, "batched", records[:SEARCH_SENTENCES], 0, {"batch_size": size}, 0)[
-            "sentences_per_second"
-        ]
+        size: extract(args.model, "batched", few, 0, {"batch_size": size}, 0)["texts_per_second"]
         for size in BATCH_SIZES
+        if size <= len(few)
     }
     best, limit = max(search, key=search.__getitem__), gigaflops(args.model)
     sides = {
@@ -95,8 +116,10 @@ def main() -> None:
     result = {
         "machine": machine("onnxruntime"),
         "encoder": read_json(Path(args.model, "results.json"))["plan"]["encoder"],
-        "sentences": len(records),
-        "pipeline_sentences_per_second_by_batch_size": search,
+        "texts": len(records),
+        "tokens": tokens,
+        "int8": int8_agreement(args.model, [record["text"] for record in records]),
+        "pipeline_texts_per_second_by_batch_size": search,
         "speed_up": {
             backend: {side: speed_up(turns[backend], turns[side]) for side in ("plain", "batched")}
             for backend in BACKENDS

@@ -4,8 +4,7 @@
     peers/bin/python -m spacy download en_core_web_sm
     python recipes/benchmarks/peers.py DATA_FOLDER --python peers/bin/python --results_dir recipes/results/peers
 
-Times are CPU time on one thread. `pst-hf evaluate --predictions` gives the scores. `--models` are runs of our own,
-whose extraction is timed in the same way, with torch.
+Times are CPU time on one thread. `pst-hf evaluate --predictions` gives the scores.
 """
 
 import argparse
@@ -14,17 +13,15 @@ import json
 import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from common import machine
 
-from pst_hf import Extractor, PSTConfig, distributed
+from pst_hf import PSTConfig
 from pst_hf.data.run_data import load_run_data
 from pst_hf.files import read_json, write_json, write_json_lines
-from pst_hf.run_folder import RunFolder
 from pst_hf.spans import POLARITIES, Record, Term, make_term, word_spans
 from pst_hf.tags import terms_to_tags
 
@@ -62,18 +59,6 @@ def _term(text: str, start: int, end: int, polarity: str | None = None) -> dict[
     return {**make_term(text, start, end), **({"polarity": polarity} if polarity else {})}
 
 
-def our_speed(model: Path) -> dict[str, Any]:
-    from pst_hf.models.loading import load_trained
-
-    distributed.start(use_cpu=True, num_threads=1)
-    extractor = Extractor.from_pretrained(model, "torch", use_cpu=True)
-    texts = [record["text"] for record in RunFolder(model).read_rows("data/test.jsonl")]
-    started = time.process_time()
-    extractor(texts)
-    speed = round(len(texts) / (time.process_time() - started), 1)
-    return {"machine": machine(), "sentences_per_second": speed, "parameters": load_trained(model).num_parameters()}
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
@@ -82,12 +67,7 @@ def main() -> None:
     parser.add_argument("--tools", nargs="+", choices=TOOLS, default=TOOLS)
     parser.add_argument("--data_sets", nargs="+", default=["lap14", "res14"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
-    parser.add_argument("--models", type=Path, nargs="+", default=[])
     args = parser.parse_args()
-    args.results_dir.mkdir(parents=True, exist_ok=True)
-    for model in args.models:
-        encoder = Path(RunFolder(model).results()["plan"]["encoder"]).name
-        write_json(args.results_dir / f"speed_{encoder}.json", our_speed(model))
     for seed, data_set, tool in itertools.product(args.seeds, args.data_sets, args.tools):
         result = args.results_dir / data_set / f"{tool}-{seed}.json"
         if not result.exists():

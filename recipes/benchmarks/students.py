@@ -1,4 +1,4 @@
-"""F1 against speed by a model's depth, beside the first model in the stock pipeline. Export each model first.
+"""F1 against speed for exported models, such as students of several depths, beside the first in the stock pipeline.
 
     python recipes/benchmarks/students.py TEST_FILE MODEL STUDENT ... --output RESULT_FILE
 
@@ -8,6 +8,7 @@ A side's time runs from a list of texts to their terms. Loading the model is lef
 import argparse
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from common import machine, speed_up, take_turns
 from extraction import extract
@@ -16,6 +17,10 @@ from pst_hf.data.labelled import read_labelled
 from pst_hf.files import read_json, write_json
 
 BACKENDS = ("torch", "onnx-int8")
+
+
+def describe(config: dict[str, Any]) -> str:
+    return f"{config['num_hidden_layers']} layers {'with' if config.get('polarities') else 'without'} polarity"
 
 
 def main() -> None:
@@ -31,7 +36,7 @@ def main() -> None:
     tokens = sum(map(len, load_tokenizer(args.models[0])([record["text"] for record in records])["input_ids"]))
     sides = {"pipeline": partial(extract, args.models[0], "plain", records, tokens, {})}
     for model in args.models:
-        name = f"{read_json(Path(model, 'config.json'))['num_hidden_layers']} layers"
+        name = describe(read_json(Path(model, "config.json")))
         sides |= {f"{name}, {each}": partial(extract, model, each, records, tokens, {}) for each in BACKENDS}
     turns = take_turns(sides, args.turns)
     ratios = {side: speed_up(each, turns["pipeline"]) for side, each in turns.items() if side != "pipeline"}

@@ -70,8 +70,8 @@ variants:
   # `labels` makes a training file of so many sentences, which is then all that the run has. `polarities` false strips those.
   sentiment: {settings: {<<: *defaults, sentiment: true}}
   sentiment_unlabelled: {settings: {<<: *defaults, sentiment: true}, polarities: false}
-  student_6_layers: {settings: {<<: *defaults, sentiment: true, student_layers: 6}}
-  student_3_layers: {settings: {<<: *defaults, sentiment: true, student_layers: 3}}
+  student_6_layers: {settings: {<<: *defaults, sentiment: true, max_unlabeled_samples: 10000, student_layers: 6}}
+  student_3_layers: {settings: {<<: *defaults, sentiment: true, max_unlabeled_samples: 10000, student_layers: 3}}
   no_labels: {settings: {<<: *defaults, train_file: []}}
   labels_50: {settings: *defaults, labels: 50}
   plain_50: {settings: {<<: *defaults, method: supervised, train_on_validation: true}, labels: 50}
