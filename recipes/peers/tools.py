@@ -125,8 +125,10 @@ def pyabsa(rows: list[Row], folder: Path, seed: int) -> Trained:
         yield "\n"
 
     (data := folder / "atepc_datasets" / "reviews").mkdir(parents=True)
-    # It insists on a test file. The last epoch's model is kept, so that file chooses nothing.
-    for split, part in {"train": rows, "test": rows[:16]}.items():
+    # It insists on a test file. The last epoch's model is kept, so that file chooses nothing, but the head gets
+    # only as many polarities as that file has.
+    each_polarity = {term["polarity"]: row for row in rows for term in row["terms"]}
+    for split, part in {"train": rows, "test": [*rows[:16], *each_polarity.values()]}.items():
         (data / f"reviews.{split}.txt.atepc").write_text("".join(line for row in part for line in lines(row)), "utf-8")
     config = AspectTermExtraction.ATEPCConfigManager.get_atepc_config_english()
     config.model, config.pretrained_bert = AspectTermExtraction.ATEPCModelList.FAST_LCF_ATEPC, MINILM
