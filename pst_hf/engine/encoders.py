@@ -21,10 +21,11 @@ from pst_hf.models.loading import load_language_model, load_tokenizer, load_with
 from pst_hf.plan import BILSTM
 from pst_hf.spans import ASPECT
 from pst_hf.tags import TagScheme
+from pst_hf.training.arguments import choose_bf16
 
 logger = logging.getLogger(__name__)
 
-PROBE_TEXTS = 48
+PROBE_TEXTS = 32
 PROBE_CHARACTERS = 300
 
 
@@ -41,6 +42,8 @@ class Encoder:
     parameters: int
     seconds_per_token: float
     can_be_cut: bool = True
+    # The time in bf16 against that in float32, on a device that is built for it.
+    bf16_cost: float = 1.0
 
     @classmethod
     def load(cls, name: str, device: torch.device, texts: Sequence[str], source: str | None = None) -> Self:
@@ -49,10 +52,12 @@ class Encoder:
         tokenizer = load_tokenizer(source)
         model = load_with_new_head(source, TagScheme.for_labels([ASPECT]).names, seed=0)
         key = digest([weights_digest(model.base_model), tokenizer.get_vocab()])
-        speed = _seconds_per_token(Extractor.from_model(model.to(device), tokenizer), texts)
+        speed = in_bf16 = _seconds_per_token(Extractor.from_model(model.to(device), tokenizer), texts)
+        if choose_bf16(None, {}, device):
+            in_bf16 = _seconds_per_token(Extractor.from_model(model.to(torch.bfloat16), tokenizer), texts)
         layers = getattr(model.config, "num_hidden_layers", 1)
         sizes = (model.config.hidden_size, layers, model.num_parameters())
-        return cls(name, source, key, tokenizer, *sizes, speed, can_be_cut(model))
+        return cls(name, source, key, tokenizer, *sizes, speed, can_be_cut(model), in_bf16 / speed)
 
     @property
     def learning_rate(self) -> float:
@@ -91,9 +96,9 @@ def default_learning_rate(hidden_size: int) -> float:
 
 def _seconds_per_token(extractor: Extractor, texts: Sequence[str]) -> float:
     probe = [text[:PROBE_CHARACTERS] for text in texts[:PROBE_TEXTS]]
-    extractor.predict(probe[:8])  # the first call sets up kernels
+    tokens = sum(len(prediction.offsets) + 2 for prediction in extractor.predict(probe))  # which sets up kernels
     started = time.perf_counter()
-    tokens = sum(len(prediction.offsets) + 2 for prediction in extractor.predict(probe))
+    extractor.predict(probe)
     return (time.perf_counter() - started) / tokens
 
 

@@ -30,7 +30,7 @@ POST_TRAINING_COST = 2.0
 # DistilBERT against MiniLM-L12.
 SENTIMENT_TEACHER_COST = 2.0
 # The test set is read by the baseline, by the last two taggers, slowly by the stock pipeline, and joined.
-TEST_COST = 10.0
+TEST_COST = 8.0
 
 Reads = Literal["labelled", "pool", "questions", "starter"]
 
@@ -68,6 +68,7 @@ class PlannedStage:
     encoder: str | None = None  # by default the run's own
     layers: int | None = None  # by default all of the encoder's
     cost: float = 1.0  # of a token, against an ordinary stage's
+    in_training_precision: bool = False  # or else it predicts in float32
 
 
 class Method:

@@ -106,10 +106,12 @@ class Distill(Method):
             if sizes.rows:
                 yield frozen(self.training(name, name, "labelled", sizes.rows))
             yield PlannedStage(f"validation-{name}", "labelled", sizes.validation, encoder=encoder)
-            yield PlannedStage(f"probabilities-{name}", "pool", offered[0], encoder=encoder)
+            yield PlannedStage(
+                f"probabilities-{name}", "pool", offered[0], encoder=encoder, in_training_precision=True
+            )
         for number, size in enumerate(offered, start=1):
             gold = sizes.rows * _gold_repeats(sizes.sentences, size)
-            yield PlannedStage(f"probabilities-{number}", "pool", size)
+            yield PlannedStage(f"probabilities-{number}", "pool", size, in_training_precision=True)
             yield cut(self.training(f"student-{number}", "student", "pool", size + gold, self.student_share))
             if sizes.rows:
                 name = f"finetune-{number}"

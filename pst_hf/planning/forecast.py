@@ -13,9 +13,8 @@ from pst_hf.methods.base import Method, Sizes
 from pst_hf.methods.starter import is_cached
 from pst_hf.training.arguments import uses_bf16
 
-# Training on a token costs this many predictions of it. Fitted to whole runs on a CPU.
-TRAINING_COST = 3.0
-BF16_TRAINING_COST = 1.7
+# Training on a token costs this many predictions of it in the same precision. Fitted to whole runs on a CPU.
+TRAINING_COST = 3.3
 QUESTION_TOKENS = 14
 
 
@@ -33,19 +32,19 @@ class Forecast:
 
     def seconds(self, method: Method) -> float:
         plan, seconds = method.plan, 0.0
-        is_bf16_cpu = self.device.type == "cpu" and uses_bf16(plan, self.device)
-        training_cost = BF16_TRAINING_COST if is_bf16_cpu else TRAINING_COST
         for stage in method.stages(self.sizes(plan.encoder)):
             encoder, rows = stage.encoder or plan.encoder, float(stage.rows)
             if stage.kind and stage.reads == "starter" and is_cached(plan, stage.kind, self._load(encoder)):
                 continue
             if stage.kind:
-                rows = training_cost * stage.steps * min(rows, plan.stages[stage.kind].total_batch_size)
+                rows = TRAINING_COST * stage.steps * min(rows, plan.stages[stage.kind].total_batch_size)
             tokens = fmean(self._row_lengths(encoder, "labelled" if stage.reads == "questions" else stage.reads))
             if stage.reads == "questions":
                 tokens = 1.2 * tokens + QUESTION_TOKENS  # sentences with terms are the longer ones
             depth = stage.layers / self._load(encoder).layers if stage.layers else 1
-            seconds += stage.cost * depth * rows * tokens * self._load(encoder).seconds_per_token
+            in_bf16 = (stage.kind or stage.in_training_precision) and uses_bf16(plan, self.device)
+            precision = self._load(encoder).bf16_cost if in_bf16 else 1
+            seconds += stage.cost * precision * depth * rows * tokens * self._load(encoder).seconds_per_token
         return seconds / distributed.process_count()
 
 

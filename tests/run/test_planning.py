@@ -31,7 +31,7 @@ def data():
 
 @pytest.fixture(scope="module")
 def encoder(tiny_encoder, data):
-    return replace(Encoder.load(str(tiny_encoder), CPU, data.pool), seconds_per_token=1e-3)
+    return replace(Encoder.load(str(tiny_encoder), CPU, data.pool), seconds_per_token=1e-3, bf16_cost=1)
 
 
 @pytest.fixture
@@ -148,6 +148,17 @@ def test_the_forecast_counts_the_stages_that_really_train(tiny_encoder, tiny_tea
     assert sum(expected.values()) == pytest.approx(sum(each["steps"] for each in trainings.values()), rel=0.25)
     trained_tokens = sum(each["tokens"] for each in trainings.values())
     assert 0.75 < forecast.seconds(made) / (TRAINING_COST * trained_tokens) < 2, "predictions are the rest"
+
+
+def test_the_forecast_uses_the_measured_speed_of_bf16_only_for_a_run_in_it(plan, data, encoder):
+    def seconds(bf16, bf16_cost):
+        made = plan(bf16=bf16)
+        return Forecast(data, lambda _: replace(encoder, bf16_cost=bf16_cost), True).seconds(
+            METHODS[made.method](made)
+        )
+
+    assert seconds(False, 0.5) == seconds(False, 1) == seconds(True, 1)
+    assert 0.5 < seconds(True, 0.5) / seconds(True, 1) < 0.7, "scoring stays in float32"
 
 
 @pytest.mark.parametrize("method", ["auto", "pst_dis", "supervised"])
