@@ -42,7 +42,7 @@ def quantize(model: onnx.ModelProto, examples: Iterable[Inputs]) -> None:
             if (name := node.input[0]) not in inputs:
                 inputs[name] = _quantize_activation(graph, name, *ranges[name])
             _quantize_product(graph, node, inputs[name], biases[node.output[0]])
-        elif node.op_type == "Gather" and graph.is_matrix(node.input[0]):
+        elif node.op_type == "Gather" and graph.is_matrix(node.input[0]) and _takes_rows(node):
             _quantize_lookup(graph, node)
         elif node.output[0] not in absorbed:
             graph.nodes.append(node)
@@ -83,6 +83,10 @@ def _quantize_product(graph: "_Graph", node: onnx.NodeProto, x: _Quantized, add:
     weight, scales = graph.constant(levels, np.int8), graph.constant(steps[0])
     inputs = [x.values, weight, x.scale, scales, x.zero, "", *([add.input[1]] if add else [])]
     graph.add("MatMulIntegerToFloat", *inputs, output=(add or node).output[0], domain=RUNTIME_DOMAIN)
+
+
+def _takes_rows(gather: onnx.NodeProto) -> bool:
+    return all(each.i == 0 for each in gather.attribute if each.name == "axis")
 
 
 def _quantize_lookup(graph: "_Graph", node: onnx.NodeProto) -> None:

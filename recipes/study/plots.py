@@ -10,7 +10,7 @@ from study.tables import Row
 
 CURVE_TITLES = {"lap14": "Laptops", "res14": "Restaurants"}
 CURVES = {
-    "pst-hf": {0: "no_labels", 50: "labels_50", 450: "sentiment"},
+    "pst-hf": {0: "no_labels", 50: "labels_50", 450: "auto"},
     "Plain fine-tuning": {50: "plain_50", 450: "default_supervised_450"},
 }
 

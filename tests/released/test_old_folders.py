@@ -52,7 +52,7 @@ def stage_table(card):
 
 def test_an_unfinished_folder_resumes_under_its_own_stage_keys(method, trainings, monkeypatch):
     monkeypatch.setattr("pst_hf.run_folder.RunFolder.remove_stages", lambda self: None)
-    settings = SETTINGS[method] | {"output_dir": f"{method}-unfinished"}
+    settings = SETTINGS[method] | {"output_dir": f"{method}-unfinished", "export_onnx": False}
     with pytest.raises(PSTError, match=r"long_text_probability was not set and is 0\.5"):
         ProgressiveSelfTrainer(PSTConfig(**settings, long_text_probability=0.5)).train()
     ProgressiveSelfTrainer(PSTConfig(**settings, effort=1)).train()  # which spells out a default
@@ -69,7 +69,7 @@ def test_a_new_run_with_the_same_seed_trains_the_same_baseline(method):
     own = ("teacher", "student") if method == "distill" else ("pretrain", "discriminator")
     stages = SETTINGS[method]["stages"] | {name: {"max_steps": 1} for name in ("finetune", *own)}
     settings = SETTINGS[method] | {"stages": stages, "stage_cache_dir": "cache", "output_dir": "new"}
-    results = ProgressiveSelfTrainer(PSTConfig(**settings, long_text_probability=0)).train()
+    results = ProgressiveSelfTrainer(PSTConfig(**settings, long_text_probability=0, export_onnx=False)).train()
     (new,) = (path for path in Path("cache").glob("baseline-*") if path.is_dir())
     assert logits(new) == pytest.approx(logits(old), abs=0.05)
     assert results["plan"].keys() >= read_json(Path(f"{method}-finished/results.json"))["plan"].keys()

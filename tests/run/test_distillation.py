@@ -181,7 +181,8 @@ def test_a_budgets_plan_is_kept_and_its_card_repeats_it(tiny_encoder, tmp_path, 
     assert budgeted(1e-9) == results, "a faster machine finds the run finished"
     command = reproduction(results).command.replace("\\\n", "").replace("MODEL_NAME_OR_PATH", str(tiny_encoder))
     assert "time_budget" not in command
-    assert main([*shlex.split(command)[1:], "--output_dir", str(tmp_path / "again"), "--num_threads", "1"]) == 0
+    flags = ["--output_dir", str(tmp_path / "again"), "--num_threads", "1", "--export_onnx", "false"]
+    assert main([*shlex.split(command)[1:], *flags]) == 0
     assert outcome(tmp_path / "again") == outcome(tmp_path / "model")
 
 

@@ -152,7 +152,7 @@ def test_the_forecast_counts_the_stages_that_really_train(tiny_encoder, tiny_tea
 
 def test_the_forecast_uses_the_measured_speed_of_bf16_only_for_a_run_in_it(plan, data, encoder):
     def seconds(bf16, bf16_cost):
-        made = plan(bf16=bf16)
+        made = replace(plan(), bf16=bf16)
         return Forecast(data, lambda _: replace(encoder, bf16_cost=bf16_cost), True).seconds(
             METHODS[made.method](made)
         )
