@@ -27,6 +27,8 @@ logger = logging.getLogger(__name__)
 
 PROBE_TEXTS = 32
 PROBE_CHARACTERS = 300
+# The fastest call counts: the first sets up kernels, and the second still grows the heap.
+PROBE_CALLS = 3
 
 
 @dataclass(frozen=True)
@@ -96,10 +98,12 @@ def default_learning_rate(hidden_size: int) -> float:
 
 def _seconds_per_token(extractor: Extractor, texts: Sequence[str]) -> float:
     probe = [text[:PROBE_CHARACTERS] for text in texts[:PROBE_TEXTS]]
-    tokens = sum(len(prediction.offsets) + 2 for prediction in extractor.predict(probe))  # which sets up kernels
-    started = time.perf_counter()
-    extractor.predict(probe)
-    return (time.perf_counter() - started) / tokens
+    speeds = []
+    for _ in range(PROBE_CALLS):
+        started = time.perf_counter()
+        tokens = sum(len(prediction.offsets) + 2 for prediction in extractor.predict(probe))
+        speeds.append((time.perf_counter() - started) / tokens)
+    return min(speeds)
 
 
 def _pretrained(name: str) -> str:
