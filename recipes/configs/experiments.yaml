@@ -70,6 +70,7 @@ variants:
   # `labels` makes a training file of so many sentences, which is then all that the run has. `polarities` false strips those.
   sentiment: {settings: {<<: *defaults, sentiment: true}}
   sentiment_unlabelled: {settings: {<<: *defaults, sentiment: true}, polarities: false}
+  student_12_layers: {settings: {<<: *defaults, sentiment: true, max_unlabeled_samples: 10000}}
   student_6_layers: {settings: {<<: *defaults, sentiment: true, max_unlabeled_samples: 10000, student_layers: 6}}
   student_3_layers: {settings: {<<: *defaults, sentiment: true, max_unlabeled_samples: 10000, student_layers: 3}}
   no_labels: {settings: {<<: *defaults, train_file: []}}
@@ -166,7 +167,7 @@ tables:
   sentiment:
     title: Terms with their polarity
     data_sets: *semeval_2014
-    variants: [sentiment, student_6_layers, student_3_layers, sentiment_unlabelled, no_labels]
+    variants: [sentiment, student_12_layers, student_6_layers, student_3_layers, sentiment_unlabelled, no_labels]
     measure: sentiment
     sizes: [cpu]
   few_labels:
