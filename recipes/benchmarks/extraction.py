@@ -88,7 +88,7 @@ def main() -> None:
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model")
-    parser.add_argument("file")
+    parser.add_argument("file", type=Path)
     parser.add_argument("--raw", action="store_true", help="the file is JSON Lines of whole reviews, under `text`")
     parser.add_argument("--texts", "--sentences", type=int, help="only a sample of so many")
     parser.add_argument("--turns", type=int, default=5)
