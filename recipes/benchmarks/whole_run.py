@@ -58,6 +58,9 @@ def main() -> None:
         sides = {"0.2.0": (args.release_0_2.resolve(), flags), "today": (ROOT, [*flags, *AS_IN_0_2])}
     with tempfile.TemporaryDirectory() as scratch:
         runs = {name: measure(*side, (args.work_dir or Path(scratch)) / name) for name, side in sides.items()}
+    # A teacher that is far behind on validation does not label the pool, which would pass for speed.
+    if len({frozenset(name for name in run["stage_seconds"] if "probabilities" in name) for run in runs.values()}) > 1:
+        sys.exit("Different teachers labelled the pool, so the times cannot be compared. Try another --seed.")
     shown = ["/".join(Path(flag).parts[-2:]) if Path(flag).is_file() else flag for flag in flags]
     write_json(args.output, {"machine": machine(), "flags": shown, "runs": runs})
 
