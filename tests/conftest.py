@@ -20,6 +20,11 @@ def pytest_collection_finish():
     gc.freeze()  # as `pst-hf train` does: it is a third of a tiny run
 
 
+def pytest_make_parametrize_id(val, argname):
+    # Compressed bytes hold the time of day, and test processes refuse to run if their tests' names differ.
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache_of_starter_models(tmp_path_factory):
     from huggingface_hub import constants
