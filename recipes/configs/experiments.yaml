@@ -52,6 +52,20 @@ variants:
     accuracy: {lap14: 90.26, res14: 91.27}
   literal:
     settings: {discriminator_retraining: restart, discriminator_negatives: all}
+  # The paper's encoder, labels and pool, with our shortcuts and few enough epochs for two cores.
+  short_pst_dis:
+    settings:
+      total_batch_size: 16
+      discriminator_retraining: continue
+      discriminator_negatives: sample
+      bf16: null
+      stages:
+        baseline: {num_train_epochs: 3}
+        pretrain: {num_train_epochs: 1}
+        finetune: {num_train_epochs: 2}
+        discriminator: {num_train_epochs: 1}
+    baseline: {lap14: 80.32}
+    f1: {lap14: 84.17}
 
   # The product's own defaults, whatever the size, with a pool of 4,000.
   auto:
@@ -159,6 +173,11 @@ variants:
 
 # A gain is over the variant `against`, or else over the run's own baseline.
 tables:
+  headline:
+    title: The paper's headline, in few epochs
+    data_sets: [lap14]
+    variants: [short_pst_dis]
+    sizes: [paper]
   auto:
     title: The default recipe
     data_sets: &semeval_2014 [lap14, res14]
