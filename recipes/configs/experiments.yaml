@@ -81,6 +81,9 @@ variants:
       min_discriminator_accuracy: 0.6
   auto_without_starter: {settings: {<<: *defaults, starter: false}}
   auto_all_labels: {settings: {<<: *defaults, max_train_samples: null, effort: 0.5}}
+  auto_small_pool: {settings: &small_pool {<<: *defaults, max_unlabeled_samples: 1200}}
+  # These two settings repeat the default run of release 0.2.0.
+  release_0_2_small_pool: {settings: {<<: *small_pool, starter: false, long_text_probability: 0}}
   # `labels` makes a training file of so many sentences, which is then all that the run has. `polarities` false strips those.
   sentiment: {settings: {<<: *defaults, sentiment: true}}
   sentiment_unlabelled: {settings: {<<: *defaults, sentiment: true}, polarities: false}
@@ -182,6 +185,12 @@ tables:
     title: The default recipe
     data_sets: &semeval_2014 [lap14, res14]
     variants: [default_supervised, default_supervised_starter, default_supervised_450, default_pst_dis, auto_without_starter, auto]
+    sizes: [cpu]
+  other_domains:
+    title: The default recipe on other kinds of review
+    data_sets: [hotel, clothing]
+    variants: [release_0_2_small_pool, auto_small_pool]
+    against: release_0_2_small_pool
     sizes: [cpu]
   sentiment:
     title: Terms with their polarity
