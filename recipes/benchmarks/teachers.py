@@ -90,8 +90,12 @@ class Bench:
             for tagger, unseen in self.folds
             for words in self.engine.probabilities("unseen", tagger, [record["text"] for record in unseen])
         ]
-        rates = {"learning_rate": DISCRIMINATOR_RATE, "head_learning_rate": 10 * DISCRIMINATOR_RATE}
-        settings = replace(self.run.plan.stages["baseline"], **rates, max_steps=DISCRIMINATOR_STEPS)
+        settings = replace(
+            self.run.plan.stages["baseline"],
+            learning_rate=DISCRIMINATOR_RATE,
+            head_learning_rate=10 * DISCRIMINATOR_RATE,
+            max_steps=DISCRIMINATOR_STEPS,
+        )
         objective = real_mistakes(records, out_of_fold, self.run.plan.seed)
         return self.engine.fit("discriminator", self.folds[-1][0], objective, settings)
 

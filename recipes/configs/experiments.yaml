@@ -3,7 +3,7 @@
 
 sizes:
   paper:
-    differs: The paper's BERT-PT read far more text, and SQuAD too. Its pools are named in the configs.
+    differs: The paper's figures are means of three runs. Its BERT-PT read far more text than ours, and SQuAD too.
     settings: {}
     data_sets: {}
   cpu:
