@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pst_hf import training
-from pst_hf.engine.encoders import Encoder, Trained
+from pst_hf.engine.encoders import Encoder
 from pst_hf.spans import Record
 from pst_hf.tags import TagScheme, boundary_names
 from pst_hf.training.base import PackedTrainer, Row
@@ -58,12 +58,12 @@ class Objectives:
         return Objective(trainer, [records, *self._joining.values()], outputs, _windows(records, question), question)
 
     def soft_tags(
-        self, gold: Sequence[Record], texts: Sequence[str], words: Sequence[np.ndarray], teachers: Sequence[Trained]
+        self, gold: Sequence[Record], texts: Sequence[str], words: Sequence[np.ndarray], teachers: Sequence[str]
     ) -> Objective:
-        """Learn gold records together with the probabilities that `teachers` gave the `words` of `texts`."""
+        """Learn gold records together with the probabilities of the `words` of `texts`. `teachers` are keys."""
         rows = [*gold, *({"text": text, "probabilities": each} for text, each in zip(texts, words, strict=True))]
         trainer = partial(training.StudentTrainer, train_dataset=rows, **self._joining)
-        key = [[gold, [[teacher.key for teacher in teachers], texts]], *self._joining.values()]
+        key = [[gold, [teachers, texts]], *self._joining.values()]
         if self.polarities:
             return self._with_polarities(rows, key, self.trusts_teachers)
         return Objective(trainer, key, TagScheme.for_labels(self.labels).names, _windows(rows))

@@ -70,7 +70,7 @@ class Distill(Method):
         return SHALLOW_STUDENT_SHARE if self.plan.student_layers else 1
 
     def run_rounds(self, run: "Run", baseline: "Trained") -> None:
-        others = [_train_teacher(run, f"teacher-{n}", encoder) for n, encoder in enumerate(run.teachers, start=1)]
+        others = [train_teacher(run, f"teacher-{n}", encoder) for n, encoder in enumerate(run.teachers, start=1)]
         if others:
             run.history.results["teachers"] = [teacher.facts for teacher in others]
         scheme, latest, name = TagScheme.for_labels(run.data.labels, run.data.polarities), baseline, "baseline"
@@ -82,11 +82,8 @@ class Distill(Method):
             each_teachers = [run.engine.probabilities(each.name, each.tagger, texts) for each in teachers]
             means = [np.mean(words, axis=0) for words in zip(*each_teachers, strict=True)]
 
-            gold = run.data.train * _gold_repeats(len(run.data.train), size)
-            objective = run.objectives.soft_tags(gold, texts, means, [each.tagger for each in teachers])
-            settings = self.plan.stages["student"]
-            steps, layers = partial(settings.share_of_steps, self.student_share), self.plan.student_layers
-            student = run.engine.fit(f"student-{number}", latest, objective, settings, steps, kept_layers=layers)
+            keys = [each.tagger.key for each in teachers]
+            student = train_student(run, f"student-{number}", latest, texts, means, keys, self.student_share)
             name = f"finetune-{number}"
             latest = run.train_tagger(name, "finetune", run.data.train, student, STUDENT_FINETUNE_SHARE)
 
@@ -143,7 +140,22 @@ def _gold_repeats(gold: int, pool: int) -> int:
     return max(1, round(GOLD_WEIGHT * pool / gold)) if gold else 0
 
 
-def _train_teacher(run: "Run", name: str, encoder: "Encoder") -> Teacher:
+def train_student(
+    run: "Run",
+    name: str,
+    start: "Trained",
+    texts: Sequence[str],
+    words: Sequence[np.ndarray],
+    teachers: Sequence[str],
+    share: float = 1,
+) -> "Trained":
+    """Train on the labelled sentences and the probabilities of the texts' `words`, which `teachers` identifies."""
+    gold, settings = run.data.train * _gold_repeats(len(run.data.train), len(texts)), run.plan.stages["student"]
+    objective, steps = run.objectives.soft_tags(gold, texts, words, teachers), partial(settings.share_of_steps, share)
+    return run.engine.fit(name, start, objective, settings, steps, kept_layers=run.plan.student_layers)
+
+
+def train_teacher(run: "Run", name: str, encoder: "Encoder") -> Teacher:
     """Train a teacher on the labelled sentences, never joined, since it will only read the pool's single ones."""
     objective = replace(run.objectives, join_probability=0.0, long_text_probability=0.0).tags(run.data.train)
     frozen = encoder.layers // 3 if encoder.hidden_size > WIDEST_UNFROZEN else None

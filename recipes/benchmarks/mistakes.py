@@ -11,18 +11,18 @@ from typing import Any
 
 import numpy as np
 import torch
+from scoring import SCHEME
 from torch.nn import functional
 
 from pst_hf.engine.encoders import Trained
 from pst_hf.engine.engine import Engine
 from pst_hf.engine.objectives import Objective
-from pst_hf.spans import ASPECT, Record, Span, word_spans
-from pst_hf.tags import TagScheme, word_of_each_token
+from pst_hf.spans import Record, Span, word_spans
+from pst_hf.tags import word_of_each_token
 from pst_hf.training.base import Row
 from pst_hf.training.collator import Example
 from pst_hf.training.tagger import TaggerTrainer
 
-SCHEME = TagScheme.for_labels([ASPECT])
 # Flattening the taggers' probabilities brings their near misses among the candidates.
 TEMPERATURE = 2
 LEAST_PROBABILITY = 0.04

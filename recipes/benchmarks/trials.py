@@ -4,9 +4,9 @@
 
 A trial of recipes/configs/trials.yaml trains on 300 or more labelled sentences, and on a pool if earlier trials label
 it. It is scored on 1,200 other training sentences. No test set is read. What lost is here, and not in the package.
+`--seed` is added to each trial's, and the sentences stay the same.
 """
 
-import argparse
 import random
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache, partial
@@ -16,28 +16,24 @@ from typing import Any
 import numpy as np
 import torch
 import yaml
-from common import engine_for, machine
+from common import engine_for
 from pool_choices import CHOICES
+from scoring import SCHEME, mean, run_missing, score, start_on_one_thread, trial_parser
 
-from pst_hf import PSTConfig, distributed
-from pst_hf.cli.tuning import keep_freed_memory, limit_kernel_caches
+from pst_hf import PSTConfig
 from pst_hf.data.run_data import load_run_data
 from pst_hf.engine.encoders import Encoder, Trained
 from pst_hf.engine.objectives import Objective
-from pst_hf.files import read_json, write_json
 from pst_hf.inference.decoding import likeliest_terms
-from pst_hf.metrics.scores import span_scores
 from pst_hf.models.loading import load_trained, save_model
 from pst_hf.plan import StagePlan
-from pst_hf.spans import ASPECT
-from pst_hf.tags import TagScheme, tag_runs
+from pst_hf.tags import tag_runs
 from pst_hf.training.base import Row
 from pst_hf.training.collator import Example
 from pst_hf.training.student import StudentTrainer
 
 TRIALS = Path(__file__).parents[1] / "configs" / "trials.yaml"
 POOLS = {"lap14": "bestbuy_laptops.jsonl", "res14": "yelp_restaurants.jsonl"}
-SCHEME = TagScheme.for_labels([ASPECT])
 LABELLED, SCORED, POOL = 300, 1200, 4000
 
 
@@ -121,8 +117,7 @@ class Bench:
         return self.engine.probabilities(name, self.model(name)[0], self.texts[split])
 
     def taught(self, trial: Trial, split: str) -> list[np.ndarray]:
-        each = [self.probabilities(teacher, split) for teacher in trial.teachers]
-        return [np.mean(rows, axis=0) for rows in zip(*each, strict=True)]
+        return mean(*(self.probabilities(teacher, split) for teacher in trial.teachers))
 
     def _model(self, name: str) -> tuple[Trained, float]:
         """Return a trial's model, and the CPU seconds of its training."""
@@ -163,13 +158,10 @@ class Bench:
 
     def run(self, name: str) -> dict[str, Any]:
         trial = self.trial(name)
-        found = list(
-            map(partial(likeliest_terms, scheme=SCHEME), self.texts["unused"], self.probabilities(name, "unused"))
-        )
-        scores = span_scores(found, [record["terms"] for record in self.unused])
+        scores = score(self.probabilities(name, "unused"), self.unused)
         seconds = self.model(name)[1] if trial.has_model else 0
         settings = {key: value for key, value in asdict(trial).items() if value != getattr(Trial(), key)}
-        return settings | {key: scores[key] for key in ("precision", "recall", "f1")} | {"cpu_seconds": round(seconds)}
+        return settings | scores | {"cpu_seconds": round(seconds)}
 
 
 @cache
@@ -178,28 +170,13 @@ def trials() -> dict[str, Trial]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data_set", choices=POOLS)
-    parser.add_argument("names", nargs="*", help="By default all, in their order.")
-    for flag in ("--data", "--work_dir", "--results_dir"):
-        parser.add_argument(flag, type=Path, required=True)
+    parser = trial_parser(__doc__, POOLS)
     parser.add_argument("--bf16", action="store_true", help="It rounds differently, so its results are kept apart.")
-    parser.add_argument("--seed", type=int, default=0, help="Added to each trial's. The sentences stay the same.")
     args = parser.parse_args()
-    limit_kernel_caches()
-    keep_freed_memory()
-    distributed.start(use_cpu=True, num_threads=1)
+    start_on_one_thread()
     series = args.data_set + "_bf16" * args.bf16 + f"_seed_{args.seed}" * bool(args.seed)
     bench = Bench(args.data_set, args.data, args.work_dir / series, args.bf16, args.seed)
-    output = args.results_dir / f"trials_{series}.json"
-
-    def done() -> dict[str, Any]:
-        return read_json(output)["trials"] if output.exists() else {}
-
-    for name in args.names or trials():
-        if name not in done():
-            result = bench.run(name)
-            write_json(output, {"machine": machine(), "threads": 1, "trials": done() | {name: result}})
+    run_missing(args.results_dir / f"trials_{series}.json", args.names or trials(), bench.run, args.bf16)
 
 
 if __name__ == "__main__":

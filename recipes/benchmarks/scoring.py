@@ -1,0 +1,63 @@
+"""What trials.py and teachers.py share: their flags, and scoring a candidate's probabilities on unused sentences."""
+
+import argparse
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from common import machine
+
+from pst_hf import distributed
+from pst_hf.cli.tuning import keep_freed_memory, limit_kernel_caches
+from pst_hf.files import read_json, write_json
+from pst_hf.inference.decoding import likeliest_terms
+from pst_hf.metrics.scores import span_scores
+from pst_hf.spans import ASPECT, Record
+from pst_hf.tags import TagScheme
+
+SCHEME = TagScheme.for_labels([ASPECT])
+
+Texts = Sequence[str]
+# For each text, a row of probabilities for each word.
+Words = list[np.ndarray]
+
+
+def mean(*parts: Words, weights: Sequence[float] | None = None) -> Words:
+    return [np.average(words, axis=0, weights=weights) for words in zip(*parts, strict=True)]
+
+
+def score(found: Words, records: Sequence[Record]) -> dict[str, float]:
+    terms = [likeliest_terms(record["text"], words, SCHEME) for record, words in zip(records, found, strict=True)]
+    scores = span_scores(terms, [record["terms"] for record in records])
+    return {name: scores[name] for name in ("precision", "recall", "f1")}
+
+
+def trial_parser(description: str, data_sets: Collection[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data_set", choices=data_sets)
+    parser.add_argument("names", nargs="*", help="By default all the trials, in their order.")
+    for flag in ("--data", "--work_dir", "--results_dir"):
+        parser.add_argument(flag, type=Path, required=True)
+    parser.add_argument("--seed", type=int, default=0)
+    return parser
+
+
+def start_on_one_thread() -> None:
+    limit_kernel_caches()
+    keep_freed_memory()
+    distributed.start(use_cpu=True, num_threads=1)
+
+
+def run_missing(output: Path, names: Collection[str], run: Callable[[str], dict[str, Any]], bf16: bool) -> None:
+    """Run the trials that `output` does not hold yet, and add each as it ends."""
+
+    def done() -> dict[str, Any]:
+        return read_json(output)["trials"] if output.exists() else {}
+
+    output.parent.mkdir(parents=True, exist_ok=True)
+    for name in names:
+        if name not in done():
+            result = run(name)
+            print(name, result, flush=True)
+            write_json(output, {"machine": machine(), "threads": 1, "bf16": bf16, "trials": done() | {name: result}})
