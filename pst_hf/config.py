@@ -95,6 +95,9 @@ class PSTConfig(SelfTrainingSettings, DistillSettings):
     word_vectors_file: str | None = setting(
         None, "training", "For bilstm, in GloVe's text format. Without it, they are learnt from scratch."
     )
+    vocabulary_size: int | None = setting(
+        None, "training", "Deliver a multilingual encoder with only this many pieces. If auto chose it, 35,000."
+    )
     post_train: bool = setting(False, "training", "First train the encoder to fill in masked words of the pool.")
     num_train_epochs: float | None = setting(None, "training", "Epochs on the labelled data. By default, by its size.")
     learning_rate: float | None = setting(None, "training", "For the encoder. By default, by its width.")

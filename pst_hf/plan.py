@@ -53,6 +53,8 @@ class Plan:
     teachers: list[str] = field(default_factory=list)
     # The delivered model's depth, if that is less than the encoder's.
     student_layers: int | None = None
+    # The delivered model's number of pieces, if that is less than the encoder's.
+    vocabulary_size: int | None = None
     effort: float = 1.0
     train_on_validation: bool = False
     starter: bool = False

@@ -1,7 +1,7 @@
 """Fitting a model as a stage, from any encoder or earlier stage, and predicting with it as a stage."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,7 +21,8 @@ from pst_hf.inference.discriminator import Discriminator
 from pst_hf.inference.extractor import Extractor
 from pst_hf.models import layers
 from pst_hf.models.heads import carry_head_over
-from pst_hf.models.loading import load_language_model, load_trained, load_with_new_head, save_model
+from pst_hf.models.loading import load_language_model, load_tokenizer, load_trained, load_with_new_head, save_model
+from pst_hf.models.vocabulary import trim_vocabulary
 from pst_hf.plan import Plan, StagePlan
 from pst_hf.training.arguments import training_arguments
 from pst_hf.training.running import train_or_resume
@@ -108,6 +109,17 @@ class Engine:
 
         stage = self.store.run(name, [tagger.key, tags], lambda folder: distributed.on_main(lambda: save(folder)))
         return Trained(stage.folder, stage.key, tagger.encoder)
+
+    def trim(self, tagger: Trained, texts: Sequence[str], size: int) -> Trained:
+        """Return the tagger with its vocabulary cut to what suits these texts."""
+
+        def save(folder: Path) -> None:
+            model = load_trained(tagger.folder)
+            save_model(model, trim_vocabulary(model, load_tokenizer(str(tagger.folder)), texts, size), folder)
+
+        key = [tagger.key, texts, size]
+        stage = self.store.run("vocabulary", key, lambda folder: distributed.on_main(lambda: save(folder)))
+        return Trained(stage.folder, stage.key, replace(tagger.encoder, tokenizer=load_tokenizer(str(stage.folder))))
 
     def extractor(self, tagger: Trained, dtype: torch.dtype = torch.float32) -> Extractor:
         return Extractor.from_model(load_trained(tagger.folder).to(self.device, dtype), tagger.encoder.tokenizer)

@@ -127,6 +127,8 @@ class Method:
             yield f"The labelled sentences are too few to hold any out, so {self.plan.folds} folds score the baseline."
         if self.plan.train_on_validation:
             yield f"The last fine-tuning will include the {sizes.validation:,} validation sentences."
+        if size := self.plan.vocabulary_size:
+            yield f"The delivered model keeps {size:,} pieces of vocabulary, for these texts. See --vocabulary_size."
 
     def stages(self, sizes: Sizes) -> Iterator[PlannedStage]:
         """List the run's stages in order. The forecast, the announcement and the card are derived from this."""
@@ -173,6 +175,10 @@ class Method:
             self.run_rounds(run, baseline)
         if self.plan.train_on_validation:
             run.history.refitted = _train_on_validation(run)
+        if self.plan.vocabulary_size:
+            labelled = [record["text"] for record in (*run.data.train, *run.data.validation)]
+            texts = [*labelled, *run.data.pool, self.plan.reading_question or ""]
+            run.history.trimmed = run.engine.trim(run.history.delivered, texts, self.plan.vocabulary_size)
 
 
 def post_train(run: "Run", encoder: "Encoder", name: str = "post-training") -> "Encoder":

@@ -61,6 +61,8 @@ class History:
     rounds: list[Round] = field(default_factory=list)
     # The chosen round's tagger after a last fine-tuning that includes the validation sentences.
     refitted: Trained | None = None
+    # The last tagger with its vocabulary cut. It reads every text but the test set's as it did.
+    trimmed: Trained | None = None
     discriminator: Trained | None = None
     # For each training sentence, the terms that cross-validation found.
     out_of_fold: list[list[Term]] | None = None
@@ -80,7 +82,7 @@ class History:
 
     @property
     def delivered(self) -> Trained:
-        return self.refitted or self.chosen.tagger
+        return self.trimmed or self.refitted or self.chosen.tagger
 
     def scored_on(self, split: str) -> Trained:
         """Return the tagger whose score on this split is the final one, which is never one that trained on it."""

@@ -88,10 +88,8 @@ def _describe_final(run: Run) -> dict[str, Any]:
     learnt = run.history.rounds[: chosen.number + 1] if METHODS[run.plan.method].progressive else [chosen]
     final = {"round": chosen.number, "pseudo_labelled": sum(row["kept"] for each in learnt for row in each.offered)}
     scores = _scores(run, chosen)
-    if not refitted:
-        return final | scores
-    after = {"test": run.score(refitted, "test", chosen.number)} if run.data.test else {}
-    return {**final, **scores, **after, "before_training_on_validation": scores}
+    after = {"test": run.score(run.history.delivered, "test", chosen.number)} if run.data.test else {}
+    return final | scores | after | ({"before_training_on_validation": scores} if refitted else {})
 
 
 def _describe_round(each: Round, hidden_terms: dict[str, list[Term]] | None) -> dict[str, Any]:

@@ -23,6 +23,7 @@ from pst_hf.planning.choices import (
     choose_starter,
     choose_student_layers,
     choose_teachers,
+    choose_vocabulary_size,
 )
 from pst_hf.planning.forecast import Forecast, duration
 from pst_hf.training.arguments import TRAINER_DEFAULTS, choose_bf16, launchers_precision
@@ -160,6 +161,7 @@ def _resolve(
         trainer_settings=TRAINER_DEFAULTS | without_bookkeeping(trainer_settings),
         teachers=[teacher.name for teacher in teachers],
         student_layers=student_layers,
+        vocabulary_size=choose_vocabulary_size(config, data, encoder),
         effort=float(effort),
         train_on_validation=every_label and bool(data.validation) and not folds,
         starter=starter,

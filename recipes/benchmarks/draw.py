@@ -13,6 +13,7 @@ from scoring import Texts, Words
 
 from pst_hf import PSTConfig
 from pst_hf.data.labelled import read_labelled
+from pst_hf.data.options import ReadOptions
 from pst_hf.data.run_data import load_run_data
 from pst_hf.engine.encoders import Encoder, Trained
 from pst_hf.files import digest
@@ -27,6 +28,7 @@ DATA_SETS = {
     "lap14": ("semeval/lap14/train.xml", "unlabeled_file", "unlabeled/bestbuy_laptops.jsonl"),
     "res14": ("semeval/res14/train.xml", "unlabeled_file", "unlabeled/yelp_restaurants.jsonl"),
     "hotel": ("memd/hotel/train.jsonl", "labelled_pool_file", "memd/hotel/train.jsonl"),
+    "cluener": ("cluener/train.json", "labelled_pool_file", "cluener/train.json"),
 }
 LABELLED, SCORED, POOL, FOLDS = 300, 1000, 2000, 3
 DISCRIMINATOR_STEPS, DISCRIMINATOR_RATE = 200, 1e-4
@@ -35,14 +37,15 @@ DISCRIMINATOR_STEPS, DISCRIMINATOR_RATE = 200, 1e-4
 class Draw:
     """A default run's data and plan, and unused sentences to score on. A model is trained when it is first needed."""
 
-    def __init__(self, data_set: str, folder: Path, work: Path, seed: int) -> None:
+    def __init__(self, data_set: str, folder: Path, work: Path, seed: int, **settings: Any) -> None:
         labelled, pool_setting, pool = DATA_SETS[data_set]
-        files: dict[str, Any] = {"train_file": str(folder / labelled), pool_setting: str(folder / pool)}
-        config = PSTConfig(**files, max_train_samples=LABELLED, max_unlabeled_samples=4000, seed=seed, use_cpu=True)
+        settings |= {"train_file": str(folder / labelled), pool_setting: str(folder / pool), "skip_invalid": True}
+        config = PSTConfig(**settings, max_train_samples=LABELLED, max_unlabeled_samples=4000, seed=seed, use_cpu=True)
         data = load_run_data(config, {})
         self.train, self.labelled = data.train, [*data.train, *data.validation]
         learnt = {record["text"] for record in self.labelled}
-        unused = [record for record in read_labelled(folder / labelled).records if record["text"] not in learnt]
+        records = read_labelled(folder / labelled, ReadOptions(skip_invalid=True)).records
+        unused = [record for record in records if record["text"] not in learnt]
         self.scored = random.Random(seed).sample(unused, SCORED)
         self.texts = [record["text"] for record in self.scored]
         self.pool = [text for text in data.pool if text not in self.texts][:POOL]
@@ -51,7 +54,7 @@ class Draw:
         plan = plan_run(config, data, load)
         engine, teachers = replace(engine, plan=plan), [load(name) for name in plan.teachers]
         run = Run(plan, data, load(plan.encoder), teachers, engine, History("last"), CustomFunctions(), None)
-        self.run = replace(run, prepared=learn_starter(run, "starter", run.encoder))
+        self.run = replace(run, prepared=learn_starter(run, "starter", run.encoder)) if plan.starter else run
 
     def minilm(self, records: Sequence[Record]) -> Trained:
         return self.run.train_tagger("baseline", "baseline", records, self.run.start)

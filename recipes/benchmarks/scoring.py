@@ -27,8 +27,8 @@ def mean(*parts: Words, weights: Sequence[float] | None = None) -> Words:
     return [np.average(words, axis=0, weights=weights) for words in zip(*parts, strict=True)]
 
 
-def score(found: Words, records: Sequence[Record]) -> dict[str, float]:
-    terms = [likeliest_terms(record["text"], words, SCHEME) for record, words in zip(records, found, strict=True)]
+def score(found: Words, records: Sequence[Record], scheme: TagScheme = SCHEME) -> dict[str, float]:
+    terms = [likeliest_terms(record["text"], words, scheme) for record, words in zip(records, found, strict=True)]
     scores = span_scores(terms, [record["terms"] for record in records])
     return {name: scores[name] for name in ("precision", "recall", "f1")}
 

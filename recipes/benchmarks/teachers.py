@@ -9,7 +9,7 @@ scored on 1,000 other training sentences, and students learn from a pool of at m
 from collections.abc import Callable
 from functools import partial
 
-from draw import DATA_SETS, Draw
+from draw import Draw
 from mistakes import judge
 from pool_choices import easy_terms_first
 from scoring import Texts, Words, mean, run_missing, score, start_on_one_thread, trial_parser
@@ -110,7 +110,7 @@ for name in ("baseline_and_roberta_on_all", "folds_and_roberta_on_all_reweighed_
 
 
 def main() -> None:
-    args = trial_parser(__doc__, DATA_SETS).parse_args()
+    args = trial_parser(__doc__, ["lap14", "res14", "hotel"]).parse_args()
     start_on_one_thread()
     draw = Draw(args.data_set, args.data, args.work_dir, args.seed)
     run_missing(

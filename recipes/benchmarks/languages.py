@@ -1,0 +1,57 @@
+"""Candidates for the default recipe in other languages: a teacher, and a smaller vocabulary. The same command resumes.
+
+    python recipes/benchmarks/languages.py lap14 [NAME ...] --seed 0 --data DATA --work_dir WORK --results_dir RESULTS
+
+The sentences are drawn as in teachers.py. CLUENER is our only data in another language, so the English sets stand in
+for those in the Latin script: they are learnt by the multilingual encoder, without the starter corpus.
+"""
+
+from draw import DATA_SETS, Draw
+from scoring import Texts, Words, run_missing, score, start_on_one_thread, trial_parser
+from teachers import Trial, baseline, default_student, default_teachers, roberta, unfinished
+
+from pst_hf.planning.choices import MULTILINGUAL_ENCODER, MULTILINGUAL_VOCABULARY
+from pst_hf.tags import TagScheme
+
+TEACHER = "FacebookAI/xlm-roberta-base"
+
+
+def trimmed(pool_size: int) -> Trial:
+    def trial(draw: Draw, texts: Texts) -> Words:
+        known = [*(record["text"] for record in draw.labelled), *draw.pool[:pool_size]]
+        return draw.read(draw.run.engine.trim(draw.minilm(draw.train), known, MULTILINGUAL_VOCABULARY), texts)
+
+    return trial
+
+
+def student_of_itself(draw: Draw, texts: Texts) -> Words:
+    student = draw.student(draw.minilm(draw.train), draw.train, draw.pool, baseline(draw, draw.pool))
+    return draw.read(draw.finetuned(student), texts)
+
+
+TRIALS: dict[str, Trial] = {
+    "baseline": baseline,
+    "trimmed_without_a_pool": trimmed(0),
+    "trimmed": trimmed(2000),
+    "xlm_roberta": roberta,
+    "both": default_teachers,
+    "student_of_itself": student_of_itself,
+    "student_of_both": unfinished(lambda draw: draw.finetuned(default_student(draw))),
+}
+
+
+def main() -> None:
+    args = trial_parser(__doc__, DATA_SETS).parse_args()
+    start_on_one_thread()
+    encoders = {"model_name_or_path": MULTILINGUAL_ENCODER, "teacher_model_name_or_path": [TEACHER]}
+    draw = Draw(args.data_set, args.data, args.work_dir, args.seed, **encoders)
+    run_missing(
+        args.results_dir / "languages" / f"{args.data_set}-{args.seed}.json",
+        args.names or TRIALS,
+        lambda name: score(TRIALS[name](draw, draw.texts), draw.scored, TagScheme.for_labels(draw.run.data.labels)),
+        bool(draw.run.plan.bf16),
+    )
+
+
+if __name__ == "__main__":
+    main()
