@@ -63,10 +63,12 @@ class Draw:
         return train_teacher(self._run_on(records), "teacher-1", self.run.teachers[0]).tagger
 
     def student(
-        self, start: Trained, records: Sequence[Record], texts: Texts, words: Words, share: float = 1
+        self, start: Trained, records: Sequence[Record], texts: Texts, words: Words, **changes: Any
     ) -> Trained:
-        taught = digest([each.tolist() for each in words])
-        return train_student(self._run_on(records), "student-1", start, texts, words, [taught], share)
+        """Train a student as a default run does, but for `changes` to its stage's settings."""
+        plan, taught = self.run.plan, digest([each.tolist() for each in words])
+        plan = replace(plan, stages=plan.stages | {"student": replace(plan.stages["student"], **changes)})
+        return train_student(replace(self._run_on(records), plan=plan), "student-1", start, texts, words, [taught])
 
     def finetuned(self, student: Trained) -> Trained:
         return self.run.train_tagger("finetune-1", "finetune", self.train, student, STUDENT_FINETUNE_SHARE)

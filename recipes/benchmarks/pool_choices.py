@@ -28,16 +28,6 @@ def certain_by_share(texts: Sequence[str], words: Sequence[np.ndarray], gold: Se
     return order[np.argsort(due, kind="stable")]
 
 
-def easy_terms_first(texts: Sequence[str], words: Sequence[np.ndarray], gold: Sequence[Record]) -> np.ndarray:
-    """By the mean certainty of the words in terms. Sentences without a term are spread evenly among the others."""
-    certainty = [rows.max(axis=1)[rows.argmax(axis=1) > 0] for rows in words]
-    has_terms = np.array([bool(len(each)) for each in certainty])
-    ranks = np.argsort(np.argsort([-each.mean() for each in certainty if len(each)]))
-    due = np.zeros(len(texts))
-    due[has_terms], due[~has_terms] = ranks / len(ranks), np.linspace(0, 1, (~has_terms).sum())
-    return np.argsort(due, kind="stable")
-
-
 def alike(texts: Sequence[str], words: Sequence[np.ndarray], gold: Sequence[Record]) -> np.ndarray:
     """By the TF-IDF cosine with the nearest labelled sentence."""
     vectors = TfidfVectorizer().fit_transform([*texts, *(record["text"] for record in gold)])

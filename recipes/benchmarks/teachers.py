@@ -6,15 +6,19 @@ Each seed draws the 300 and 150 sentences of a default run, whose plan and start
 scored on 1,000 other training sentences, and students learn from a pool of at most 2,000. No test set is read.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
+import numpy as np
 from draw import Draw
 from mistakes import judge
-from pool_choices import easy_terms_first
 from scoring import Texts, Words, mean, run_missing, score, start_on_one_thread, trial_parser
 
 from pst_hf.engine.encoders import Trained
+from pst_hf.spans import Record
+
+ROUNDS, HARDEST_SHARE, ROUND_RATE = 2, 0.3, 1e-4
+BEST_TEACHERS = "folds_and_roberta_on_all_reweighed_0.25"
 
 Trial = Callable[[Draw, Texts], Words]
 Training = Callable[[Draw], Trained]
@@ -63,15 +67,17 @@ def student_on_all(teachers: str, draw: Draw) -> Trained:
     return draw.student(draw.minilm(draw.train), draw.labelled, draw.pool, TRIALS[teachers](draw, draw.pool))
 
 
-def student_in_rounds(draw: Draw) -> Trained:
-    """Learn the half of the pool with the easier terms, then take the baseline's place in labelling the other half."""
-    taught, second_teacher = default_teachers(draw, draw.pool), roberta(draw, draw.pool)
-    order = easy_terms_first(draw.pool, taught, draw.train)
-    student, share = draw.minilm(draw.train), 0.5**0.5  # steps grow with the root of the rows, so their sum stays
-    for half in (order[: len(order) // 2], order[len(order) // 2 :]):
-        texts = [draw.pool[index] for index in half]
-        words = mean(draw.read(student, texts), [second_teacher[index] for index in half])
-        student = draw.student(student, draw.train, texts, words, share)
+def student_in_rounds(draw: Draw, records: Sequence[Record], taught: Words) -> Trained:
+    """In each round, learn the sentences with the terms on which the student is furthest from its teachers."""
+    student = draw.minilm(draw.train)
+    steps = draw.run.plan.stages["student"].steps(len(draw.pool) + len(records)) // ROUNDS
+    for _ in range(ROUNDS):
+        pairs = zip(draw.read(student, draw.pool), taught, strict=True)
+        order = np.argsort([-np.abs(own - theirs).sum(axis=1).max(initial=0) for own, theirs in pairs], kind="stable")
+        hardest = order[: round(HARDEST_SHARE * len(order))]
+        texts, words = [draw.pool[index] for index in hardest], [taught[index] for index in hardest]
+        rates = {"learning_rate": ROUND_RATE, "head_learning_rate": 10 * ROUND_RATE}
+        student = draw.student(student, records, texts, words, max_steps=steps, **rates)
     return student
 
 
@@ -102,9 +108,14 @@ TRIALS |= {
     "student_of_default_teachers": finished(lambda draw: draw.finetuned(default_student(draw))),
     "better_on_validation": finished(better_on_validation),
     "student_without_short_finetuning": finished(default_student),
-    "student_in_rounds": finished(lambda draw: draw.finetuned(student_in_rounds(draw))),
+    "rounds_with_default_teachers": finished(
+        lambda draw: student_in_rounds(draw, draw.train, default_teachers(draw, draw.pool))
+    ),
+    "unfinished_rounds_with_best_teachers": unfinished(
+        lambda draw: student_in_rounds(draw, draw.labelled, TRIALS[BEST_TEACHERS](draw, draw.pool))
+    ),
 }
-for name in ("baseline_and_roberta_on_all", "folds_and_roberta_on_all_reweighed_0.25"):
+for name in ("baseline_and_roberta_on_all", BEST_TEACHERS):
     TRIALS[f"unfinished_student_of_{name}"] = unfinished(partial(student_on_all, name))
     TRIALS[f"student_of_{name}"] = finished(partial(student_on_all, name))
 
