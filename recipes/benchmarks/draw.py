@@ -41,7 +41,7 @@ class Draw:
         labelled, pool_setting, pool = DATA_SETS[data_set]
         settings |= {"train_file": str(folder / labelled), pool_setting: str(folder / pool), "skip_invalid": True}
         config = PSTConfig(**settings, max_train_samples=LABELLED, max_unlabeled_samples=4000, seed=seed, use_cpu=True)
-        data = load_run_data(config, {})
+        self._config, data = config, load_run_data(config, {})
         self.train, self.labelled = data.train, [*data.train, *data.validation]
         learnt = {record["text"] for record in self.labelled}
         records = read_labelled(folder / labelled, ReadOptions(skip_invalid=True)).records
@@ -55,6 +55,10 @@ class Draw:
         engine, teachers = replace(engine, plan=plan), [load(name) for name in plan.teachers]
         run = Run(plan, data, load(plan.encoder), teachers, engine, History("last"), CustomFunctions(), None)
         self.run = replace(run, prepared=learn_starter(run, "starter", run.encoder)) if plan.starter else run
+
+    def all_raw_sentences(self) -> list[str]:
+        pool, scored = load_run_data(replace(self._config, max_unlabeled_samples=10**6), {}).pool, set(self.texts)
+        return [text for text in pool if text not in scored]
 
     def minilm(self, records: Sequence[Record]) -> Trained:
         return self.run.train_tagger("baseline", "baseline", records, self.run.start)

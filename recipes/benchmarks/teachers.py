@@ -12,6 +12,8 @@ from functools import partial
 import numpy as np
 from draw import Draw
 from mistakes import judge
+from other_teachers import post_trained, reading_comprehension, without_starter
+from pool_choices import alike
 from scoring import Texts, Words, mean, run_missing, score, start_on_one_thread, trial_parser
 
 from pst_hf.engine.encoders import Trained
@@ -58,8 +60,19 @@ def reweighed(teachers: Trial, share: float, draw: Draw, texts: Texts) -> Words:
     return mean(taught, judge(draw.run.engine, draw.discriminator, texts, taught), weights=[1 - share, share])
 
 
+def beside_the_baseline(teacher: Trial, draw: Draw, texts: Texts) -> Words:
+    return mean(baseline(draw, texts), teacher(draw, texts))
+
+
 def default_student(draw: Draw) -> Trained:
     return draw.student(draw.minilm(draw.train), draw.train, draw.pool, default_teachers(draw, draw.pool))
+
+
+def student_of_alike_sentences(draw: Draw) -> Trained:
+    """Learn as many sentences as the default's student, but those of all the raw reviews most like the labelled."""
+    raw = draw.all_raw_sentences()
+    texts = [raw[index] for index in alike(raw, [], draw.train)[: len(draw.pool)]]
+    return draw.finetuned(draw.student(draw.minilm(draw.train), draw.train, texts, default_teachers(draw, texts)))
 
 
 def student_on_all(teachers: str, draw: Draw) -> Trained:
@@ -104,10 +117,15 @@ TRIALS |= {
     for share in (0.25, 0.4, 1)
 }
 TRIALS |= {
+    f"baseline_and_roberta_{teacher.__name__}": partial(beside_the_baseline, teacher)
+    for teacher in (without_starter, post_trained, reading_comprehension)
+}
+TRIALS |= {
     "baseline_finished": finished(lambda draw: draw.minilm(draw.train)),
     "student_of_default_teachers": finished(lambda draw: draw.finetuned(default_student(draw))),
     "better_on_validation": finished(better_on_validation),
     "student_without_short_finetuning": finished(default_student),
+    "student_of_alike_sentences": finished(student_of_alike_sentences),
     "rounds_with_default_teachers": finished(
         lambda draw: student_in_rounds(draw, draw.train, default_teachers(draw, draw.pool))
     ),

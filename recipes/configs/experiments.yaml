@@ -80,7 +80,7 @@ variants:
       join_probability: 0.1
       min_discriminator_accuracy: 0.6
   auto_without_starter: {settings: {<<: *defaults, starter: false}}
-  auto_all_labels: {settings: {<<: *defaults, max_train_samples: null, effort: 0.5}}
+  auto_all_labels: {settings: {<<: *defaults, max_train_samples: null}}
   auto_small_pool: {settings: &small_pool {<<: *defaults, max_unlabeled_samples: 1200}}
   # These two settings repeat the default run of release 0.2.0.
   release_0_2_small_pool: {settings: {<<: *small_pool, starter: false, long_text_probability: 0}}
