@@ -10,16 +10,16 @@ from draw import DATA_SETS, Draw
 from scoring import Texts, Words, run_missing, score, start_on_one_thread, trial_parser
 from teachers import Trial, baseline, default_student, default_teachers, roberta, unfinished
 
-from pst_hf.planning.choices import MULTILINGUAL_ENCODER, MULTILINGUAL_VOCABULARY
+from pst_hf.planning.choices import MULTILINGUAL_ENCODER
 from pst_hf.tags import TagScheme
 
 TEACHER = "FacebookAI/xlm-roberta-base"
 
 
-def trimmed(pool_size: int) -> Trial:
+def trimmed(size: int) -> Trial:
     def trial(draw: Draw, texts: Texts) -> Words:
-        known = [*(record["text"] for record in draw.labelled), *draw.pool[:pool_size]]
-        return draw.read(draw.run.engine.trim(draw.minilm(draw.train), known, MULTILINGUAL_VOCABULARY), texts)
+        known = [*(record["text"] for record in draw.labelled), *draw.pool]
+        return draw.read(draw.run.engine.trim(draw.minilm(draw.train), known, size), texts)
 
     return trial
 
@@ -31,8 +31,7 @@ def student_of_itself(draw: Draw, texts: Texts) -> Words:
 
 TRIALS: dict[str, Trial] = {
     "baseline": baseline,
-    "trimmed_without_a_pool": trimmed(0),
-    "trimmed": trimmed(2000),
+    **{f"trimmed_to_{size}": trimmed(size) for size in (35_000, 50_000, 70_000)},
     "xlm_roberta": roberta,
     "both": default_teachers,
     "student_of_itself": student_of_itself,
