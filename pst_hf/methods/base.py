@@ -128,7 +128,7 @@ class Method:
         if self.plan.train_on_validation:
             yield f"The last fine-tuning will include the {sizes.validation:,} validation sentences."
         if size := self.plan.vocabulary_size:
-            yield f"The delivered model keeps {size:,} pieces of vocabulary, for these texts. See --vocabulary_size."
+            yield f"The delivered model keeps {size:,} pieces of its vocabulary, or more if these texts need them."
 
     def stages(self, sizes: Sizes) -> Iterator[PlannedStage]:
         """List the run's stages in order. The forecast, the announcement and the card are derived from this."""

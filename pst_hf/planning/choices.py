@@ -15,10 +15,6 @@ logger = logging.getLogger(__name__)
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L12-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-# With so many of its 250,000 pieces, that encoder has 35M parameters instead of 118M.
-MULTILINGUAL_VOCABULARY = 35_000
-# Fewer raw sentences show too few of the words that a model will meet.
-LEAST_POOL_TO_TRIM = 2000
 # The built-in sample is a demonstration, and should be over in minutes.
 SAMPLE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 # From so many training sentences on, the default does without the starter corpus.
@@ -99,12 +95,9 @@ def choose_student_layers(config: PSTConfig, encoder: Encoder) -> int | None:
     return config.student_layers if config.student_layers < encoder.layers else None
 
 
-def choose_vocabulary_size(config: PSTConfig, data: RunData, encoder: Encoder) -> int | None:
+def choose_vocabulary_size(config: PSTConfig, encoder: Encoder) -> int | None:
     """Return the size that the delivered vocabulary is cut to, or None if it stays whole."""
-    is_ours = encoder.name == MULTILINGUAL_ENCODER and config.method == "auto" and not config.model_name_or_path
-    if config.vocabulary_size is None:
-        return MULTILINGUAL_VOCABULARY if is_ours and len(data.pool) >= LEAST_POOL_TO_TRIM else None
-    if config.vocabulary_size >= len(encoder.tokenizer):
+    if config.vocabulary_size is None or config.vocabulary_size >= len(encoder.tokenizer):
         return None
     if not can_be_trimmed(encoder.tokenizer):
         raise PSTError(f"vocabulary_size needs a SentencePiece tokenizer, and {encoder.name} has another kind.")

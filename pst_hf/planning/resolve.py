@@ -161,7 +161,7 @@ def _resolve(
         trainer_settings=TRAINER_DEFAULTS | without_bookkeeping(trainer_settings),
         teachers=[teacher.name for teacher in teachers],
         student_layers=student_layers,
-        vocabulary_size=choose_vocabulary_size(config, data, encoder),
+        vocabulary_size=choose_vocabulary_size(config, encoder),
         effort=float(effort),
         train_on_validation=every_label and bool(data.validation) and not folds,
         starter=starter,

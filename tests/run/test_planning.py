@@ -192,19 +192,3 @@ def test_a_folder_from_when_auto_was_pst_dis_goes_on_as_that(tiny_encoder, encod
     spelled_out = {"method": "pst_dis", "min_discriminator_accuracy": 0.6}
     assert quick_run("encoder", "old", **settings, language="xx", **spelled_out) == results
     assert not trainings
-
-
-@pytest.mark.parametrize(
-    ("settings", "language", "pool_size", "expected"),
-    [
-        ({}, "es", 2000, 35_000),
-        ({}, "es", 1999, None),
-        ({}, "en", 2000, None),
-        ({"vocabulary_size": 300_000}, "es", 2000, None),
-        ({"model_name_or_path": MULTILINGUAL_ENCODER}, "es", 2000, None),
-        ({"method": "distill"}, "es", 2000, None),
-    ],
-)
-def test_only_autos_own_multilingual_encoder_is_trimmed_unasked(plan, data, settings, language, pool_size, expected):
-    made = plan(replace(data, language=language, pool=["Raw."] * pool_size), **settings)
-    assert made.vocabulary_size == expected

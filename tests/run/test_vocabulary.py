@@ -8,14 +8,16 @@ import torch
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from transformers import AutoModel, PreTrainedTokenizerFast, XLMRobertaConfig, pipeline
 
-from pst_hf import Extractor, PSTError
+from pst_hf import Extractor, PSTConfig, PSTError
 from pst_hf.data import sample
+from pst_hf.engine.encoders import Encoder
 from pst_hf.files import read_json_lines
 from pst_hf.metrics.scores import span_scores
 from pst_hf.models.loading import load_tokenizer, load_with_new_head, save_model
 from pst_hf.models.vocabulary import trim_vocabulary
+from pst_hf.planning.resolve import plan_run
 from pst_hf.publish.reproduction import reproduction
-from tests.tiny import TAGS, distilling, quick_run
+from tests.tiny import TAGS, distilling, quick_run, sample_data
 
 ALPHABET = ascii_letters + digits + punctuation + "экран电池"
 FOREIGN = ["▁экран", "电池", "▁zqxj"]
@@ -75,6 +77,12 @@ def test_a_run_delivers_and_scores_the_trimmed_model(encoder, tmp_path, train_on
     assert results["final"]["test"]["f1"] == span_scores(found, [row["terms"] for row in test])["f1"] > 0
     assert "Its vocabulary is cut" in (tmp_path / "README.md").read_text("utf-8")
     assert "--vocabulary_size 1" in reproduction(results).command
+
+
+def test_a_size_that_cuts_nothing_is_not_planned(encoder):
+    config = PSTConfig(model_name_or_path=encoder, vocabulary_size=len(load_tokenizer(encoder)))
+    plan = plan_run(config, sample_data(), lambda name: Encoder.load(name, torch.device("cpu"), ["Fine."]))
+    assert plan.vocabulary_size is None
 
 
 def test_a_tokenizer_that_cannot_do_without_pieces_is_refused(tiny_encoder, tmp_path):
