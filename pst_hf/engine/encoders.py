@@ -2,8 +2,9 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Self
@@ -15,6 +16,7 @@ from pst_hf.errors import PSTError
 from pst_hf.files import digest
 from pst_hf.inference.extractor import Extractor
 from pst_hf.inference.torch_backend import window_tokenizer
+from pst_hf.inference.windows import WindowTokenizer
 from pst_hf.models.bilstm import BiLSTMForTokenClassification
 from pst_hf.models.layers import can_be_cut
 from pst_hf.models.loading import load_language_model, load_tokenizer, load_with_new_head, saved_class, weights_digest
@@ -69,9 +71,15 @@ class Encoder:
     def has_language_head(self) -> bool:
         return load_language_model(self.source, seed=0)[1]
 
+    @cached_property
+    def _window_tokenizer(self) -> Callable[[str | None], WindowTokenizer]:
+        """Build each question's once, since copying a multilingual vocabulary takes a second."""
+        tokenizer = self.tokenizer
+        return cache(lambda question: window_tokenizer(tokenizer, SimpleNamespace(reading_question=question)))
+
     def row_lengths(self, texts: Sequence[str], question: str | None = None) -> list[int]:
         """Return the length in tokens of each row that training cuts these texts into."""
-        tokenizer = window_tokenizer(self.tokenizer, SimpleNamespace(reading_question=question))
+        tokenizer = self._window_tokenizer(question)
         tokenized = zip(texts, tokenizer.tokenize(texts), strict=True)
         return [
             each.end - each.start + 2 for text, found in tokenized for each in tokenizer.windows(text, found.offsets)

@@ -2,6 +2,7 @@
 
 import random
 from string import ascii_letters, digits, punctuation
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -12,6 +13,7 @@ from pst_hf import Extractor, PSTConfig, PSTError
 from pst_hf.data import sample
 from pst_hf.engine.encoders import Encoder
 from pst_hf.files import read_json_lines
+from pst_hf.inference.torch_backend import window_tokenizer
 from pst_hf.metrics.scores import span_scores
 from pst_hf.models.loading import load_tokenizer, load_with_new_head, save_model
 from pst_hf.models.vocabulary import trim_vocabulary
@@ -77,6 +79,13 @@ def test_a_run_delivers_and_scores_the_trimmed_model(encoder, tmp_path, train_on
     assert results["final"]["test"]["f1"] == span_scores(found, [row["terms"] for row in test])["f1"] > 0
     assert "Its vocabulary is cut" in (tmp_path / "README.md").read_text("utf-8")
     assert "--vocabulary_size 1" in reproduction(results).command
+
+
+def test_measuring_texts_one_by_one_copies_the_vocabulary_once(encoder):
+    loaded = Encoder.load(encoder, torch.device("cpu"), ["Fine."])
+    with patch("pst_hf.engine.encoders.window_tokenizer", wraps=window_tokenizer) as build:
+        assert [loaded.row_lengths([text]) for text in ("screen", "screen screen")] == [[3], [4]]
+    assert build.call_count == 1
 
 
 def test_a_size_that_cuts_nothing_is_not_planned(encoder):
