@@ -44,10 +44,10 @@ def _from_scratch(draw: Draw) -> Run:
     run = draw.run
     stages, usual = run.plan.stages, Distill.stage_defaults(run.encoder, run.teachers)["teacher-1"]
     rate = run.teachers[0].learning_rate
-    briefly = {"num_train_epochs": POST_TRAINING_EPOCHS, "learning_rate": rate, "head_learning_rate": rate}
+    briefly = replace(stages["post_training"], num_train_epochs=POST_TRAINING_EPOCHS)
     stages = stages | {
         "teacher-1": replace(stages["teacher-1"], epoch_scale=usual.epoch_scale),
-        "post_training": replace(stages["post_training"], **briefly),
+        "post_training": replace(briefly, learning_rate=rate, head_learning_rate=rate),
     }
     plan = replace(run.plan, starter=False, stages=stages)
     return replace(run, plan=plan, data=replace(run.data, validation=[], pool=draw.pool))
