@@ -83,7 +83,7 @@ class Distill(Method):
             means = [np.mean(words, axis=0) for words in zip(*each_teachers, strict=True)]
 
             keys = [each.tagger.key for each in teachers]
-            student = train_student(run, f"student-{number}", latest, texts, means, keys, self.student_share)
+            student = train_student(run, f"student-{number}", latest, texts, means, keys)
             name = f"finetune-{number}"
             latest = run.train_tagger(name, "finetune", run.data.train, student, STUDENT_FINETUNE_SHARE)
 
@@ -147,11 +147,11 @@ def train_student(
     texts: Sequence[str],
     words: Sequence[np.ndarray],
     teachers: Sequence[str],
-    share: float = 1,
 ) -> "Trained":
     """Train on the labelled sentences and the probabilities of the texts' `words`, which `teachers` identifies."""
     gold, settings = run.data.train * _gold_repeats(len(run.data.train), len(texts)), run.plan.stages["student"]
-    objective, steps = run.objectives.soft_tags(gold, texts, words, teachers), partial(settings.share_of_steps, share)
+    objective = run.objectives.soft_tags(gold, texts, words, teachers)
+    steps = partial(settings.share_of_steps, Distill(run.plan).student_share)
     return run.engine.fit(name, start, objective, settings, steps, kept_layers=run.plan.student_layers)
 
 

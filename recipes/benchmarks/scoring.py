@@ -1,4 +1,4 @@
-"""What trials.py and teachers.py share: their flags, and scoring a candidate's probabilities on unused sentences."""
+"""What the scripts of trials share: their flags, and scoring a candidate's probabilities on unused sentences."""
 
 import argparse
 from collections.abc import Callable, Collection, Sequence

@@ -34,8 +34,12 @@ def roberta(draw: Draw, texts: Texts) -> Words:
     return draw.read(draw.roberta(draw.train), texts)
 
 
+def beside_the_baseline(teacher: Trial, draw: Draw, texts: Texts) -> Words:
+    return mean(baseline(draw, texts), teacher(draw, texts))
+
+
 def default_teachers(draw: Draw, texts: Texts) -> Words:
-    return mean(baseline(draw, texts), roberta(draw, texts))
+    return beside_the_baseline(roberta, draw, texts)
 
 
 def folds(draw: Draw, texts: Texts) -> Words:
@@ -47,7 +51,7 @@ def roberta_on_all(draw: Draw, texts: Texts) -> Words:
 
 
 def baseline_and_roberta_on_all(draw: Draw, texts: Texts) -> Words:
-    return mean(baseline(draw, texts), roberta_on_all(draw, texts))
+    return beside_the_baseline(roberta_on_all, draw, texts)
 
 
 def folds_and_roberta_on_all(draw: Draw, texts: Texts) -> Words:
@@ -58,10 +62,6 @@ def reweighed(teachers: Trial, share: float, draw: Draw, texts: Texts) -> Words:
     """Give the discriminator's verdicts this share of the say."""
     taught = teachers(draw, texts)
     return mean(taught, judge(draw.run.engine, draw.discriminator, texts, taught), weights=[1 - share, share])
-
-
-def beside_the_baseline(teacher: Trial, draw: Draw, texts: Texts) -> Words:
-    return mean(baseline(draw, texts), teacher(draw, texts))
 
 
 def default_student(draw: Draw) -> Trained:
