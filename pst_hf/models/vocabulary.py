@@ -8,6 +8,9 @@ from tokenizers import Tokenizer
 from tokenizers.models import Unigram
 from transformers import PreTrainedModel, PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
+from pst_hf.plain_text import plain_text
+from pst_hf.spans import without_surrogates
+
 # These first ids never move, so the special tokens that a config or a template names by number stay right.
 FIXED_IDS = 8
 
@@ -47,7 +50,9 @@ def _choose(
     pieces: Sequence[tuple[str, float]], tokenizer: PreTrainedTokenizerBase, texts: Sequence[str], size: int
 ) -> list[int]:
     """Return the ids to keep, in order. Spare room goes to the commonest pieces that are spelt as the texts are."""
-    encodings = tokenizer.backend_tokenizer.encode_batch(list(texts), add_special_tokens=False)
+    # The stock pipeline reads a text as it is, and our extraction reads it without markup.
+    read = {without_surrogates(form) for text in texts for form in (text, plain_text(text).text)}
+    encodings = tokenizer.backend_tokenizer.encode_batch(list(read), add_special_tokens=False)
     needed = {*range(FIXED_IDS), *tokenizer.added_tokens_decoder, *(id_ for each in encodings for id_ in each.ids)}
     needed |= {id_ for id_, (piece, _) in enumerate(pieces) if len(piece) == 1}
     familiar = {run for each in encodings for run in _runs_of_letters("".join(each.tokens))}

@@ -6,7 +6,7 @@ The sentences are drawn as in teachers.py. CLUENER is our only data in another l
 for those in the Latin script: they are learnt by the multilingual encoder, without the starter corpus.
 """
 
-from draw import DATA_SETS, Draw
+from draw import DATA_SETS, POOL, Draw
 from scoring import Texts, Words, run_missing, score, start_on_one_thread, trial_parser
 from teachers import Trial, baseline, default_student, default_teachers, roberta, unfinished
 
@@ -16,9 +16,9 @@ from pst_hf.tags import TagScheme
 TEACHER = "FacebookAI/xlm-roberta-base"
 
 
-def trimmed(size: int) -> Trial:
+def trimmed(size: int, pool: int = POOL) -> Trial:
     def trial(draw: Draw, texts: Texts) -> Words:
-        known = [*(record["text"] for record in draw.labelled), *draw.pool]
+        known = [*(record["text"] for record in draw.labelled), *draw.pool[:pool]]
         return draw.read(draw.run.engine.trim(draw.minilm(draw.train), known, size), texts)
 
     return trial
@@ -32,6 +32,7 @@ def student_of_itself(draw: Draw, texts: Texts) -> Words:
 TRIALS: dict[str, Trial] = {
     "baseline": baseline,
     **{f"trimmed_to_{size}": trimmed(size) for size in (35_000, 50_000, 70_000)},
+    "trimmed_to_70000_without_a_pool": trimmed(70_000, pool=0),
     "xlm_roberta": roberta,
     "both": default_teachers,
     "student_of_itself": student_of_itself,

@@ -61,6 +61,11 @@ def test_known_texts_are_read_as_before_and_any_other_is_spelt(encoder, seed):
     assert "".join(tokenizer.tokenize(unseen)) == f"▁{unseen}"
 
 
+@pytest.mark.parametrize("text", ["&#115;creen", "screen \ud83d"])
+def test_the_pieces_that_extraction_reads_in_an_untidy_text_are_kept(encoder, text):
+    assert "▁screen" in trimmed(encoder, [text], 1)[1].get_vocab()
+
+
 def test_spare_room_goes_to_pieces_that_are_spelt_like_the_texts(encoder):
     needed = len(trimmed(encoder, ["prescreened"], 1)[1])
     assert set(trimmed(encoder, ["a screening"], needed + 3)[1].get_vocab()) & {"▁screen", *FOREIGN} == {"▁screen"}
