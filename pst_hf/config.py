@@ -96,7 +96,7 @@ class PSTConfig(SelfTrainingSettings, DistillSettings):
         None, "training", "For bilstm, in GloVe's text format. Without it, they are learnt from scratch."
     )
     vocabulary_size: int | None = setting(
-        None, "training", "Deliver a smaller multilingual model, with only this many pieces of vocabulary."
+        None, "training", "Cut a multilingual vocabulary to this many pieces. With a large pool, auto keeps 70,000."
     )
     post_train: bool = setting(False, "training", "First train the encoder to fill in masked words of the pool.")
     num_train_epochs: float | None = setting(None, "training", "Epochs on the labelled data. By default, by its size.")

@@ -72,14 +72,14 @@ class Encoder:
         return load_language_model(self.source, seed=0)[1]
 
     @cached_property
-    def _window_tokenizer(self) -> Callable[[str | None], WindowTokenizer]:
+    def window_tokenizer(self) -> Callable[[str | None], WindowTokenizer]:
         """Build each question's once, since copying a multilingual vocabulary takes a second."""
         tokenizer = self.tokenizer
         return cache(lambda question: window_tokenizer(tokenizer, SimpleNamespace(reading_question=question)))
 
     def row_lengths(self, texts: Sequence[str], question: str | None = None) -> list[int]:
         """Return the length in tokens of each row that training cuts these texts into."""
-        tokenizer = self._window_tokenizer(question)
+        tokenizer = self.window_tokenizer(question)
         tokenized = zip(texts, tokenizer.tokenize(texts), strict=True)
         return [
             each.end - each.start + 2 for text, found in tokenized for each in tokenizer.windows(text, found.offsets)

@@ -41,7 +41,7 @@ FROZEN_COST = 0.8
 @dataclass(kw_only=True)
 class DistillSettings:
     teacher_model_name_or_path: list[str] = setting(
-        [], "method", "Encoders to train on your labels, to label the pool. RoBERTa-base if you name no encoder."
+        [], "method", "Encoders to train on your labels, to label the pool. RoBERTa or XLM-R if you name no encoder."
     )
     student_layers: int | None = setting(None, "method", "Deliver a faster model, with only this many layers.")
 

@@ -13,7 +13,6 @@ from pst_hf.data.table import counted
 from pst_hf.engine.encoders import Encoder
 from pst_hf.inference.decoding import whole_words
 from pst_hf.inference.stock_pipeline import pipeline_call
-from pst_hf.inference.torch_backend import window_tokenizer
 from pst_hf.inference.windows import WindowTokenizer
 from pst_hf.methods import Method
 from pst_hf.metrics.cautions import cautions
@@ -38,7 +37,7 @@ def describe_device(device: torch.device) -> str:
 def announce(method: Method, data: RunData, encoder: Encoder, forecast: Forecast) -> None:
     """Say what the run will train, where, and for how long."""
     plan, sizes, records = method.plan, forecast.sizes(encoder.name), [*data.train, *data.validation, *data.test]
-    if lost := list(unrepresentable_terms(window_tokenizer(encoder.tokenizer), records)):
+    if lost := list(unrepresentable_terms(encoder.window_tokenizer(None), records)):
         logger.info(
             f"No model can find {len(lost):,} of the {sum(len(record['terms']) for record in records):,} labelled "
             f"terms exactly, because they begin or end inside a word: {', '.join(lost[:TERMS_SHOWN])}."

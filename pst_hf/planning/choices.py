@@ -15,6 +15,11 @@ logger = logging.getLogger(__name__)
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L12-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+MULTILINGUAL_TEACHER = "FacebookAI/xlm-roberta-base"
+# With so many of its 250,000 pieces, the multilingual encoder has 48M parameters instead of 118M.
+MULTILINGUAL_VOCABULARY = 70_000
+# Fewer raw sentences show too few of the words that a model will meet.
+LEAST_POOL_TO_TRIM = 2000
 # The built-in sample is a demonstration, and should be over in minutes.
 SAMPLE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 # From so many training sentences on, the default does without the starter corpus.
@@ -77,11 +82,13 @@ def choose_encoder(config: PSTConfig, is_sample: bool, language: str | None) -> 
     return MULTILINGUAL_ENCODER
 
 
-def choose_teachers(config: PSTConfig, method: type[Method], encoder: str) -> list[str]:
+def choose_teachers(config: PSTConfig, data: RunData, method: type[Method], encoder: str) -> list[str]:
     """Name the teachers. Whoever names an encoder may be offline or not in English, and gets only what they name."""
-    if method.default_teacher and encoder == DEFAULT_ENCODER and not config.model_name_or_path:
-        return config.teacher_model_name_or_path or [method.default_teacher]
-    return config.teacher_model_name_or_path
+    if config.teacher_model_name_or_path or config.model_name_or_path or not method.default_teacher:
+        return config.teacher_model_name_or_path
+    if encoder == MULTILINGUAL_ENCODER and data.train:  # what it learns from the English corpus alone is unmeasured
+        return [MULTILINGUAL_TEACHER]
+    return [method.default_teacher] if encoder == DEFAULT_ENCODER else []
 
 
 def choose_student_layers(config: PSTConfig, encoder: Encoder) -> int | None:
@@ -95,9 +102,12 @@ def choose_student_layers(config: PSTConfig, encoder: Encoder) -> int | None:
     return config.student_layers if config.student_layers < encoder.layers else None
 
 
-def choose_vocabulary_size(config: PSTConfig, encoder: Encoder) -> int | None:
+def choose_vocabulary_size(config: PSTConfig, data: RunData, encoder: Encoder) -> int | None:
     """Return the size that the delivered vocabulary is cut to, or None if it stays whole."""
-    if config.vocabulary_size is None or config.vocabulary_size >= len(encoder.tokenizer):
+    if config.vocabulary_size is None:
+        is_autos = encoder.name == MULTILINGUAL_ENCODER and config.method == "auto" and not config.model_name_or_path
+        return MULTILINGUAL_VOCABULARY if is_autos and len(data.pool) >= LEAST_POOL_TO_TRIM else None
+    if config.vocabulary_size >= len(encoder.tokenizer):
         return None
     if not can_be_trimmed(encoder.tokenizer):
         raise PSTError(f"vocabulary_size needs a SentencePiece tokenizer, and {encoder.name} has another kind.")

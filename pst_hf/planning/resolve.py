@@ -58,7 +58,7 @@ def plan_run(
         BILSTM if config.architecture == "bilstm" else choose_encoder(config, data.is_sample, data.language)
     )
     try:
-        teachers = [load(name) for name in choose_teachers(config, method, encoder.name)]
+        teachers = [load(name) for name in choose_teachers(config, data, method, encoder.name)]
     except PSTError as error:
         if config.teacher_model_name_or_path:
             raise
@@ -161,7 +161,7 @@ def _resolve(
         trainer_settings=TRAINER_DEFAULTS | without_bookkeeping(trainer_settings),
         teachers=[teacher.name for teacher in teachers],
         student_layers=student_layers,
-        vocabulary_size=choose_vocabulary_size(config, encoder),
+        vocabulary_size=choose_vocabulary_size(config, data, encoder),
         effort=float(effort),
         train_on_validation=every_label and bool(data.validation) and not folds,
         starter=starter,

@@ -56,6 +56,8 @@ def _settings(results: dict[str, Any]) -> dict[str, Any]:
         chosen["teacher_model_name_or_path"] = plan["teachers"]
     if plan.get("sentiment_teacher"):
         chosen["sentiment_model_name_or_path"] = plan["sentiment_teacher"]
+    if plan.get("vocabulary_size"):
+        chosen["vocabulary_size"] = plan["vocabulary_size"]
     if plan.get("starter"):
         chosen["starter"] = True
     if plan.get("sentiment"):

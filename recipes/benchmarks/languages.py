@@ -6,14 +6,14 @@ The sentences are drawn as in teachers.py. CLUENER is our only data in another l
 for those in the Latin script: they are learnt by the multilingual encoder, without the starter corpus.
 """
 
+from functools import partial
+
 from draw import DATA_SETS, POOL, Draw
 from scoring import Texts, Words, run_missing, score, start_on_one_thread, trial_parser
-from teachers import Trial, baseline, default_student, default_teachers, roberta, unfinished
+from teachers import Trial, baseline, default_teachers, roberta
 
-from pst_hf.planning.choices import MULTILINGUAL_ENCODER
+from pst_hf.planning.choices import MULTILINGUAL_ENCODER, MULTILINGUAL_TEACHER
 from pst_hf.tags import TagScheme
-
-TEACHER = "FacebookAI/xlm-roberta-base"
 
 
 def trimmed(size: int, pool: int = POOL) -> Trial:
@@ -24,26 +24,27 @@ def trimmed(size: int, pool: int = POOL) -> Trial:
     return trial
 
 
-def student_of_itself(draw: Draw, texts: Texts) -> Words:
-    student = draw.student(draw.minilm(draw.train), draw.train, draw.pool, baseline(draw, draw.pool))
+def student_of(teachers: Trial, draw: Draw, texts: Texts) -> Words:
+    student = draw.student(draw.minilm(draw.train), draw.train, draw.pool, teachers(draw, draw.pool))
     return draw.read(draw.finetuned(student), texts)
 
 
 TRIALS: dict[str, Trial] = {
     "baseline": baseline,
-    **{f"trimmed_to_{size}": trimmed(size) for size in (35_000, 50_000, 70_000)},
+    **{f"trimmed_to_{size}": trimmed(size) for size in (35_000, 70_000)},
     "trimmed_to_70000_without_a_pool": trimmed(70_000, pool=0),
     "xlm_roberta": roberta,
     "both": default_teachers,
-    "student_of_itself": student_of_itself,
-    "student_of_both": unfinished(lambda draw: draw.finetuned(default_student(draw))),
+    "student_of_itself": partial(student_of, baseline),
+    "student_of_xlm_roberta": partial(student_of, roberta),
+    "student_of_both": partial(student_of, default_teachers),
 }
 
 
 def main() -> None:
     args = trial_parser(__doc__, DATA_SETS).parse_args()
     start_on_one_thread()
-    encoders = {"model_name_or_path": MULTILINGUAL_ENCODER, "teacher_model_name_or_path": [TEACHER]}
+    encoders = {"model_name_or_path": MULTILINGUAL_ENCODER, "teacher_model_name_or_path": [MULTILINGUAL_TEACHER]}
     draw = Draw(args.data_set, args.data, args.work_dir, args.seed, **encoders)
     run_missing(
         args.results_dir / "languages" / f"{args.data_set}-{args.seed}.json",

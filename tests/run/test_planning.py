@@ -55,7 +55,8 @@ def plan(data, encoder):
     [
         ({}, "en", ("distill", DEFAULT_ENCODER, [DEFAULT_TEACHER])),
         ({}, "en-US", ("distill", DEFAULT_ENCODER, [DEFAULT_TEACHER])),
-        ({}, "zh", ("distill", MULTILINGUAL_ENCODER, [])),
+        ({}, "zh", ("distill", MULTILINGUAL_ENCODER, ["FacebookAI/xlm-roberta-base"])),
+        ({"model_name_or_path": MULTILINGUAL_ENCODER}, "zh", ("distill", MULTILINGUAL_ENCODER, [])),
         ({"model_name_or_path": "mine"}, "en", ("distill", "mine", [])),
         ({"teacher_model_name_or_path": ["a", "b"]}, None, ("distill", MULTILINGUAL_ENCODER, ["a", "b"])),
         ({"method": "pst_dis"}, "zh", ("pst_dis", DEFAULT_ENCODER, [])),
@@ -64,6 +65,27 @@ def plan(data, encoder):
 def test_the_encoders_follow_the_language_and_the_user(plan, data, settings, language, expected):
     made = plan(replace(data, language=language), **settings)
     assert (made.method, made.encoder, made.teachers) == expected
+
+
+def test_another_language_has_no_teacher_without_labels(plan, data):
+    made = plan(replace(data, language="de", train=[], validation=[]))
+    assert (made.encoder, made.starter, made.teachers) == (MULTILINGUAL_ENCODER, True, [])
+
+
+@pytest.mark.parametrize(
+    ("settings", "language", "pool_size", "expected"),
+    [
+        ({}, "es", 2000, 70_000),
+        ({}, "es", 1999, None),
+        ({}, "en", 2000, None),
+        ({"vocabulary_size": 300_000}, "es", 2000, None),
+        ({"model_name_or_path": MULTILINGUAL_ENCODER}, "es", 2000, None),
+        ({"method": "distill"}, "es", 2000, None),
+    ],
+)
+def test_only_autos_own_multilingual_encoder_is_trimmed_unasked(plan, data, settings, language, pool_size, expected):
+    made = plan(replace(data, language=language, pool=["Raw."] * pool_size), **settings)
+    assert made.vocabulary_size == expected
 
 
 @pytest.mark.parametrize(
