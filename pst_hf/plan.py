@@ -51,6 +51,8 @@ class Plan:
     stages: dict[str, StagePlan]
     trainer_settings: dict[str, Any]
     teachers: list[str] = field(default_factory=list)
+    # Whether the encoder's own tagger leaves the pool to any teacher that is as good on validation.
+    defers_to_teachers: bool = False
     # The delivered model's depth, if that is less than the encoder's.
     student_layers: int | None = None
     # The delivered model's number of pieces, if that is less than the encoder's.

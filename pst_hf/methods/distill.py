@@ -76,9 +76,9 @@ class Distill(Method):
         scheme, latest, name = TagScheme.for_labels(run.data.labels, run.data.polarities), baseline, "baseline"
         for number, size in enumerate(self.round_sizes(len(run.data.pool)), start=1):
             texts = run.data.pool[:size]
-            teachers = _good_enough(
-                [Teacher(name, latest, {"validation": run.history.rounds[-1].validation}), *others]
-            )
+            own = Teacher(name, latest, {"validation": run.history.rounds[-1].validation})
+            defers = self.plan.defers_to_teachers and any(each.f1 >= own.f1 for each in others)
+            teachers = _good_enough(others if defers else [own, *others])
             each_teachers = [run.engine.probabilities(each.name, each.tagger, texts) for each in teachers]
             means = [np.mean(words, axis=0) for words in zip(*each_teachers, strict=True)]
 
@@ -108,7 +108,8 @@ class Distill(Method):
             )
         for number, size in enumerate(offered, start=1):
             gold = sizes.rows * _gold_repeats(sizes.sentences, size)
-            yield PlannedStage(f"probabilities-{number}", "pool", size, in_training_precision=True)
+            if not self.plan.defers_to_teachers:
+                yield PlannedStage(f"probabilities-{number}", "pool", size, in_training_precision=True)
             yield cut(self.training(f"student-{number}", "student", "pool", size + gold, self.student_share))
             if sizes.rows:
                 name = f"finetune-{number}"

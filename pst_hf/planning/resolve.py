@@ -17,6 +17,7 @@ from pst_hf.methods import METHODS, Method
 from pst_hf.methods.base import StageDefaults
 from pst_hf.plan import BILSTM, Plan, StagePlan, without_bookkeeping
 from pst_hf.planning.choices import (
+    MULTILINGUAL_ENCODER,
     choose_encoder,
     choose_method,
     choose_sentiment_teacher,
@@ -160,6 +161,8 @@ def _resolve(
         stages={name: stage(name, defaults) for name, defaults in kinds.items() if not name.startswith(unused)},
         trainer_settings=TRAINER_DEFAULTS | without_bookkeeping(trainer_settings),
         teachers=[teacher.name for teacher in teachers],
+        # That encoder is so weak a tagger that its opinions only dilute a teacher's.
+        defers_to_teachers=bool(teachers) and encoder.name == MULTILINGUAL_ENCODER,
         student_layers=student_layers,
         vocabulary_size=choose_vocabulary_size(config, data, encoder),
         effort=float(effort),

@@ -142,6 +142,22 @@ def test_a_teacher_that_learnt_nothing_does_not_teach(tiny_encoder, tiny_teacher
     assert span_scores([row["terms"] for row in rows], alone)["f1"] == 1
 
 
+@pytest.mark.parametrize(
+    ("untrained", "expected"), [("baseline", ["teacher-1"]), ("teacher", ["baseline", "teacher-1"])]
+)
+def test_the_multilingual_encoder_teaches_only_if_it_beats_its_teacher(
+    tiny_encoder, tiny_teacher, distilled, tmp_path, monkeypatch, untrained, expected
+):
+    monkeypatch.setattr("pst_hf.planning.resolve.MULTILINGUAL_ENCODER", str(tiny_encoder))
+    monkeypatch.setattr("pst_hf.methods.distill.MAX_F1_BEHIND", 1)
+    cache = shutil.copytree(distilled.parent / "stages", tmp_path / "s", ignore=shutil.ignore_patterns("probab*"))
+    settings = distilling(tiny_teacher, stage_cache_dir=cache, train_on_validation=False)
+    settings["stages"] |= {name: {"max_steps": 1} for name in (untrained, "student")}
+    quick_run(tiny_encoder, tmp_path / "model", **settings)
+    asked = [name for name in ("baseline", "teacher-1") if any(cache.glob(f"probabilities-{name}-*"))]
+    assert asked == expected
+
+
 def test_an_interrupted_run_ends_as_the_unbroken_one(tiny_encoder, settings, distilled, tmp_path, monkeypatch):
     stops, step = [("teacher-1", 35), ("student-1", 25), ("finetune-all", 11)], PackedTrainer.training_step
 
