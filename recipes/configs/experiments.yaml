@@ -82,6 +82,7 @@ variants:
   auto_without_starter: {settings: {<<: *defaults, starter: false}}
   auto_all_labels: {settings: {<<: *defaults, max_train_samples: null}}
   auto_small_pool: {settings: &small_pool {<<: *defaults, max_unlabeled_samples: 1200}}
+  auto_in_chinese: {settings: {<<: *defaults, max_unlabeled_samples: 2000, discriminator_question: null}}
   # These two settings repeat the default run of release 0.2.0.
   release_0_2_small_pool: {settings: {<<: *small_pool, starter: false, long_text_probability: 0}}
   # `labels` makes a training file of so many sentences, which is then all that the run has. `polarities` false strips those.
@@ -191,6 +192,11 @@ tables:
     data_sets: [hotel, clothing]
     variants: [release_0_2_small_pool, auto_small_pool]
     against: release_0_2_small_pool
+    sizes: [cpu]
+  other_language:
+    title: The default recipe in another language
+    data_sets: [cluener]
+    variants: [auto_in_chinese]
     sizes: [cpu]
   sentiment:
     title: Terms with their polarity
