@@ -50,14 +50,20 @@ def start_on_one_thread() -> None:
 
 
 def run_missing(output: Path, names: Collection[str], run: Callable[[str], dict[str, Any]], bf16: bool) -> None:
-    """Run the trials that `output` does not hold yet, and add each as it ends."""
+    """Run the trials that `output` does not hold yet, and add each as it ends.
 
-    def done() -> dict[str, Any]:
-        return read_json(output)["trials"] if output.exists() else {}
+    The file names its first trial's machine and precision. A later trial names its own where they differ.
+    """
+    conditions = {"machine": machine(), "threads": 1, "bf16": bf16}
+
+    def stored() -> dict[str, Any]:
+        return read_json(output) if output.exists() else conditions | {"trials": {}}
 
     output.parent.mkdir(parents=True, exist_ok=True)
     for name in names:
-        if name not in done():
-            result = run(name)
+        if name not in stored()["trials"]:
+            result, report = run(name), stored()
             print(name, result, flush=True)
-            write_json(output, {"machine": machine(), "threads": 1, "bf16": bf16, "trials": done() | {name: result}})
+            changed = {key: value for key, value in conditions.items() if report.get(key) != value}
+            report["trials"][name] = result | changed
+            write_json(output, report)
