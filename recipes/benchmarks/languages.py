@@ -6,7 +6,9 @@ The sentences are drawn as in teachers.py. CLUENER is our only data in another l
 for those in the Latin script: they are learnt by the multilingual encoder, without the starter corpus.
 """
 
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from draw import DATA_SETS, POOL, Draw
 from scoring import Texts, Words, run_missing, score, start_on_one_thread, trial_parser
@@ -24,6 +26,14 @@ def trimmed(size: int, pool: int = POOL) -> Trial:
     return trial
 
 
+def baseline_with(**joining: Any) -> Trial:
+    def trial(draw: Draw, texts: Texts) -> Words:
+        run = replace(draw.run, plan=replace(draw.run.plan, **joining))
+        return draw.read(run.train_tagger("baseline", "baseline", draw.train, run.start), texts)
+
+    return trial
+
+
 def student_of(teachers: Trial, draw: Draw, texts: Texts) -> Words:
     student = draw.student(draw.minilm(draw.train), draw.train, draw.pool, teachers(draw, draw.pool))
     return draw.read(draw.finetuned(student), texts)
@@ -31,6 +41,8 @@ def student_of(teachers: Trial, draw: Draw, texts: Texts) -> Words:
 
 TRIALS: dict[str, Trial] = {
     "baseline": baseline,
+    "baseline_without_long_texts": baseline_with(long_text_probability=0.0),
+    "baseline_without_joining": baseline_with(long_text_probability=0.0, join_probability=0.0),
     **{f"trimmed_to_{size}": trimmed(size) for size in (35_000, 70_000)},
     "trimmed_to_70000_without_a_pool": trimmed(70_000, pool=0),
     "xlm_roberta": roberta,
