@@ -60,8 +60,10 @@ class Draw:
         pool, scored = load_run_data(replace(self._config, max_unlabeled_samples=10**6), {}).pool, set(self.texts)
         return [text for text in pool if text not in scored]
 
-    def minilm(self, records: Sequence[Record]) -> Trained:
-        return self.run.train_tagger("baseline", "baseline", records, self.run.start)
+    def minilm(self, records: Sequence[Record], **changes: Any) -> Trained:
+        """Train a baseline as a default run does, but for `changes` to the plan."""
+        run = replace(self.run, plan=replace(self.run.plan, **changes))
+        return run.train_tagger("baseline", "baseline", records, run.start)
 
     def roberta(self, records: Sequence[Record]) -> Trained:
         return train_teacher(self._run_on(records), "teacher-1", self.run.teachers[0]).tagger

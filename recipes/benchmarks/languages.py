@@ -6,7 +6,6 @@ The sentences are drawn as in teachers.py. CLUENER is our only data in another l
 for those in the Latin script: they are learnt by the multilingual encoder, without the starter corpus.
 """
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -27,11 +26,7 @@ def trimmed(size: int, pool: int = POOL) -> Trial:
 
 
 def baseline_with(**joining: Any) -> Trial:
-    def trial(draw: Draw, texts: Texts) -> Words:
-        run = replace(draw.run, plan=replace(draw.run.plan, **joining))
-        return draw.read(run.train_tagger("baseline", "baseline", draw.train, run.start), texts)
-
-    return trial
+    return lambda draw, texts: draw.read(draw.minilm(draw.train, **joining), texts)
 
 
 def student_of(teachers: Trial, draw: Draw, texts: Texts) -> Words:
