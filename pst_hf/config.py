@@ -4,9 +4,9 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal
 
 from pst_hf.errors import PSTError
-from pst_hf.licenses import hub_license
 from pst_hf.methods import METHODS, DistillSettings, Method, SelfTrainingSettings
 from pst_hf.settings import coerce, setting, unknown_name
+from pst_hf.utils.licenses import hub_license
 
 STAGE_SETTINGS: dict[str, Any] = {
     "learning_rate": float,

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pst_hf.data.columns import name_key
+from pst_hf.data.files.columns import name_key
+from pst_hf.data.files.options import DEFAULT_OPTIONS, ReadOptions
+from pst_hf.data.files.table import shown
 from pst_hf.data.inputs import Data, labelled_from
-from pst_hf.data.options import DEFAULT_OPTIONS, ReadOptions
-from pst_hf.data.overlap import count_learnt
-from pst_hf.data.table import shown
+from pst_hf.data.reviews.overlap import count_learnt
 from pst_hf.errors import DataError
 from pst_hf.inference.extractor import Extractor
-from pst_hf.run_folder import RunFolder
-from pst_hf.spans import ASPECT, Record, Term
+from pst_hf.run.folder import RunFolder
+from pst_hf.text.spans import ASPECT, Record, Term
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -11,35 +11,35 @@ from typing import Any
 
 from datasets import Dataset
 
-from pst_hf import distributed
 from pst_hf.config import PSTConfig
 from pst_hf.data.inputs import Data, as_dataset, is_path
-from pst_hf.data.language import load_pos_tagger
-from pst_hf.data.run_data import RunData, load_run_data
-from pst_hf.engine.encoders import Encoder
-from pst_hf.engine.engine import Engine
-from pst_hf.engine.failures import explained
-from pst_hf.engine.new_bilstm import save_new_bilstm
-from pst_hf.engine.store import StageStore
-from pst_hf.engine.tracking import Board
 from pst_hf.errors import PSTError
-from pst_hf.host import as_guest
-from pst_hf.inference.onnx_export import check_can_export
+from pst_hf.inference.onnx.export import check_can_export
 from pst_hf.methods import METHODS
 from pst_hf.methods.run import CustomFunctions, History, Run
 from pst_hf.metrics.cautions import flattery
-from pst_hf.output import narration
-from pst_hf.output.delivery import add_graphs, deliver, refresh_documents, will_export
-from pst_hf.output.resuming import identify, is_from_0_2, open_folder, stored_plan
-from pst_hf.plan import BILSTM, Plan
-from pst_hf.planning.forecast import Forecast
-from pst_hf.planning.resolve import plan_run
 from pst_hf.publish.hub import check_can_push, finished_run, push
-from pst_hf.run_folder import SPLITS, STAGES, TENSORBOARD, RunFolder
+from pst_hf.run import narration
+from pst_hf.run.data import RunData, load_run_data
+from pst_hf.run.delivery import add_graphs, deliver, refresh_documents, will_export
+from pst_hf.run.encoders import Encoder
+from pst_hf.run.engine import Engine
+from pst_hf.run.failures import explained
+from pst_hf.run.folder import SPLITS, STAGES, TENSORBOARD, RunFolder
+from pst_hf.run.forecast import Forecast
+from pst_hf.run.new_bilstm import save_new_bilstm
+from pst_hf.run.plan import BILSTM, Plan
+from pst_hf.run.resolve import plan_run
+from pst_hf.run.resuming import identify, is_from_0_2, open_folder, stored_plan
+from pst_hf.run.store import StageStore
+from pst_hf.run.tracking import Board
 from pst_hf.stages.curriculum import Difficulty
 from pst_hf.stages.negatives import NegativeRule
 from pst_hf.stages.pseudo_labels import Filter
+from pst_hf.text.language import load_pos_tagger
 from pst_hf.training.arguments import check_trainer_settings, training_arguments
+from pst_hf.utils import distributed
+from pst_hf.utils.host import as_guest
 
 logger = logging.getLogger(__name__)
 

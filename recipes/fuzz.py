@@ -24,14 +24,14 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from pst_hf.data.formats import json_rows
-from pst_hf.data.labelled import read_labelled
-from pst_hf.data.options import ReadOptions
-from pst_hf.data.raw import read_rows
+from pst_hf.data.files import json_rows
+from pst_hf.data.files.options import ReadOptions
+from pst_hf.data.labels.labelled import read_labelled
+from pst_hf.data.reviews.raw import read_rows
 from pst_hf.data.writers import InputColumns, write_records
 from pst_hf.errors import PSTError
-from pst_hf.files import write_json
-from pst_hf.spans import Record
+from pst_hf.text.spans import Record
+from pst_hf.utils.files import write_json
 
 MANUAL = Path(__file__).resolve().parents[1] / "docs" / "data.md"
 

@@ -18,7 +18,7 @@ from playwright.sync_api import sync_playwright
 
 from pst_hf import summarize
 from pst_hf.data.starter import read_corpus
-from pst_hf.spans import Record, Term
+from pst_hf.text.spans import Record, Term
 
 LOCATIONS = ("Airport", "Downtown", "Harbour", "Old Town", "University")
 SERVICE = {"service", "staff", "server", "waiter", "waitress"}

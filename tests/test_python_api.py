@@ -17,7 +17,7 @@ import pst_hf
 from pst_hf import DataError, Extractor, ProgressiveSelfTrainer, PSTConfig, PSTError
 from pst_hf.cli.main import main
 from pst_hf.data import sample
-from pst_hf.files import read_json, read_json_lines, write_json
+from pst_hf.utils.files import read_json, read_json_lines, write_json
 from tests.publish.loopback_hub import LoopbackHub, Repository
 from tests.tiny import quick_settings
 

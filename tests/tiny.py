@@ -12,16 +12,16 @@ from transformers import AutoModel, BertConfig, BertTokenizer, TrainingArguments
 
 from pst_hf import ProgressiveSelfTrainer, PSTConfig
 from pst_hf.data import sample
-from pst_hf.data.run_data import load_run_data
-from pst_hf.engine.encoders import Encoder
-from pst_hf.files import read_json, read_json_lines
 from pst_hf.methods import METHODS
 from pst_hf.models.loading import load_tokenizer, load_with_new_head, save_model
-from pst_hf.planning.resolve import plan_run
-from pst_hf.spans import ASPECT, make_term, word_spans
-from pst_hf.tags import TagScheme
+from pst_hf.run.data import load_run_data
+from pst_hf.run.encoders import Encoder
+from pst_hf.run.resolve import plan_run
+from pst_hf.text.spans import ASPECT, make_term, word_spans
+from pst_hf.text.tags import TagScheme
 from pst_hf.training import TaggerTrainer
 from pst_hf.training.running import train_or_resume
+from pst_hf.utils.files import read_json, read_json_lines
 
 SCHEME = TagScheme.for_labels([ASPECT])
 TAGS = SCHEME.names

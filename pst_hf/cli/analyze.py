@@ -5,15 +5,14 @@ import gc
 import logging
 from pathlib import Path
 
-from pst_hf import __version__, distributed
+from pst_hf import __version__
 from pst_hf.cli.loading import add_loading_arguments, loading_options
 from pst_hf.cli.reading import add_reading_arguments, read_options
 from pst_hf.cli.summarize import add_summary_arguments, check_outputs, read_settings
 from pst_hf.cli.tuning import keep_freed_memory
-from pst_hf.data.options import ReadOptions
-from pst_hf.data.source import check_exists, content_hash
+from pst_hf.data.files.options import ReadOptions
+from pst_hf.data.files.source import check_exists, content_hash
 from pst_hf.errors import PSTError
-from pst_hf.files import digest
 from pst_hf.inference.extractor import Extractor
 from pst_hf.inference.file_extraction import extract_file
 from pst_hf.inference.model_files import model_language
@@ -21,7 +20,9 @@ from pst_hf.insights.groups import read_groups
 from pst_hf.insights.reviews import check_raw_reviews
 from pst_hf.insights.settings import AUTO
 from pst_hf.insights.theme_files import given_themes
-from pst_hf.run_folder import RunFolder
+from pst_hf.run.folder import RunFolder
+from pst_hf.utils import distributed
+from pst_hf.utils.files import digest
 
 logger = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 
 from pst_hf.cli.reading import add_reading_arguments, read_options
-from pst_hf.data.labelled import read_labelled
+from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.data.writers import InputColumns, check_output, write_records
 
 logger = logging.getLogger(__name__)

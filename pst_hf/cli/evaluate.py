@@ -8,7 +8,7 @@ from pst_hf.cli.loading import add_loading_arguments, loading_options
 from pst_hf.cli.reading import add_reading_arguments, read_options
 from pst_hf.errors import PSTError
 from pst_hf.evaluation import evaluate_model, evaluate_predictions
-from pst_hf.files import write_json
+from pst_hf.utils.files import write_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

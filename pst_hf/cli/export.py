@@ -9,7 +9,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from pst_hf.inference.onnx_export import export
+    from pst_hf.inference.onnx.export import export
 
     for check in export(args.model):
         print(

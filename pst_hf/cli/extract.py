@@ -4,15 +4,15 @@ import argparse
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from pst_hf import distributed
 from pst_hf.cli.loading import add_loading_arguments, loading_options
 from pst_hf.cli.reading import add_reading_arguments, read_options
-from pst_hf.data.language import load_language_identifier
-from pst_hf.data.source import check_exists
+from pst_hf.data.files.source import check_exists
 from pst_hf.data.writers import check_output
 from pst_hf.inference.extractor import Extractor
 from pst_hf.inference.file_extraction import extract_file
 from pst_hf.inference.model_files import model_language
+from pst_hf.text.language import load_language_identifier
+from pst_hf.utils import distributed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import fields
 
-from pst_hf.data.options import ReadOptions
+from pst_hf.data.files.options import ReadOptions
 
 
 def add_reading_arguments(parser: argparse.ArgumentParser, *, labelled: bool = True) -> None:

@@ -8,10 +8,10 @@ from dataclasses import fields
 from pathlib import Path
 
 from pst_hf.cli.reading import add_reading_arguments, read_options
-from pst_hf.data.dates import DATE_ORDERS
+from pst_hf.data.reviews.dates import DATE_ORDERS
 from pst_hf.errors import PSTError
-from pst_hf.insights.periods import PERIODS
 from pst_hf.insights.settings import Settings
+from pst_hf.insights.statistics.periods import PERIODS
 
 logger = logging.getLogger(__name__)
 

@@ -3,9 +3,9 @@
 import argparse
 import gc
 
-from pst_hf import distributed
 from pst_hf.cli.settings import add_config_arguments, read_config
 from pst_hf.cli.tuning import keep_freed_memory
+from pst_hf.utils import distributed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

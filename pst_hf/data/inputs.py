@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
-from pst_hf.data.columns import listed
-from pst_hf.data.labelled import Labelled, labelled_from_dataset, read_labelled
-from pst_hf.data.options import DEFAULT_OPTIONS, ReadOptions
-from pst_hf.data.raw import Row, read_rows, rows_from_dataset
-from pst_hf.data.source import source_name
+from pst_hf.data.files.columns import listed
+from pst_hf.data.files.options import DEFAULT_OPTIONS, ReadOptions
+from pst_hf.data.files.source import source_name
+from pst_hf.data.labels.labelled import Labelled, labelled_from_dataset, read_labelled
+from pst_hf.data.reviews.raw import Row, read_rows, rows_from_dataset
 from pst_hf.errors import DataError
-from pst_hf.spans import without_surrogates
+from pst_hf.text.spans import without_surrogates
 
 if TYPE_CHECKING:
     import pyarrow as pa

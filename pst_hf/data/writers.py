@@ -13,13 +13,13 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-from pst_hf.data.columns import Fields
-from pst_hf.data.formulas import CSV_COLUMNS, POLARITY_LIST, guard
-from pst_hf.data.source import STANDARD_INPUT
+from pst_hf.data.files.columns import Fields
+from pst_hf.data.files.formulas import CSV_COLUMNS, POLARITY_LIST, guard
+from pst_hf.data.files.source import STANDARD_INPUT
 from pst_hf.errors import PSTError
-from pst_hf.files import PARTIAL_SUFFIX, replacing
-from pst_hf.plain_text import without_markup
-from pst_hf.spans import TERM_TYPES, Record, Term
+from pst_hf.text.cleaning import without_markup
+from pst_hf.text.spans import TERM_TYPES, Record, Term
+from pst_hf.utils.files import PARTIAL_SUFFIX, replacing
 
 INPUT_PREFIX = "input_"
 ROW_GROUP_ROWS = 10_000

@@ -9,13 +9,13 @@ import numpy as np
 import regex
 import torch
 
-from pst_hf.data.labels import polarity_of
+from pst_hf.data.labels.meanings import polarity_of
 from pst_hf.errors import PSTError
 from pst_hf.inference.backends import sequence_logits
 from pst_hf.inference.decoding import sigmoid
 from pst_hf.inference.torch_backend import TorchBackend, window_tokenizer
 from pst_hf.models.loading import load_classifier, load_tokenizer
-from pst_hf.spans import Span, word_spans
+from pst_hf.text.spans import Span, word_spans
 
 # Where an opinion may turn. A plain comma or "and" mostly continues one, as in "fast, light and cheap".
 _TURN = regex.compile(

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from pst_hf.inference.term_edges import tidy_runs
-from pst_hf.plain_text import plain_text
-from pst_hf.spans import Span, Term, make_term, word_spans
-from pst_hf.tags import TagScheme, softmax
+from pst_hf.text.cleaning import plain_text
+from pst_hf.text.spans import Span, Term, make_term, word_spans
+from pst_hf.text.tags import TagScheme, softmax
 
 MAX_ANSWER_WORDS = 40
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from tokenizers import Encoding
 
-from pst_hf import distributed
 from pst_hf.errors import PSTError
 from pst_hf.inference.backends import sequence_logits
 from pst_hf.inference.decoding import sigmoid
 from pst_hf.inference.windows import Tokens, WindowTokenizer, reads_token_types
-from pst_hf.run_folder import DISCRIMINATOR, RunFolder
-from pst_hf.spans import Term
+from pst_hf.run.folder import DISCRIMINATOR, RunFolder
+from pst_hf.text.spans import Term
+from pst_hf.utils import distributed
 
 if TYPE_CHECKING:
     from transformers import PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase

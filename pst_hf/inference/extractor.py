@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from pst_hf import distributed
+from pst_hf.data.files.table import shown
 from pst_hf.data.inputs import Data, is_frame, is_missing
-from pst_hf.data.table import shown
 from pst_hf.errors import PSTError
 from pst_hf.inference.backends import BACKENDS, Backend, sequence_logits
-from pst_hf.inference.onnx_backend import find_graph, load_graph
+from pst_hf.inference.onnx.backend import find_graph, load_graph
 from pst_hf.inference.tasks import task_for
 from pst_hf.inference.windows import Window, WindowTokenizer
-from pst_hf.spans import Span, Term
+from pst_hf.text.spans import Span, Term
+from pst_hf.utils import distributed
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -13,19 +13,20 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
-from pst_hf import __version__, distributed
-from pst_hf.data.columns import Fields
-from pst_hf.data.formats.detect import read_table
-from pst_hf.data.language import language_warning, sample_texts
-from pst_hf.data.options import ReadOptions
-from pst_hf.data.raw import Row, table_rows
-from pst_hf.data.source import content_hash, rereadable, source_name
-from pst_hf.data.table import Reading, counted
+from pst_hf import __version__
+from pst_hf.data.files.columns import Fields
+from pst_hf.data.files.detect import read_table
+from pst_hf.data.files.options import ReadOptions
+from pst_hf.data.files.source import content_hash, rereadable, source_name
+from pst_hf.data.files.table import Reading, counted
+from pst_hf.data.reviews.raw import Row, table_rows
 from pst_hf.data.writers import InputColumns, write_records
 from pst_hf.errors import PSTError
-from pst_hf.files import sole_writer
 from pst_hf.inference.extractor import Extractor
-from pst_hf.spans import Record, Term
+from pst_hf.text.language import language_warning, sample_texts
+from pst_hf.text.spans import Record, Term
+from pst_hf.utils import distributed
+from pst_hf.utils.files import sole_writer
 
 logger = logging.getLogger(__name__)
 

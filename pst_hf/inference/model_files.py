@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from pst_hf.files import read_json
-from pst_hf.run_folder import CARD, RESULTS
+from pst_hf.run.folder import CARD, RESULTS
+from pst_hf.utils.files import read_json
 
 
 def find_file(model: str | Path, name: str, revision: str | None = None) -> Path | None:

@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from transformers import pipeline
 
-from pst_hf.files import read_json
 from pst_hf.models.loading import quiet_transformers
-from pst_hf.spans import Term, make_term, strip_span
-from pst_hf.tags import split_class
+from pst_hf.text.spans import Term, make_term, strip_span
+from pst_hf.text.tags import split_class
+from pst_hf.utils.files import read_json
 
 STRIDE = 32
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from pst_hf.errors import PSTError
 from pst_hf.inference.decoding import decode_starts_and_ends, decode_terms, sigmoid
-from pst_hf.spans import OUTSIDE, Span, Term
-from pst_hf.tags import TagScheme, boundary_names, softmax
+from pst_hf.text.spans import OUTSIDE, Span, Term
+from pst_hf.text.tags import TagScheme, boundary_names, softmax
 
 
 class Tagging:

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
-from pst_hf.plain_text import plain_text, separates
-from pst_hf.spans import Span
-from pst_hf.tags import TagRun
+from pst_hf.text.cleaning import plain_text, separates
+from pst_hf.text.spans import Span
+from pst_hf.text.tags import TagRun
 
 # Not "in" or "on" ("check in"), nor words that are nouns in another language: "and" is Danish for duck.
 _DANGLING_WORDS = frozenset({"for", "from", "of", "the", "with"})

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from pst_hf.data.columns import (
+from pst_hf.data.files.columns import (
     ROWS_EXAMINED,
     as_text,
     find_text_column,
@@ -14,11 +14,11 @@ from pst_hf.data.columns import (
     require_column,
     warn_of_unread_prose,
 )
+from pst_hf.data.files.options import ReadOptions
+from pst_hf.data.files.table import Reading, RowError
 from pst_hf.data.inputs import Data, cells, column_labels, input_name, is_frame, is_path, not_data, rows_from
-from pst_hf.data.options import ReadOptions
-from pst_hf.data.table import Reading, RowError
-from pst_hf.progress import progress_bar
-from pst_hf.spans import TERM_TYPES, Term
+from pst_hf.text.spans import TERM_TYPES, Term
+from pst_hf.utils.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 

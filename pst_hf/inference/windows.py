@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from tokenizers import Encoding, Tokenizer
 
 from pst_hf.errors import PSTError
-from pst_hf.plain_text import plain_text
-from pst_hf.spans import Span, without_surrogates
+from pst_hf.text.cleaning import plain_text
+from pst_hf.text.spans import Span, without_surrogates
 
 # A text up to this many tokens is read whole. A longer one is read by sentences, as the model was trained.
 WHOLE_TEXT_TOKENS = 64

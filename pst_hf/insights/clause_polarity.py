@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pst_hf.insights.reviews import Review
-from pst_hf.insights.tally import NEGATIVE, POSITIVE
+from pst_hf.insights.statistics.tally import NEGATIVE, POSITIVE
 from pst_hf.insights.themes import CHUNK_CLAUSES, Examples
 
 NEUTRAL = "neutral"

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import regex
 
-from pst_hf.plain_text import without_markup
-from pst_hf.spans import Span, strip_span
+from pst_hf.text.cleaning import without_markup
+from pst_hf.text.spans import Span, strip_span
 
 # Characters on either side of a term, where its sentence is longer than that.
 QUOTE_REACH = 120

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pst_hf.insights.comparisons import Contrast, Share, compare
-from pst_hf.insights.drivers import Driver
-from pst_hf.insights.tally import NEGATIVE, POSITIVE, Polarity, Tally
+from pst_hf.insights.statistics.comparisons import Contrast, Share, compare
+from pst_hf.insights.statistics.drivers import Driver
+from pst_hf.insights.statistics.tally import NEGATIVE, POSITIVE, Polarity, Tally
 
 FIELDS = ("kind", "theme", "polarity", "group", "direction", "text")
 # So many drivers come before the good news. The rest come last, since the page charts them all.

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from pst_hf.data.columns import name_key
+from pst_hf.data.files.columns import name_key
 from pst_hf.data.writers import INPUT_PREFIX
 from pst_hf.insights.clauses import quote_of
 from pst_hf.insights.groups import TERM_SEPARATOR

@@ -11,23 +11,23 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pst_hf.data.columns import ROWS_EXAMINED, Fields, as_text, column_names, find_column, listed, require_column
-from pst_hf.data.dates import DateReader, Readings
-from pst_hf.data.formats.detect import read_table
+from pst_hf.data.files.columns import ROWS_EXAMINED, Fields, as_text, column_names, find_column, listed, require_column
+from pst_hf.data.files.detect import read_table
+from pst_hf.data.files.options import ReadOptions
+from pst_hf.data.files.table import Entry, Reading, RowError, counted, shown
 from pst_hf.data.inputs import input_name
-from pst_hf.data.labels import read_labels
-from pst_hf.data.layouts.cells import as_list, optional_text, span_marks
-from pst_hf.data.marks import Example, build_record
-from pst_hf.data.options import ReadOptions
-from pst_hf.data.ratings import RatingReader
-from pst_hf.data.raw import table_rows
-from pst_hf.data.table import Entry, Reading, RowError, counted, shown
+from pst_hf.data.labels.cells import as_list, optional_text, span_marks
+from pst_hf.data.labels.marks import Example, build_record
+from pst_hf.data.labels.meanings import read_labels
+from pst_hf.data.reviews.dates import DateReader, Readings
+from pst_hf.data.reviews.ratings import RatingReader
+from pst_hf.data.reviews.raw import table_rows
 from pst_hf.errors import PSTError
 from pst_hf.insights.settings import Settings
 from pst_hf.insights.sources import opened
 from pst_hf.insights.topics import is_function_word, term_key
-from pst_hf.plain_text import plain_text
-from pst_hf.spans import POLARITIES, Term, without_surrogates
+from pst_hf.text.cleaning import plain_text
+from pst_hf.text.spans import POLARITIES, Term, without_surrogates
 
 logger = logging.getLogger(__name__)
 

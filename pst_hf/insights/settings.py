@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pst_hf.data.dates import DATE_ORDERS
+from pst_hf.data.reviews.dates import DATE_ORDERS
 from pst_hf.errors import PSTError
-from pst_hf.insights.periods import PERIODS
+from pst_hf.insights.statistics.periods import PERIODS
 
 AUTO = "auto"
 

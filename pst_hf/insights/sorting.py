@@ -3,11 +3,11 @@
 import logging
 from collections.abc import Mapping, Sequence
 
-from pst_hf import distributed
-from pst_hf.data.language import identify_language, is_english
 from pst_hf.insights.reviews import Corpus
 from pst_hf.insights.settings import Settings
 from pst_hf.insights.topics import gather
+from pst_hf.text.language import identify_language, is_english
+from pst_hf.utils import distributed
 
 logger = logging.getLogger(__name__)
 
@@ -29,13 +29,13 @@ def sort_by_meaning(
     # A summary without themes does not wait for these.
     import torch
 
-    from pst_hf.host import as_guest
     from pst_hf.inference.clause_sentiment import ClauseSentiment
     from pst_hf.insights.clause_polarity import judge_clauses
     from pst_hf.insights.embedding import Embedder
     from pst_hf.insights.themes import Themer
     from pst_hf.models.cpu import has_bf16
-    from pst_hf.planning.choices import SENTIMENT_TEACHER
+    from pst_hf.run.choices import SENTIMENT_TEACHER
+    from pst_hf.utils.host import as_guest
 
     with as_guest():
         distributed.use_threads(settings.num_threads or distributed.num_threads())

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from pst_hf.data.columns import ROWS_EXAMINED, Fields, find_text_column, require_column
-from pst_hf.data.formats.arrow import read_dataset
-from pst_hf.data.formats.detect import read_table
+from pst_hf.data.files.arrow import read_dataset
+from pst_hf.data.files.columns import ROWS_EXAMINED, Fields, find_text_column, require_column
+from pst_hf.data.files.detect import read_table
+from pst_hf.data.files.source import rereadable
+from pst_hf.data.files.table import Entry, Reading
 from pst_hf.data.inputs import as_dataset, cells, column_labels, input_name, is_frame, is_path
-from pst_hf.data.source import rereadable
-from pst_hf.data.table import Entry, Reading
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -8,19 +8,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
+from pst_hf.data.files.options import ReadOptions
+from pst_hf.data.files.table import counted
 from pst_hf.data.inputs import is_path
-from pst_hf.data.options import ReadOptions
-from pst_hf.data.table import counted
-from pst_hf.files import write_json, write_text
-from pst_hf.insights.drivers import estimate_drivers
 from pst_hf.insights.findings import FIELDS, find, worth_listing
 from pst_hf.insights.groups import read_groups, split_terms
-from pst_hf.insights.page import Page
+from pst_hf.insights.page.build import Page
 from pst_hf.insights.ranking import TopicTable
 from pst_hf.insights.reviews import Corpus, read_reviews
 from pst_hf.insights.settings import Settings
 from pst_hf.insights.sorting import sort_by_meaning, sort_by_spelling
 from pst_hf.insights.sources import separate_inputs
+from pst_hf.insights.statistics.drivers import estimate_drivers
+from pst_hf.insights.statistics.tally import NEGATIVE, POSITIVE, tally_of
 from pst_hf.insights.summary_files import (
     FORMAT_VERSION,
     check_mentions_file,
@@ -30,9 +30,9 @@ from pst_hf.insights.summary_files import (
     write_mentions,
     write_table,
 )
-from pst_hf.insights.tally import NEGATIVE, POSITIVE, tally_of
 from pst_hf.insights.theme_files import given_themes, write_themes
 from pst_hf.insights.topics import usual_spelling
+from pst_hf.utils.files import write_json, write_text
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from pst_hf.data.formulas import guard
+from pst_hf.data.files.formulas import guard
 from pst_hf.data.inputs import as_dataset
 from pst_hf.data.writers import InputColumns, check_output
 from pst_hf.errors import PSTError
-from pst_hf.files import replacing
 from pst_hf.insights.clauses import quote_of
 from pst_hf.insights.ranking import TopicTable
 from pst_hf.insights.reviews import Corpus
 from pst_hf.insights.settings import Settings
+from pst_hf.utils.files import replacing
 
 FORMAT_VERSION = 1
 THEMES_SUFFIX = ".themes.txt"

@@ -8,14 +8,14 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from pst_hf.data.source import check_exists
+from pst_hf.data.files.source import check_exists
 from pst_hf.errors import DataError, PSTError
-from pst_hf.files import digest, write_text
 from pst_hf.insights.groups import read_groups, split_terms
 from pst_hf.insights.reviews import Corpus
 from pst_hf.insights.settings import AUTO, Settings
-from pst_hf.insights.tally import OTHER
+from pst_hf.insights.statistics.tally import OTHER
 from pst_hf.insights.topics import term_key
+from pst_hf.utils.files import digest, write_text
 
 logger = logging.getLogger(__name__)
 

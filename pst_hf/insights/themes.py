@@ -11,9 +11,9 @@ import numpy as np
 from pst_hf.insights.clauses import Clauses
 from pst_hf.insights.clustering import NOWHERE, TopicSpace, find_themes, join_twins, name_theme, sort_into, unit
 from pst_hf.insights.reviews import Corpus, Mention
-from pst_hf.insights.tally import OTHER
+from pst_hf.insights.statistics.tally import OTHER
 from pst_hf.insights.topics import gather, term_key, usual_spelling
-from pst_hf.progress import progress_bar
+from pst_hf.utils.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 

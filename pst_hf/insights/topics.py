@@ -8,8 +8,8 @@ from functools import lru_cache
 
 import regex
 
-from pst_hf.data.columns import listed
-from pst_hf.spans import word_spans
+from pst_hf.data.files.columns import listed
+from pst_hf.text.spans import word_spans
 
 logger = logging.getLogger(__name__)
 

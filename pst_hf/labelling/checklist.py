@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import TYPE_CHECKING, Self
 
-from pst_hf.data.formulas import guard, unguard
-from pst_hf.data.layouts.checklist import CHECKED, CODE, INSTRUCTIONS, POLARITY, SENTENCE, TERM, TYPE, row_code
-from pst_hf.data.matching import Words
+from pst_hf.data.files.formulas import guard, unguard
+from pst_hf.data.labels.checklist import CHECKED, CODE, INSTRUCTIONS, POLARITY, SENTENCE, TERM, TYPE, row_code
+from pst_hf.data.labels.matching import Words
 from pst_hf.labelling.doubt import Candidate, Suggestions
 from pst_hf.labelling.instructions import instructions
-from pst_hf.spans import ASPECT, Term
-from pst_hf.tags import term_class
+from pst_hf.text.spans import ASPECT, Term
+from pst_hf.text.tags import term_class
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -13,7 +13,7 @@ from pst_hf.inference.decoding import whole_words
 from pst_hf.inference.discriminator import ACCEPT_AT, Discriminator
 from pst_hf.inference.extractor import CHUNK_TEXTS, Extractor, Prediction
 from pst_hf.inference.tasks import ReadingComprehension, Tagging
-from pst_hf.spans import Term
+from pst_hf.text.spans import Term
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from typing import Any
 from xml.sax.saxutils import quoteattr
 
 from pst_hf.errors import PSTError
-from pst_hf.files import write_text
 from pst_hf.labelling.checklist import Checklist
 from pst_hf.labelling.doubt import Candidate, Suggestions
-from pst_hf.tags import term_class
+from pst_hf.text.tags import term_class
+from pst_hf.utils.files import write_text
 
 # Each tool goes by the file's extension.
 SUFFIXES = {"records": ".jsonl", "label-studio": ".json", "doccano": ".jsonl", "xlsx": ".xlsx", "csv": ".csv"}

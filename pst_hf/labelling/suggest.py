@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pst_hf.data.files.options import DEFAULT_OPTIONS, ReadOptions
+from pst_hf.data.files.table import counted
 from pst_hf.data.inputs import Data, input_name, rows_from
-from pst_hf.data.options import DEFAULT_OPTIONS, ReadOptions
-from pst_hf.data.pool import build_pool
-from pst_hf.data.table import counted
+from pst_hf.data.reviews.pool import build_pool
 from pst_hf.errors import DataError, PSTError
 from pst_hf.inference.discriminator import Discriminator
 from pst_hf.inference.extractor import Extractor
@@ -16,8 +16,8 @@ from pst_hf.labelling.checklist import Checklist
 from pst_hf.labelling.doubt import Suggestions, assess, choose
 from pst_hf.labelling.files import check_new_output, format_for, write
 from pst_hf.metrics.cautions import filter_failed
-from pst_hf.run_folder import DISCRIMINATOR, SPLITS, RunFolder, data_file
-from pst_hf.spans import without_surrogates
+from pst_hf.run.folder import DISCRIMINATOR, SPLITS, RunFolder, data_file
+from pst_hf.text.spans import without_surrogates
 
 if TYPE_CHECKING:
     from pandas import DataFrame

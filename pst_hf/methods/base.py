@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
+from pst_hf.data.files.table import counted
 from pst_hf.data.starter import read_corpus
-from pst_hf.data.table import counted
 from pst_hf.methods.cross_validation import predict_out_of_fold
 from pst_hf.methods.polarity import keep_starters_polarities, learn_from_the_pool
 from pst_hf.methods.starter import learn_starter
-from pst_hf.plan import Plan
+from pst_hf.run.plan import Plan
 
 if TYPE_CHECKING:
-    from pst_hf.engine.encoders import Encoder, Trained
     from pst_hf.methods.run import Run
+    from pst_hf.run.encoders import Encoder, Trained
 
 logger = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from pst_hf.spans import Term
+from pst_hf.text.spans import Term
 
 if TYPE_CHECKING:
     from pst_hf.methods.run import Run

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from pst_hf.data.files.table import counted
 from pst_hf.data.starter import read_corpus
-from pst_hf.data.table import counted
 from pst_hf.inference.decoding import likeliest_terms
 from pst_hf.methods.base import Method, PlannedStage, Sizes, StageDefaults
 from pst_hf.methods.starter import learn_starter
 from pst_hf.settings import setting
-from pst_hf.tags import TagScheme
+from pst_hf.text.tags import TagScheme
 
 if TYPE_CHECKING:
-    from pst_hf.engine.encoders import Encoder, Trained
     from pst_hf.methods.run import Run
+    from pst_hf.run.encoders import Encoder, Trained
 
 logger = logging.getLogger(__name__)
 

@@ -8,16 +8,17 @@ from functools import partial
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from pst_hf import distributed, stages
-from pst_hf.engine.mapping import Row, map_rows
+from pst_hf import stages
 from pst_hf.inference.discriminator import ACCEPT_AT, default_question
-from pst_hf.spans import Record
+from pst_hf.run.mapping import Row, map_rows
 from pst_hf.stages.negatives import NegativeRule
+from pst_hf.text.spans import Record
+from pst_hf.utils import distributed
 
 if TYPE_CHECKING:
-    from pst_hf.engine.encoders import Trained
     from pst_hf.methods.run import Run
     from pst_hf.methods.self_training import SelfTrainingSettings as Settings
+    from pst_hf.run.encoders import Trained
 
 logger = logging.getLogger(__name__)
 

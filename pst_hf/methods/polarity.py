@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pst_hf.engine.mapping import map_rows
 from pst_hf.inference.extractor import Extractor
-from pst_hf.spans import POLARITIES, word_spans
-from pst_hf.tags import softmax, word_of_each_token
+from pst_hf.run.mapping import map_rows
+from pst_hf.text.spans import POLARITIES, word_spans
+from pst_hf.text.tags import softmax, word_of_each_token
 
 if TYPE_CHECKING:
-    from pst_hf.engine.encoders import Trained
     from pst_hf.methods.run import Run
+    from pst_hf.run.encoders import Trained
 
 # Even a review with the most stars has complaints, and one with the fewest has praise.
 LEAST_PRAISE_BY_STARS, MOST_PRAISE_BY_STARS = 0.15, 0.85

@@ -8,18 +8,18 @@ from typing import Any
 
 from datasets.fingerprint import Hasher
 
-from pst_hf.data.run_data import RunData
-from pst_hf.engine.encoders import Encoder, Trained
-from pst_hf.engine.engine import Engine
-from pst_hf.engine.mapping import Row
-from pst_hf.engine.objectives import Objectives
 from pst_hf.metrics.metric import score_records
-from pst_hf.plan import Plan
-from pst_hf.run_folder import RunFolder
-from pst_hf.spans import Record, Term
+from pst_hf.run.data import RunData
+from pst_hf.run.encoders import Encoder, Trained
+from pst_hf.run.engine import Engine
+from pst_hf.run.folder import RunFolder
+from pst_hf.run.mapping import Row
+from pst_hf.run.objectives import Objectives
+from pst_hf.run.plan import Plan
 from pst_hf.stages.curriculum import Difficulty
 from pst_hf.stages.negatives import NegativeRule, PosTagger
 from pst_hf.stages.pseudo_labels import Filter
+from pst_hf.text.spans import Record, Term
 
 logger = logging.getLogger(__name__)
 

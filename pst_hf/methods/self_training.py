@@ -13,11 +13,11 @@ from pst_hf.errors import PSTError
 from pst_hf.methods import filtering
 from pst_hf.methods.base import SHORT_FINETUNE_SHARE, Method, PlannedStage, Sizes, StageDefaults
 from pst_hf.settings import setting
-from pst_hf.spans import Record, bare_record
+from pst_hf.text.spans import Record, bare_record
 
 if TYPE_CHECKING:
-    from pst_hf.engine.encoders import Encoder, Trained
     from pst_hf.methods.run import Run
+    from pst_hf.run.encoders import Encoder, Trained
 
 # With more than six layers, a discriminator at the tagger's learning rate often collapses to one answer for all.
 DEEP_DISCRIMINATOR_RATE = 5e-5

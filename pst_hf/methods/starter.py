@@ -6,21 +6,21 @@ from typing import TYPE_CHECKING
 
 from huggingface_hub import constants
 
-from pst_hf import distributed
 from pst_hf.data.starter import read_corpus
-from pst_hf.files import PARTIAL_SUFFIX, digest
-from pst_hf.plan import Plan
-from pst_hf.spans import ASPECT, POLARITIES
+from pst_hf.run.plan import Plan
+from pst_hf.text.spans import ASPECT, POLARITIES
+from pst_hf.utils import distributed
+from pst_hf.utils.files import PARTIAL_SUFFIX, digest
 
 if TYPE_CHECKING:
-    from pst_hf.engine.encoders import Encoder, Trained
     from pst_hf.methods.run import Run
+    from pst_hf.run.encoders import Encoder, Trained
 
 
 def learn_starter(run: "Run", kind: str, encoder: "Encoder", frozen_layers: int | None = None) -> "Trained":
     """Return the encoder trained on the corpus as `plan.stages[kind]` says, whatever the run's seed and labels."""
-    from pst_hf.engine.objectives import Objectives
-    from pst_hf.engine.store import StageStore
+    from pst_hf.run.objectives import Objectives
+    from pst_hf.run.store import StageStore
 
     plan, store = run.plan, run.engine.store
     if distributed.process_count() == 1:  # several processes may have only the run's folder in common

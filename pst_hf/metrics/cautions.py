@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pst_hf.data.language import is_english
 from pst_hf.metrics.verdict import scored_split
+from pst_hf.text.language import is_english
 
 # For a run that did not check its discriminator.
 LEAST_USEFUL_ACCURACY = 0.6

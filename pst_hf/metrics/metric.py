@@ -9,8 +9,8 @@ from seqeval.metrics import f1_score
 
 from pst_hf.metrics.scores import Terms, span_scores
 from pst_hf.metrics.sentiment import sentiment_scores
-from pst_hf.spans import TERM_TYPES, Record, word_spans
-from pst_hf.tags import terms_to_tags
+from pst_hf.text.spans import TERM_TYPES, Record, word_spans
+from pst_hf.text.tags import terms_to_tags
 
 _SCORED = ("start", "end", "label")
 _TERMS = List({name: Value(TERM_TYPES[name]) for name in _SCORED})

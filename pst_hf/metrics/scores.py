@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pst_hf.spans import Term
+from pst_hf.text.spans import Term
 
 Terms = Sequence[Term]
 ERROR_KINDS = ("missed", "spurious", "boundary", "label")

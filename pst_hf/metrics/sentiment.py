@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from pst_hf.metrics.scores import precision_and_recall
-from pst_hf.spans import POLARITIES, Term
+from pst_hf.text.spans import POLARITIES, Term
 
 
 def sentiment_scores(predictions: Sequence[Sequence[Term]], references: Sequence[Sequence[Term]]) -> dict[str, Any]:

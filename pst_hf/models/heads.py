@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from transformers import PreTrainedModel
 
-from pst_hf.tags import TagScheme
+from pst_hf.text.tags import TagScheme
 
 
 def carry_head_over(model: PreTrainedModel, tags: Sequence[str], polarities: Sequence[str]) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 
 from transformers import PreTrainedTokenizerBase
 
-from pst_hf.files import read_json, write_json, write_text
-from pst_hf.plain_text import EMOJI_RULES, TAG_RULES
+from pst_hf.text.cleaning import EMOJI_RULES, TAG_RULES
+from pst_hf.utils.files import read_json, write_json, write_text
 
 # The one class that both major versions know, and that takes tokenizer.json as it is. In version 5 the others, such
 # as BertTokenizer, build a normalizer of their own.

@@ -8,8 +8,8 @@ from tokenizers import Tokenizer
 from tokenizers.models import Unigram
 from transformers import PreTrainedModel, PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
-from pst_hf.plain_text import plain_text
-from pst_hf.spans import without_surrogates
+from pst_hf.text.cleaning import plain_text
+from pst_hf.text.spans import without_surrogates
 
 # These first ids never move, so the special tokens that a config or a template names by number stay right.
 FIXED_IDS = 8

@@ -9,20 +9,20 @@ from typing import Any
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
 from pst_hf.config import PSTConfig
-from pst_hf.data.language import is_english, language_code
 from pst_hf.data.sample import NEW_SENTENCES
-from pst_hf.files import write_text
 from pst_hf.inference.stock_pipeline import pipeline_arguments, pipeline_call
 from pst_hf.methods import METHODS
 from pst_hf.methods.base import Sizes
 from pst_hf.metrics.cautions import cautions
 from pst_hf.metrics.verdict import is_cross_validated, scored_split, trained_on_validation, verdict
-from pst_hf.plan import BILSTM, Plan
 from pst_hf.publish.card_changes import LOCAL_MODEL_ARGUMENT, read_card, update_card, widget
 from pst_hf.publish.reproduction import hub_name, reproduction
 from pst_hf.publish.wording import count, points
-from pst_hf.run_folder import CARD, RunFolder
-from pst_hf.spans import ASPECT
+from pst_hf.run.folder import CARD, RunFolder
+from pst_hf.run.plan import BILSTM, Plan
+from pst_hf.text.language import is_english, language_code
+from pst_hf.text.spans import ASPECT
+from pst_hf.utils.files import write_text
 
 logger = logging.getLogger(__name__)
 

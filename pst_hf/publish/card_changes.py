@@ -7,8 +7,8 @@ import yaml
 from huggingface_hub import ModelCard
 
 from pst_hf.errors import DataError
-from pst_hf.files import write_text
-from pst_hf.run_folder import CARD, RunFolder
+from pst_hf.run.folder import CARD, RunFolder
+from pst_hf.utils.files import write_text
 
 logger = logging.getLogger(__name__)
 

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pst_hf.files import write_text
 from pst_hf.inference.discriminator import ACCEPT_AT
 from pst_hf.methods import METHODS
 from pst_hf.metrics.cautions import cautions
 from pst_hf.metrics.scores import find_errors
 from pst_hf.metrics.verdict import scored_split, trained_on_validation, verdict
 from pst_hf.publish.pages import Highlight, render
-from pst_hf.run_folder import REPORT, RunFolder, data_file, predictions_file, round_file
-from pst_hf.spans import ASPECT, POLARITIES, Term
-from pst_hf.tags import term_class
+from pst_hf.run.folder import REPORT, RunFolder, data_file, predictions_file, round_file
+from pst_hf.text.spans import ASPECT, POLARITIES, Term
+from pst_hf.text.tags import term_class
+from pst_hf.utils.files import write_text
 
 EXAMPLES_SHOWN = 8
 HISTOGRAM_BINS = 30

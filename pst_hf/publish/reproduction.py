@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from pst_hf.config import PSTConfig
-from pst_hf.plan import without_bookkeeping
+from pst_hf.run.plan import without_bookkeeping
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
 

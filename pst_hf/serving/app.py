@@ -17,7 +17,7 @@ from pst_hf.inference.extractor import Extractor
 from pst_hf.serving.batching import Batcher
 from pst_hf.serving.limits import SMALL_BODY_BYTES, Admission, Limits, QueueFullError
 from pst_hf.serving.payloads import PayloadError, Question, extract_question, hub_question
-from pst_hf.spans import Term
+from pst_hf.text.spans import Term
 
 logger = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from pst_hf.inference.backends import batches_by_length
 from pst_hf.inference.extractor import Extractor
-from pst_hf.spans import Term
+from pst_hf.text.spans import Term
 
 Result = TypeVar("Result")
 

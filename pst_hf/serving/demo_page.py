@@ -8,15 +8,15 @@ from typing import Any
 
 import gradio as gr
 
-from pst_hf.data.options import ReadOptions
+from pst_hf.data.files.options import ReadOptions
+from pst_hf.data.files.table import counted
 from pst_hf.data.sample import NEW_SENTENCES
-from pst_hf.data.table import counted
 from pst_hf.errors import PSTError
 from pst_hf.inference.extractor import Extractor
 from pst_hf.inference.file_extraction import Outcome, extract_file
 from pst_hf.publish.pages import Highlight, pieces
-from pst_hf.spans import without_surrogates
-from pst_hf.tags import split_class, term_class
+from pst_hf.text.spans import without_surrogates
+from pst_hf.text.tags import split_class, term_class
 
 CSS = """
 .gradio-container { max-width: 60rem !important; width: 100%; margin: 0 auto; }

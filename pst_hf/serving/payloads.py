@@ -7,8 +7,8 @@ import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from pst_hf.spans import Term
-from pst_hf.tags import term_class
+from pst_hf.text.spans import Term
+from pst_hf.text.tags import term_class
 
 # The Hub's ways to join tokens into terms. Each gets the terms of `pst-hf extract`.
 AGGREGATIONS = ("simple", "first", "average", "max")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from pst_hf.spans import ASPECT, Span, Term, make_term, word_spans
+from pst_hf.text.spans import ASPECT, Span, Term, make_term, word_spans
 
 PosTagger = Callable[[list[str]], list[str]]
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from pst_hf.inference.discriminator import ACCEPT_AT, Discriminator
 from pst_hf.inference.extractor import Extractor
-from pst_hf.spans import Term, word_spans
-from pst_hf.tags import carry_over, softmax
+from pst_hf.text.spans import Term, word_spans
+from pst_hf.text.tags import carry_over, softmax
 
 Filter = Callable[[Mapping[str, Any]], bool]
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import torch
 from transformers import TrainingArguments
 
-from pst_hf import distributed
 from pst_hf.errors import PSTError
 from pst_hf.models.cpu import has_bf16
-from pst_hf.plan import Plan
+from pst_hf.run.plan import Plan
 from pst_hf.settings import coerce, unknown_name
+from pst_hf.utils import distributed
 
 if TYPE_CHECKING:
     from pst_hf.config import PSTConfig

@@ -16,13 +16,13 @@ from torch.utils.data import DataLoader
 from transformers import Trainer
 
 from pst_hf.errors import PSTError
-from pst_hf.host import keeping_random_state
 from pst_hf.inference.torch_backend import is_out_of_memory, window_tokenizer
 from pst_hf.models.attention import attention_for_training
 from pst_hf.models.cores import count_workers, worker_pool
 from pst_hf.models.cpu import fastest_linear
 from pst_hf.models.fast_paths import FastDropout, only_used_embeddings
 from pst_hf.training.collator import Example, PackingCollator, even_shares
+from pst_hf.utils.host import keeping_random_state
 
 logger = logging.getLogger(__name__)
 

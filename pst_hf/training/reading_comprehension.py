@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from pst_hf.spans import Span, Term
-from pst_hf.tags import tag_runs, terms_to_tags
+from pst_hf.text.spans import Span, Term
+from pst_hf.text.tags import tag_runs, terms_to_tags
 from pst_hf.training.tagger import TaggerTrainer
 
 

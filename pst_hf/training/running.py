@@ -9,10 +9,10 @@ from typing import Any
 from tqdm.auto import tqdm
 from transformers import PrinterCallback, ProgressCallback, Trainer, TrainerCallback, TrainerControl, TrainerState
 
-from pst_hf import distributed
-from pst_hf.files import sync_tree
 from pst_hf.models.loading import quiet_transformers
-from pst_hf.progress import progress_bar
+from pst_hf.utils import distributed
+from pst_hf.utils.files import sync_tree
+from pst_hf.utils.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 

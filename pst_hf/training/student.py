@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from pst_hf.spans import Span, word_spans
-from pst_hf.tags import carry_over
+from pst_hf.text.spans import Span, word_spans
+from pst_hf.text.tags import carry_over
 from pst_hf.training.base import Row
 from pst_hf.training.tagger import TaggerTrainer
 

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from pst_hf.spans import Span, Term
-from pst_hf.tags import TagScheme
+from pst_hf.text.spans import Span, Term
+from pst_hf.text.tags import TagScheme
 from pst_hf.training.base import PackedTrainer, Row
 from pst_hf.training.collator import Example
 

@@ -17,12 +17,12 @@ from pathlib import Path
 
 from common import Turn, machine, speed_up, take_turns
 
-from pst_hf import distributed
 from pst_hf.cli.tuning import keep_freed_memory, limit_kernel_caches, limit_spinning
-from pst_hf.data.labelled import read_labelled
-from pst_hf.files import write_json
-from pst_hf.spans import ASPECT, Record
-from pst_hf.tags import TagScheme
+from pst_hf.data.labels.labelled import read_labelled
+from pst_hf.text.spans import ASPECT, Record
+from pst_hf.text.tags import TagScheme
+from pst_hf.utils import distributed
+from pst_hf.utils.files import write_json
 
 BATCH = 16
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from common import build_tiny_encoder, machine, measured_command
 
-from pst_hf.files import read_json, write_json
+from pst_hf.utils.files import read_json, write_json
 
 REPEATS = 5
 POOL_SIZES = (2_000, 20_000)

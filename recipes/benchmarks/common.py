@@ -14,10 +14,10 @@ from pathlib import Path
 from statistics import median
 from typing import TYPE_CHECKING, Any
 
-from pst_hf.distributed import usable_cores
+from pst_hf.utils.distributed import usable_cores
 
 if TYPE_CHECKING:
-    from pst_hf.engine.engine import Engine
+    from pst_hf.run.engine import Engine
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -94,10 +94,10 @@ def build_tiny_encoder(folder: Path) -> str:
 def engine_for(work: Path, seed: int, bf16: bool = False) -> "Engine":
     """Build an engine with a default run's settings, which keeps its stages in `work`."""
     from pst_hf import PSTConfig
-    from pst_hf.engine.engine import Engine
-    from pst_hf.engine.store import StageStore
-    from pst_hf.engine.tracking import Board
-    from pst_hf.plan import Plan
+    from pst_hf.run.engine import Engine
+    from pst_hf.run.plan import Plan
+    from pst_hf.run.store import StageStore
+    from pst_hf.run.tracking import Board
     from pst_hf.training.arguments import TRAINER_DEFAULTS
 
     config = PSTConfig(use_cpu=True, trainer_settings={"save_strategy": "no"})

@@ -13,14 +13,15 @@ from typing import Any
 
 from common import MINILM, engine_for, machine
 
-from pst_hf import PSTConfig, distributed
-from pst_hf.data.run_data import load_run_data
-from pst_hf.engine.encoders import Encoder
-from pst_hf.engine.objectives import Objectives
-from pst_hf.files import read_json, write_json
+from pst_hf import PSTConfig
 from pst_hf.metrics.scores import span_scores
-from pst_hf.plan import StagePlan
-from pst_hf.spans import ASPECT, Record
+from pst_hf.run.data import load_run_data
+from pst_hf.run.encoders import Encoder
+from pst_hf.run.objectives import Objectives
+from pst_hf.run.plan import StagePlan
+from pst_hf.text.spans import ASPECT, Record
+from pst_hf.utils import distributed
+from pst_hf.utils.files import read_json, write_json
 
 E5 = "intfloat/e5-small-v2"
 GRID = [

@@ -12,17 +12,17 @@ from mistakes import real_mistakes
 from scoring import Texts, Words
 
 from pst_hf import PSTConfig
-from pst_hf.data.labelled import read_labelled
-from pst_hf.data.options import ReadOptions
-from pst_hf.data.run_data import load_run_data
-from pst_hf.engine.encoders import Encoder, Trained
-from pst_hf.files import digest
+from pst_hf.data.files.options import ReadOptions
+from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.methods.base import SHORT_FINETUNE_SHARE
 from pst_hf.methods.distill import STUDENT_FINETUNE_SHARE, train_student, train_teacher
 from pst_hf.methods.run import CustomFunctions, History, Run
 from pst_hf.methods.starter import learn_starter
-from pst_hf.planning.resolve import plan_run
-from pst_hf.spans import Record
+from pst_hf.run.data import load_run_data
+from pst_hf.run.encoders import Encoder, Trained
+from pst_hf.run.resolve import plan_run
+from pst_hf.text.spans import Record
+from pst_hf.utils.files import digest
 
 DATA_SETS = {
     "lap14": ("semeval/lap14/train.xml", "unlabeled_file", "unlabeled/bestbuy_laptops.jsonl"),

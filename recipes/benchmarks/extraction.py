@@ -18,12 +18,13 @@ from typing import Any
 
 from common import Turn, machine, speed_up, take_turns
 
-from pst_hf import Extractor, distributed
-from pst_hf.data.labelled import read_labelled
-from pst_hf.files import read_json, read_json_lines, write_json
+from pst_hf import Extractor
+from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.metrics.scores import span_scores
-from pst_hf.spans import Record, Term, make_term
-from pst_hf.tags import split_class
+from pst_hf.text.spans import Record, Term, make_term
+from pst_hf.text.tags import split_class
+from pst_hf.utils import distributed
+from pst_hf.utils.files import read_json, read_json_lines, write_json
 
 BACKENDS = ("torch", "onnx", "onnx-int8")
 BATCH_SIZES = (1, 2, 4, 8, 16, 32)

@@ -23,7 +23,7 @@ from typing import Any
 import numpy as np
 from common import build_tiny_encoder, machine, measured_command
 
-from pst_hf.files import read_json, read_json_lines, write_json
+from pst_hf.utils.files import read_json, read_json_lines, write_json
 
 REVIEWS, LOCATIONS, MONTHS = 5000, 10, 18
 LATE_MONTH = 2 * MONTHS // 3
@@ -57,7 +57,7 @@ def tiny_models(folder: Path) -> list[str]:
 def themed(mentions: Path, records: list[dict[str, Any]]) -> Any:
     """Build the tally of the distinct reviews from a summary's mentions."""
     from pst_hf.insights.reviews import Corpus, Mention, Review
-    from pst_hf.insights.tally import tally_of
+    from pst_hf.insights.statistics.tally import tally_of
 
     rows = [row for row in read_json_lines(mentions) if row["row"] < len(records)]
     corpus = Corpus(
@@ -68,9 +68,9 @@ def themed(mentions: Path, records: list[dict[str, Any]]) -> Any:
 
 
 def findings_of(tally: Any, rows: np.ndarray, locations: np.ndarray, months: np.ndarray) -> list[Any]:
-    from pst_hf.insights.drivers import estimate_drivers
     from pst_hf.insights.findings import find
-    from pst_hf.insights.periods import Timeline
+    from pst_hf.insights.statistics.drivers import estimate_drivers
+    from pst_hf.insights.statistics.periods import Timeline
 
     drawn = replace(
         tally,

@@ -11,7 +11,7 @@ import onnxruntime
 import torch
 from transformers import AutoConfig
 
-from pst_hf.distributed import usable_cores
+from pst_hf.utils.distributed import usable_cores
 
 ROWS = 1024  # the tokens in one of our forward passes
 

@@ -14,11 +14,11 @@ import torch
 from scoring import SCHEME
 from torch.nn import functional
 
-from pst_hf.engine.encoders import Trained
-from pst_hf.engine.engine import Engine
-from pst_hf.engine.objectives import Objective
-from pst_hf.spans import Record, Span, word_spans
-from pst_hf.tags import word_of_each_token
+from pst_hf.run.encoders import Trained
+from pst_hf.run.engine import Engine
+from pst_hf.run.objectives import Objective
+from pst_hf.text.spans import Record, Span, word_spans
+from pst_hf.text.tags import word_of_each_token
 from pst_hf.training.base import Row
 from pst_hf.training.collator import Example
 from pst_hf.training.tagger import TaggerTrainer

@@ -10,7 +10,7 @@ from pst_hf.config import READING_QUESTION
 from pst_hf.methods.base import post_train
 from pst_hf.methods.distill import Distill, train_teacher
 from pst_hf.methods.run import Run
-from pst_hf.spans import word_spans
+from pst_hf.text.spans import word_spans
 
 # One pass over the pool, which already takes longer than the rest of a teacher's work.
 POST_TRAINING_EPOCHS = 1

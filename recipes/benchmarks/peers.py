@@ -20,10 +20,10 @@ from typing import Any
 from common import machine
 
 from pst_hf import PSTConfig
-from pst_hf.data.run_data import load_run_data
-from pst_hf.files import read_json, write_json, write_json_lines
-from pst_hf.spans import POLARITIES, Record, Term, make_term, word_spans
-from pst_hf.tags import terms_to_tags
+from pst_hf.run.data import load_run_data
+from pst_hf.text.spans import POLARITIES, Record, Term, make_term, word_spans
+from pst_hf.text.tags import terms_to_tags
+from pst_hf.utils.files import read_json, write_json, write_json_lines
 
 TOOLS = ("plain_fine_tuning", "setfit_absa", "setfit_absa_full", "span_marker", "pyabsa")
 SCRIPT = Path(__file__).parents[1] / "peers" / "tools.py"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from pst_hf.spans import Record
+from pst_hf.text.spans import Record
 
 Choice = Callable[[Sequence[str], Sequence[np.ndarray], Sequence[Record]], np.ndarray]
 

@@ -24,11 +24,11 @@ from common import machine
 
 from pst_hf.cli.main import main as pst_hf
 from pst_hf.data import sample
-from pst_hf.data.pool import build_pool
-from pst_hf.data.raw import read_rows
-from pst_hf.files import read_json_lines, write_json
-from pst_hf.spans import ASPECT, word_spans
-from pst_hf.tags import TagScheme
+from pst_hf.data.reviews.pool import build_pool
+from pst_hf.data.reviews.raw import read_rows
+from pst_hf.text.spans import ASPECT, word_spans
+from pst_hf.text.tags import TagScheme
+from pst_hf.utils.files import read_json_lines, write_json
 
 POOL_SIZE = 10_000
 SENTENCES = [record["text"] for record in read_json_lines(sample.TRAIN_FILE)]

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from common import machine
 
-from pst_hf import distributed
 from pst_hf.cli.tuning import keep_freed_memory, limit_kernel_caches
-from pst_hf.files import read_json, write_json
 from pst_hf.inference.decoding import likeliest_terms
 from pst_hf.metrics.scores import span_scores
-from pst_hf.spans import ASPECT, Record
-from pst_hf.tags import TagScheme
+from pst_hf.text.spans import ASPECT, Record
+from pst_hf.text.tags import TagScheme
+from pst_hf.utils import distributed
+from pst_hf.utils.files import read_json, write_json
 
 SCHEME = TagScheme.for_labels([ASPECT])
 

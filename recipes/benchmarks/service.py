@@ -27,11 +27,11 @@ import psutil
 from common import Turn, machine
 
 from pst_hf import Extractor
-from pst_hf.data.labelled import read_labelled
-from pst_hf.distributed import usable_cores
-from pst_hf.files import read_json, write_json
+from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.serving.server import TOKEN_VARIABLE
-from pst_hf.tags import term_class
+from pst_hf.text.tags import term_class
+from pst_hf.utils.distributed import usable_cores
+from pst_hf.utils.files import read_json, write_json
 
 BACKENDS = ("torch", "onnx", "onnx-int8")
 STOCK_ROUTES = ("threads", "serial")

@@ -11,18 +11,18 @@ from pathlib import Path
 
 from common import MINILM, engine_for, machine
 
-from pst_hf import distributed
 from pst_hf.cli.tuning import keep_freed_memory, limit_kernel_caches
-from pst_hf.data.labelled import read_labelled
+from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.data.starter import kinds, read_corpus
-from pst_hf.engine.encoders import Encoder
-from pst_hf.engine.objectives import Objectives
-from pst_hf.files import write_json
 from pst_hf.metrics.scores import span_scores
 from pst_hf.metrics.sentiment import sentiment_scores
 from pst_hf.models.cpu import has_bf16
-from pst_hf.plan import StagePlan
-from pst_hf.spans import ASPECT, POLARITIES
+from pst_hf.run.encoders import Encoder
+from pst_hf.run.objectives import Objectives
+from pst_hf.run.plan import StagePlan
+from pst_hf.text.spans import ASPECT, POLARITIES
+from pst_hf.utils import distributed
+from pst_hf.utils.files import write_json
 
 SCORED = 1000
 SCORED_KINDS = {"laptops", "restaurants", "cafes_and_bars", "groceries"}

@@ -8,9 +8,9 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 from transformers import pipeline
 
-from pst_hf import distributed
 from pst_hf.inference.stock_pipeline import pipeline_arguments
 from pst_hf.serving.server import LOOPBACK, address_of, build_server, listen
+from pst_hf.utils import distributed
 
 
 class Body(BaseModel):

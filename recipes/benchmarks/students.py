@@ -13,8 +13,8 @@ from typing import Any
 from common import machine, speed_up, take_turns
 from extraction import extract
 
-from pst_hf.data.labelled import read_labelled
-from pst_hf.files import read_json, write_json
+from pst_hf.data.labels.labelled import read_labelled
+from pst_hf.utils.files import read_json, write_json
 
 BACKENDS = ("torch", "onnx-int8")
 

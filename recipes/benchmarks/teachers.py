@@ -16,8 +16,8 @@ from other_teachers import post_trained, reading_comprehension, without_starter
 from pool_choices import alike
 from scoring import Texts, Words, mean, run_missing, score, start_on_one_thread, trial_parser
 
-from pst_hf.engine.encoders import Trained
-from pst_hf.spans import Record
+from pst_hf.run.encoders import Trained
+from pst_hf.text.spans import Record
 
 ROUNDS, HARDEST_SHARE, ROUND_RATE = 2, 0.3, 1e-4
 BEST_TEACHERS = "folds_and_roberta_on_all_reweighed_0.25"

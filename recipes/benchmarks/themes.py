@@ -16,7 +16,7 @@ from common import machine
 from defusedxml import ElementTree
 
 import pst_hf
-from pst_hf.files import read_json_lines, write_json
+from pst_hf.utils.files import read_json_lines, write_json
 
 RES16_NAMES = {name: name for name in ("food", "drinks", "service", "ambience")}
 RES14_NAMES = ["food", "service", "price", "ambience"]

@@ -22,16 +22,17 @@ from limit import forward_flops_per_token, gigaflops
 from transformers import DataCollatorForTokenClassification, PrinterCallback, Trainer, TrainingArguments
 from transformers.trainer_pt_utils import get_length_grouped_indices
 
-from pst_hf import Extractor, TaggerTrainer, distributed
+from pst_hf import Extractor, TaggerTrainer
 from pst_hf.cli.tuning import keep_freed_memory, limit_kernel_caches
-from pst_hf.data.labelled import read_labelled
-from pst_hf.engine.encoders import default_learning_rate
-from pst_hf.files import write_json
+from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.metrics.scores import span_scores
 from pst_hf.models.cpu import has_bf16
 from pst_hf.models.loading import load_tokenizer, load_with_new_head
-from pst_hf.spans import ASPECT, Record
-from pst_hf.tags import TagScheme, terms_to_tags
+from pst_hf.run.encoders import default_learning_rate
+from pst_hf.text.spans import ASPECT, Record
+from pst_hf.text.tags import TagScheme, terms_to_tags
+from pst_hf.utils import distributed
+from pst_hf.utils.files import write_json
 
 BATCH = 48
 HELD_OUT = 400

@@ -21,13 +21,13 @@ from pool_choices import CHOICES
 from scoring import SCHEME, mean, run_missing, score, start_on_one_thread, trial_parser
 
 from pst_hf import PSTConfig
-from pst_hf.data.run_data import load_run_data
-from pst_hf.engine.encoders import Encoder, Trained
-from pst_hf.engine.objectives import Objective
 from pst_hf.inference.decoding import likeliest_terms
 from pst_hf.models.loading import load_trained, save_model
-from pst_hf.plan import StagePlan
-from pst_hf.tags import tag_runs
+from pst_hf.run.data import load_run_data
+from pst_hf.run.encoders import Encoder, Trained
+from pst_hf.run.objectives import Objective
+from pst_hf.run.plan import StagePlan
+from pst_hf.text.tags import tag_runs
 from pst_hf.training.base import Row
 from pst_hf.training.collator import Example
 from pst_hf.training.student import StudentTrainer

@@ -20,7 +20,7 @@ from typing import Any
 
 from common import machine
 
-from pst_hf.files import read_json, write_json
+from pst_hf.utils.files import read_json, write_json
 
 ROOT = Path(__file__).parents[2]
 AS_IN_0_2 = ["--starter", "false", "--long_text_probability", "0", "--export_onnx", "false"]

@@ -6,8 +6,8 @@ from pathlib import Path
 from statistics import fmean, stdev
 from string import ascii_uppercase
 
-from pst_hf.files import write_text
-from pst_hf.spans import POLARITIES
+from pst_hf.text.spans import POLARITIES
+from pst_hf.utils.files import write_text
 from study.grid import GRID
 from study.plots import plot_gains, plot_labels, plot_rounds
 from study.tables import Result, Row, measured_tables

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pst_hf.files import read_json
+from pst_hf.utils.files import read_json
 from study.gains import Gain, paired_gain
 from study.grid import GRID
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from pst_hf.data.labelled import read_labelled
-from pst_hf.data.options import ReadOptions
-from pst_hf.data.raw import read_rows
+from pst_hf.data.files.options import ReadOptions
+from pst_hf.data.labels.labelled import read_labelled
+from pst_hf.data.reviews.raw import read_rows
 from pst_hf.errors import DataError
 
 BOTH = ["screen", "fan"]

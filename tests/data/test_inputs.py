@@ -6,8 +6,8 @@ import pytest
 from datasets import Dataset, DatasetDict
 
 from pst_hf.data import sample
+from pst_hf.data.files.options import ReadOptions
 from pst_hf.data.inputs import labelled_from, rows_from
-from pst_hf.data.options import ReadOptions
 from pst_hf.errors import DataError
 
 

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from pst_hf import DataError
 from pst_hf.data import starter
-from pst_hf.data.labelled import read_labelled
-from pst_hf.data.pool import sentence_key
-from pst_hf.spans import word_spans
+from pst_hf.data.labels.labelled import read_labelled
+from pst_hf.data.reviews.pool import sentence_key
+from pst_hf.text.spans import word_spans
 
 # Shorter runs of words recur by chance.
 COPIED_WORDS = 8

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from pst_hf.data.labelled import read_labelled
+from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.data.writers import InputColumns, write_records
-from pst_hf.spans import make_term, word_spans
+from pst_hf.text.spans import make_term, word_spans
 
 AWKWARD = [*"ab \t\r\n\xa0\u2028\x85\x00\ufeff'\",;|=+-@[{#<\\电池😀", "e\u0301", "👩\u200d💻", "NULL", "\\n"]
 EMPTY = {"text": "", "terms": []}

@@ -10,11 +10,11 @@ from safetensors.torch import load_file, save_file
 from pst_hf import Extractor, PSTConfig, PSTError
 from pst_hf.cli.main import main
 from pst_hf.data import sample
-from pst_hf.files import read_json_lines
-from pst_hf.inference import onnx_export
-from pst_hf.inference.onnx_files import current_exports
+from pst_hf.inference.onnx import export as onnx_export
+from pst_hf.inference.onnx.files import current_exports
 from pst_hf.metrics.scores import span_scores
-from pst_hf.run_folder import RunFolder
+from pst_hf.run.folder import RunFolder
+from pst_hf.utils.files import read_json_lines
 from tests.tiny import quick_run
 
 TEXTS = [row["text"] for row in read_json_lines(sample.TEST_FILE)]

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 from pst_hf import Extractor, PSTError
 from pst_hf.data import sample
-from pst_hf.files import read_json, read_json_lines
 from pst_hf.inference.decoding import decode_terms
 from pst_hf.inference.torch_backend import window_tokenizer
 from pst_hf.metrics.scores import span_scores
 from pst_hf.models.loading import load_tokenizer
-from pst_hf.spans import word_spans
+from pst_hf.text.spans import word_spans
+from pst_hf.utils.files import read_json, read_json_lines
 from tests.tiny import SCHEME
 
 PIECES = [

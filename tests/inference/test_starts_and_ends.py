@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from pst_hf.inference.decoding import decode_starts_and_ends
-from pst_hf.spans import word_spans
+from pst_hf.text.spans import word_spans
 
 TEXT = "battery life screen keys"
 

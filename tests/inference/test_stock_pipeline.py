@@ -8,10 +8,10 @@ from tokenizers import Tokenizer, models
 
 from pst_hf import TaggerTrainer
 from pst_hf.data import sample
-from pst_hf.files import read_json, read_json_lines, write_json
 from pst_hf.inference.stock_pipeline import pipeline_arguments, pipeline_terms
 from pst_hf.models.loading import load_tokenizer, load_with_new_head
-from pst_hf.spans import join_records, word_spans
+from pst_hf.text.spans import join_records, word_spans
+from pst_hf.utils.files import read_json, read_json_lines, write_json
 from tests.tiny import TAGS, arguments
 
 RECORDS = read_json_lines(sample.TEST_FILE)

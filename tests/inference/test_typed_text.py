@@ -12,12 +12,12 @@ from transformers import AutoTokenizer, BertTokenizer, PreTrainedTokenizerFast, 
 
 from pst_hf import Extractor
 from pst_hf.data import sample
-from pst_hf.files import read_json, read_json_lines
 from pst_hf.inference.decoding import decode_starts_and_ends, decode_terms
 from pst_hf.inference.torch_backend import window_tokenizer
 from pst_hf.models.loading import load_tokenizer
 from pst_hf.models.tokenizer_files import save_tokenizer
-from pst_hf.plain_text import plain_text, separates
+from pst_hf.text.cleaning import plain_text, separates
+from pst_hf.utils.files import read_json, read_json_lines
 from tests.tiny import SCHEME
 
 PIECES = ["screen", "fan", "with", " ", " ", "\n", "(", ")", ",", "😍", "❤️", "<b>", "</b>", "<br>", "&amp;", "&nbsp;"]

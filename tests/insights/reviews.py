@@ -3,7 +3,7 @@
 import datetime
 import random
 
-from pst_hf.spans import make_term
+from pst_hf.text.spans import make_term
 
 TOPICS = ("service", "food", "price", "decor")
 LOCATIONS = ("Airport", "Docks", "Harbour", "Mall", "Station")

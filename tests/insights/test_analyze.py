@@ -5,7 +5,7 @@ import pytest
 
 from pst_hf.cli.main import main
 from pst_hf.data import sample
-from pst_hf.files import read_json
+from pst_hf.utils.files import read_json
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import pytest
 
 from pst_hf import PSTError, summarize
 from pst_hf.cli.main import main
-from pst_hf.files import read_json, read_json_lines, write_json_lines
+from pst_hf.utils.files import read_json, read_json_lines, write_json_lines
 from tests.insights.reviews import collapse, review, year_of_reviews
 
 COLUMNS = {"by": "location", "date": "date", "rating": "stars"}

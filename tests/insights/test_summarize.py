@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from pst_hf.cli.main import main
 from pst_hf.data.writers import InputColumns, write_records
 from pst_hf.errors import DataError
-from pst_hf.files import write_json_lines
 from pst_hf.insights import clauses
 from pst_hf.insights.groups import read_groups
 from pst_hf.insights.topics import gather, term_key
-from pst_hf.spans import make_term
+from pst_hf.text.spans import make_term
+from pst_hf.utils.files import write_json_lines
 
 
 def review(text, *terms, score=0.9, **fields):

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pst_hf import PSTError, summarize
-from pst_hf.files import read_json
 from pst_hf.insights.clauses import review_clauses
 from pst_hf.insights.sorting import ENGLISH_EMBEDDINGS
+from pst_hf.utils.files import read_json
 from tests.insights.reviews import review
 from tests.tiny import record
 

@@ -17,16 +17,16 @@ import pst_hf
 from pst_hf import DataError, Extractor, ProgressiveSelfTrainer, PSTConfig
 from pst_hf.cli.main import main
 from pst_hf.data import sample
+from pst_hf.data.files.options import ReadOptions
 from pst_hf.data.inputs import labelled_from
-from pst_hf.data.options import ReadOptions
-from pst_hf.data.run_data import load_run_data
-from pst_hf.files import read_json_lines
 from pst_hf.labelling.checklist import Checklist
 from pst_hf.labelling.doubt import Candidate
 from pst_hf.labelling.workbook import write_workbook
 from pst_hf.models.loading import load_tokenizer, load_with_new_head, save_model
-from pst_hf.spans import POLARITIES, make_term
-from pst_hf.tags import TagScheme
+from pst_hf.run.data import load_run_data
+from pst_hf.text.spans import POLARITIES, make_term
+from pst_hf.text.tags import TagScheme
+from pst_hf.utils.files import read_json_lines
 from tests.tiny import quick_settings
 
 

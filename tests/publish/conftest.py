@@ -56,7 +56,7 @@ def page(browser):
 def own_run(tiny_encoder, tmp_path_factory):
     """A run on the user's own files, in which every sentence has markup and a word that must stay private."""
     from pst_hf.data import sample
-    from pst_hf.files import read_json_lines, write_json_lines
+    from pst_hf.utils.files import read_json_lines, write_json_lines
     from tests.tiny import quick_run
 
     folder = tmp_path_factory.mktemp("confidential")

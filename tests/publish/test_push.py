@@ -12,7 +12,7 @@ from huggingface_hub.utils import _http
 
 from pst_hf import ProgressiveSelfTrainer, PSTConfig, PSTError
 from pst_hf.cli.main import main
-from pst_hf.inference.onnx_files import weights_mark
+from pst_hf.inference.onnx.files import weights_mark
 from pst_hf.inference.stock_pipeline import pipeline_terms
 from tests.publish.loopback_hub import DROP, TOKEN
 from tests.tiny import quick_run, quick_settings

@@ -4,7 +4,7 @@ import pytest
 from tensorboard.backend.event_processing.event_multiplexer import EventMultiplexer
 
 from pst_hf.cli.main import main
-from pst_hf.files import read_json
+from pst_hf.utils.files import read_json
 
 
 def test_the_stages_are_one_run(own_run):

@@ -8,10 +8,10 @@ import openpyxl
 
 from pst_hf.cli.main import main
 from pst_hf.data import sample
-from pst_hf.files import read_json
 from pst_hf.insights.sorting import ENGLISH_EMBEDDINGS
 from pst_hf.methods.distill import Distill
-from pst_hf.planning.choices import DEFAULT_ENCODER, SENTIMENT_TEACHER
+from pst_hf.run.choices import DEFAULT_ENCODER, SENTIMENT_TEACHER
+from pst_hf.utils.files import read_json
 
 TUTORIAL = (Path(__file__).parents[2] / "docs" / "tutorial.md").read_text(encoding="utf-8")
 SHORTEST = ["--time_budget", "0.001", "--num_threads", "1"]

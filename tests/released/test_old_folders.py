@@ -10,7 +10,7 @@ import pytest
 from pst_hf import Discriminator, Extractor, ProgressiveSelfTrainer, PSTConfig, PSTError
 from pst_hf.cli.main import main
 from pst_hf.data import sample
-from pst_hf.files import read_json
+from pst_hf.utils.files import read_json
 from tests.released.write_folders import SETTINGS
 
 pytestmark = pytest.mark.parametrize("method", SETTINGS)
@@ -51,7 +51,7 @@ def stage_table(card):
 
 
 def test_an_unfinished_folder_resumes_under_its_own_stage_keys(method, trainings, monkeypatch):
-    monkeypatch.setattr("pst_hf.run_folder.RunFolder.remove_stages", lambda self: None)
+    monkeypatch.setattr("pst_hf.run.folder.RunFolder.remove_stages", lambda self: None)
     settings = SETTINGS[method] | {"output_dir": f"{method}-unfinished", "export_onnx": False}
     with pytest.raises(PSTError, match=r"long_text_probability was not set and is 0\.5"):
         ProgressiveSelfTrainer(PSTConfig(**settings, long_text_probability=0.5)).train()

@@ -60,7 +60,7 @@ def write(method):
     with patch.object(PackedTrainer, "training_step", interrupted), suppress(KeyboardInterrupt):
         train(method, f"{method}-unfinished")
     shutil.copytree(f"{method}-unfinished", f"{method}-finished")
-    with patch("pst_hf.run_folder.RunFolder.remove_stages"):
+    with patch("pst_hf.run.folder.RunFolder.remove_stages"):
         train(method, f"{method}-finished")
     Path(f"{method}-stages.txt").write_text("\n".join(sorted(os.listdir(f"{method}-finished/stages"))))  # noqa: PTH208
     shutil.rmtree(f"{method}-finished/stages")

@@ -8,11 +8,12 @@ from pathlib import Path
 import torch
 from torch.nn.parallel import DistributedDataParallel
 
-from pst_hf import Extractor, TaggerTrainer, distributed, stages
+from pst_hf import Extractor, TaggerTrainer, stages
 from pst_hf.data import sample
-from pst_hf.engine.mapping import map_rows
-from pst_hf.files import read_json_lines, write_json
 from pst_hf.models.loading import load_tokenizer, load_trained, save_model
+from pst_hf.run.mapping import map_rows
+from pst_hf.utils import distributed
+from pst_hf.utils.files import read_json_lines, write_json
 from tests.tiny import arguments, dataset
 
 

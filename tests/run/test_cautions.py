@@ -4,11 +4,11 @@ import pytest
 
 from pst_hf import PSTConfig
 from pst_hf.data import sample
-from pst_hf.data.overlap import count_learnt
-from pst_hf.data.run_data import load_run_data
-from pst_hf.files import read_json
+from pst_hf.data.reviews.overlap import count_learnt
 from pst_hf.metrics.cautions import cautions
 from pst_hf.metrics.verdict import verdict
+from pst_hf.run.data import load_run_data
+from pst_hf.utils.files import read_json
 from tests.tiny import quick_run
 
 BRIEF = {"method": "supervised", "stages": {"baseline": {"max_steps": 1}, "finetune": {"max_steps": 1}}}

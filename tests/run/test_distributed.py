@@ -14,7 +14,7 @@ import torch
 import yaml
 from safetensors.torch import load_file
 
-from pst_hf.files import read_json, read_json_lines
+from pst_hf.utils.files import read_json, read_json_lines
 from tests.run.divided_work import work
 from tests.tiny import outcome, quick_settings
 

@@ -10,14 +10,14 @@ import torch
 from huggingface_hub.utils import httpx
 
 from pst_hf import PSTConfig, PSTError
-from pst_hf.data.run_data import load_run_data
-from pst_hf.engine.encoders import Encoder
-from pst_hf.files import read_json, write_json
 from pst_hf.methods import METHODS
-from pst_hf.plan import Plan
-from pst_hf.planning.choices import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
-from pst_hf.planning.forecast import TRAINING_COST, Forecast
-from pst_hf.planning.resolve import plan_run
+from pst_hf.run.choices import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
+from pst_hf.run.data import load_run_data
+from pst_hf.run.encoders import Encoder
+from pst_hf.run.forecast import TRAINING_COST, Forecast
+from pst_hf.run.plan import Plan
+from pst_hf.run.resolve import plan_run
+from pst_hf.utils.files import read_json, write_json
 from tests.tiny import distilling, quick_run, sample_data
 
 CPU = torch.device("cpu")

@@ -4,8 +4,8 @@ from datasets import DatasetDict
 from pst_hf import PSTConfig, PSTError
 from pst_hf.cli.main import main
 from pst_hf.data import sample
-from pst_hf.data.run_data import load_run_data
-from pst_hf.files import read_json_lines, write_json_lines
+from pst_hf.run.data import load_run_data
+from pst_hf.utils.files import read_json_lines, write_json_lines
 from tests.tiny import dataset, planned, quick_run, record
 
 

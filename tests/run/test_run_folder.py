@@ -4,9 +4,9 @@ import pytest
 
 from pst_hf import PSTError
 from pst_hf.data import sample
-from pst_hf.engine.store import StageStore
-from pst_hf.files import read_json, write_json
-from pst_hf.run_folder import RunFolder
+from pst_hf.run.folder import RunFolder
+from pst_hf.run.store import StageStore
+from pst_hf.utils.files import read_json, write_json
 from tests.tiny import build_encoder, quick_run
 
 BRIEF = {"method": "supervised", "stages": {"baseline": {"max_steps": 1}}}

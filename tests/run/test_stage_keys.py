@@ -11,7 +11,7 @@ BRIEF = {"method": "supervised", "train_on_validation": True, "max_train_samples
 def retrained(tiny_encoder, tmp_path, trainings, monkeypatch):
     """The stages that a run trains after a first one has filled the cache."""
     monkeypatch.setattr("pst_hf.training.arguments.has_bf16", lambda: False)
-    monkeypatch.setattr("pst_hf.planning.resolve.SAMPLE_EFFORT", 0.02)
+    monkeypatch.setattr("pst_hf.run.resolve.SAMPLE_EFFORT", 0.02)
     quick_run(tiny_encoder, tmp_path / "first", **BRIEF, stage_cache_dir=tmp_path / "cache")
 
     def run(**changes):

@@ -19,12 +19,12 @@ from huggingface_hub.errors import HfHubHTTPError
 from pst_hf import Extractor, PSTError
 from pst_hf.cli.main import main
 from pst_hf.data import sample
-from pst_hf.files import read_json_lines
 from pst_hf.serving.app import build_app
 from pst_hf.serving.batching import Batcher
 from pst_hf.serving.limits import SMALL_BODY_BYTES, Admission, Limits, QueueFullError
 from pst_hf.serving.payloads import hub_question
 from pst_hf.serving.server import LOOPBACK, TOKEN_VARIABLE, build_server, listen, token_for
+from pst_hf.utils.files import read_json_lines
 
 TEXTS = [row["text"] for row in read_json_lines(sample.TEST_FILE)]
 SHORT, LONG = "The battery life is short.", " ".join(TEXTS * 4)

@@ -9,8 +9,8 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from pst_hf import Extractor, MaskedLMTrainer, ReadingComprehensionTrainer, TaggerTrainer
 from pst_hf.models.loading import load_language_model, load_tokenizer, load_with_new_head, save_model
-from pst_hf.spans import ASPECT
-from pst_hf.tags import boundary_names
+from pst_hf.text.spans import ASPECT
+from pst_hf.text.tags import boundary_names
 from tests.tiny import TAGS, arguments, dataset, record
 
 ENCODERS = [

@@ -10,8 +10,8 @@ from torch.nn import functional
 from pst_hf import Discriminator, DiscriminatorTrainer, PSTError, TaggerTrainer
 from pst_hf.models.fast_paths import FastDropout
 from pst_hf.models.loading import load_tokenizer, load_with_new_head
-from pst_hf.spans import make_term
-from pst_hf.tags import terms_to_tags
+from pst_hf.text.spans import make_term
+from pst_hf.text.tags import terms_to_tags
 from pst_hf.training.discriminator import balanced_rows
 from tests.tiny import TAGS, arguments, build_encoder, dataset, record
 

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from pst_hf.errors import DataError
-from pst_hf.spans import Record, make_term
+from pst_hf.text.spans import Record, make_term
 
 FOLDER = Path(__file__).parent
 _TERM = re.compile(r"\[([^\[\]|]+)\|([-+0])\]")

@@ -1,0 +1,1 @@
+"""Reading each kind of file into a table of rows."""

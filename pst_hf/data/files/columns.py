@@ -1,0 +1,176 @@
+"""Find columns by name or by content. Names are compared without their letter case, spaces and punctuation."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+from pst_hf.data.files.formulas import TERM_LIST
+from pst_hf.data.files.table import MAX_ROW_CHARACTERS, TOO_LARGE, Reading, RowError, shown
+from pst_hf.text.spans import word_spans
+
+# A name of an earlier group wins; two of one group are ambiguous.
+_TEXT_NAMES = (
+    {"text"},
+    {"reviewtext", "reviewbody", "reviewstext", "reviewcontent", "sentence", "rawtext"},
+    {"review", "body", "content", "comment", "feedback"},
+    {"texts", "sentences", "reviews", "comments", "message", "tweet"},
+)
+# These parts of a review are often too short to be known by their content.
+_SHORT_PROSE_NAMES = {"title", "reviewtitle", "reviewheadline", "headline", "summary", "subject", "pros", "cons"}
+_HEADER_WORD = re.compile(r"(?<![^\W_])(?:id|date|time|timestamp|rating|stars)(?![^\W_])", re.IGNORECASE)
+_LETTER = re.compile(r"[^\W\d_]")
+# A run of four letters outside ASCII counts too, for the scripts that have no spaces.
+_SENTENCE = re.compile(r"[^\W\d]\S*\s+\S+\s+\S*[^\W\d]|[^\W\x00-\u0dff]{4}")
+ROWS_EXAMINED = 200
+
+Fields = dict[str, Any]
+
+
+def name_key(name: Any) -> str:
+    return _name_key(str(name))
+
+
+@lru_cache(maxsize=1024)
+def _name_key(name: str) -> str:
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def is_text_name(name: Any, wanted: Sequence[str] = ()) -> bool:
+    key = name_key(name)
+    return key in map(name_key, wanted) if wanted else any(key in names for names in _TEXT_NAMES)
+
+
+def looks_like_name(cell: Any) -> bool:
+    """Tell a column's name from a value: it is not a number, a date or a sentence."""
+    name = str(cell).strip()
+    return has_letters(name) and not name[0].isdigit() and name[-1] not in ".!" and len(name.split()) <= 3
+
+
+def has_letters(value: Any) -> bool:
+    return isinstance(value, str) and bool(_LETTER.search(value))
+
+
+def column_names(rows: Iterable[Fields]) -> list[str]:
+    return list(dict.fromkeys(name for row in rows for name in row))
+
+
+def find_column(columns: Sequence[str], *names: str) -> str | None:
+    """Find the column that has the earliest of these names."""
+    by_key = {name_key(column): column for column in reversed(columns)}
+    return next(filter(None, (name if name in columns else by_key.get(name_key(name)) for name in names)), None)
+
+
+def require_column(columns: Sequence[str], name: str, reading: Reading) -> str:
+    if column := find_column(columns, name):
+        return column
+    raise reading.error(f"there is no column {name!r}, only {listed(columns)}")
+
+
+def listed(columns: Sequence[str]) -> str:
+    return ", ".join(map(shown, columns[:30])) + ", …" * (len(columns) > 30) or "none"
+
+
+def find_text_column(rows: Sequence[Fields], reading: Reading, besides: str | None = None) -> str:
+    """Find the column that the user named, or the one with a usual name, or the only one that holds sentences."""
+    columns = [column for column in column_names(rows) if column != besides]
+    if wanted := reading.options.text_name:
+        return require_column(columns, wanted, reading)
+    if not columns:
+        raise reading.error("no column holds the text")
+    values = _values_by_path({k: v for k, v in row.items() if k != besides} for row in rows[:ROWS_EXAMINED])
+    flat = {name for row in rows[:ROWS_EXAMINED] for name, cell in row.items() if not isinstance(cell, list | dict)}
+    sentences = [path for path in values if holds_sentences(values[path])]
+    prose, nested = [path for path in sentences if path in flat], [path for path in sentences if path not in flat]
+    if "text" in columns and ("text" in flat or not nested):
+        return "text"
+    # Where `review` is the number of stars, the text is elsewhere.
+    usable = [c for c in columns if not sentences or (c in flat and not _holds_no_letters(values[c]))]
+    named = next(filter(None, ([c for c in usable if name_key(c) in names] for names in _TEXT_NAMES)), [])
+    # Beside a list of reviews, the prose of the outer row is the name or the address of what they are about.
+    inner = [path for path in nested if is_text_name(path.rpartition(".")[2])] or ([] if prose else nested)
+    if inner and not named:
+        raise reading.error(f"the text seems to be nested, in {listed(inner)}. Name it with --text_column")
+    candidates = named or (columns if len(columns) == 1 else prose)
+    if len(candidates) != 1:
+        cause = f"cannot tell which column holds the text: {listed(candidates or columns)}"
+        raise reading.error(f"{cause}. Name it with --text_column")
+    column = candidates[0]
+    if not named and _is_a_text(column, columns):
+        cause = f"the column name {shown(column)} looks like a text"
+        raise reading.error(f"{cause}. Add a header row or, if this is one, name the column with --text_column")
+    if not named or any(other != column for other in prose):
+        reading.remarks.append(f"text from the column {shown(column)}")
+    return column
+
+
+def warn_of_unread_prose(rows: Sequence[Fields], text_column: str, reading: Reading) -> None:
+    """Name the other columns that hold prose, unless the user has chosen among them."""
+    if reading.options.text_name:
+        return
+    values = _values_by_path(rows)
+    unread = [path for path in values if path not in (text_column, TERM_LIST) and _is_prose(path, values[path])]
+    if unread:
+        example = shown(next(filter(has_letters, values[unread[0]])))
+        reading.warnings.append(
+            f"Columns of prose that were not read: {len(unread):,} ({listed(unread)}), such as {example}. "
+            f"The text is {shown(text_column)} alone; give --text_column once for each column that you want."
+        )
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, list | dict | bytes):
+        raise RowError(f"the text should be a string, not {shown(value)}")
+    text = "" if value is None or value != value else str(value)  # pandas writes a missing text as NaN.
+    if len(text) > MAX_ROW_CHARACTERS:
+        raise RowError(TOO_LARGE)
+    return text
+
+
+def holds_sentences(values: Sequence[Any]) -> bool:
+    texts = [value[:200] for value in values if isinstance(value, str) and not value.startswith(("http", "[", "{"))]
+    sentences = sum(bool(_SENTENCE.search(text)) for text in texts)
+    return sentences > 0 and sentences >= len(values) / 3
+
+
+def _is_prose(path: str, values: Sequence[Any]) -> bool:
+    name = path.rpartition(".")[2]
+    if name_key(name) in _SHORT_PROSE_NAMES or is_text_name(path):
+        return any(map(has_letters, values))
+    # A product's long name is repeated from row to row, and a date or a rating in words always has a number.
+    is_varied = len(set(map(str, values))) > len(values) / 2
+    return is_varied and holds_sentences(values) and not all(re.search(r"\d", str(value)[:50]) for value in values)
+
+
+def _is_a_text(column: str, columns: Sequence[str]) -> bool:
+    """Tell whether a long column name is a first review rather than a survey's question."""
+    in_a_header = any(looks_like_name(other) and _HEADER_WORD.search(other) for other in columns)
+    return len(word_spans(column.replace("_", " "))) > 3 and not (column.endswith(("?", "？")) or in_a_header)
+
+
+def _holds_no_letters(values: Sequence[Any]) -> bool:
+    return bool(values) and not any(map(has_letters, values))
+
+
+def _values_by_path(rows: Iterable[Fields]) -> dict[str, list[Any]]:
+    """Collect the filled values of each column, and of each nested field under its dotted name."""
+    values = defaultdict(list)
+    for row in rows:
+        for name, cell in row.items():
+            for path, value in _leaves(str(name), cell):
+                values[path].append(value)
+    return values
+
+
+def _leaves(path: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        if not {"start", "end"} <= value.keys():  # A span's text is a copy, not prose of its own.
+            for name, inner in value.items():
+                yield from _leaves(f"{path}.{name}", inner)
+    elif isinstance(value, list):
+        for item in value[:ROWS_EXAMINED]:
+            yield from _leaves(path, item)
+    elif value:
+        yield path, value

@@ -1,0 +1,1 @@
+"""Reading each layout of labels, from rows to records."""

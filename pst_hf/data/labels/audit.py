@@ -1,0 +1,104 @@
+"""Check labelled data of any format for what would spoil training or a score. Nothing is changed here."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from pst_hf.data.files.columns import Fields, column_names, is_text_name, name_key
+from pst_hf.data.files.formulas import POLARITY_LIST, TERM_LIST
+from pst_hf.data.files.table import Entry, Reading, shown
+from pst_hf.data.labels.cells import NOT_TERMS, TERM_KEYS, first_of, holds_spans, is_no_term, items_of, quoted_item
+from pst_hf.data.labels.marks import fold, is_inside_word
+from pst_hf.data.labels.term_columns import TERM_COLUMNS, stem
+from pst_hf.data.labels.term_lists import quotes_its_row
+from pst_hf.data.labels.token_tags import TAG_COLUMNS
+from pst_hf.data.labels.tokens import TOKEN_COLUMNS
+from pst_hf.text.cleaning import without_markup
+from pst_hf.text.spans import Record, Term
+
+_LABEL_NAMES = {
+    *map(stem, TERM_COLUMNS + TAG_COLUMNS),
+    *("label", "tag", "entity", "entities", "entitytype", "category", "categories", "aspectcategory"),
+    *("polarity", "polarities", "sentiment", "sentiments", "aspectpolarity", "aspectsentiment"),
+}
+# `suggest` lists in `disputed` the terms that it doubts.
+_NO_LABELS = {*NOT_TERMS, *TOKEN_COLUMNS, TERM_LIST, POLARITY_LIST, "disputed"}
+_CONTEXT = 12
+
+
+def check_records(records: Sequence[Record], places: Sequence[str], reading: Reading) -> None:
+    """Warn of terms that cut words, of a model's terms among people's, and of texts that come with other labels."""
+    has_peoples_terms = any("score" not in term for record in records for term in record["terms"])
+    labelings: dict[str, dict[tuple[Any, ...], str]] = defaultdict(dict)
+    for record, where in zip(records, places, strict=True):
+        text = record["text"]
+        for term in record["terms"]:
+            if is_inside_word(text, term["start"]) or is_inside_word(text, term["end"]):
+                quote = f"{shown(term['text'])} in {shown(_with_whole_words(text, term))}"
+                reading.warn("Terms that begin or end inside a word", quote, where, "They were kept as they are.")
+            if has_peoples_terms and "score" in term:
+                advice = "They count as labels, so check that a person has seen them."
+                reading.warn("Terms with a model's score, among terms without", shown(term["text"]), where, advice)
+        seen = labelings[" ".join(text.casefold().split())]
+        labels = tuple(map(_identity, record["terms"]))
+        if labels not in seen and len(seen) == 1:
+            what = "Texts that come twice or more, with labels that disagree"
+            advice = "Every copy was kept; delete those that are wrong."
+            reading.warn(what, shown(text), f"{next(iter(seen.values()))} and {where}", advice)
+        seen.setdefault(labels, where)
+
+
+def _with_whole_words(text: str, term: Term) -> str:
+    before = re.split(r"\s", text[max(0, term["start"] - _CONTEXT) : term["start"]])[-1]
+    return before + term["text"] + re.split(r"\s", text[term["end"] : term["end"] + _CONTEXT])[0]
+
+
+def _identity(term: Term) -> tuple[str, str, str | None]:
+    return fold(term["text"]), term["label"], term.get("polarity")
+
+
+def check_columns(entries: Sequence[Entry], read: Collection[str | None], reading: Reading) -> None:
+    """Name the columns that look like labels and were not read, unless the user has chosen among them."""
+    if reading.options.terms_column:
+        return
+    rows = [row for _, row in entries]
+    columns = column_names(rows)
+    if TERM_LIST in columns and TERM_LIST not in read and "terms" in read:
+        _check_term_list(entries, reading)
+    for column in columns:
+        if column in read or column in _NO_LABELS or is_text_name(column):
+            continue
+        if _may_hold_terms(rows, column):
+            what = f"Rows whose {column!r} looks like labels and was not read"
+            for where, row in entries:
+                if _is_filled(cell := row.get(column)):
+                    example = quoted_item(next(iter(items_of(cell)), cell))
+                    reading.warn(what, example, where, "If it holds the terms, name it with --terms_column.")
+        elif stem(column) in _LABEL_NAMES and any(_is_filled(row.get(column)) for row in rows):
+            # No flag reads a text's class or a product's category, so there is nothing for the user to check.
+            reading.remarks.append(f"the column {shown(column)} was not read")
+
+
+def _is_filled(cell: Any) -> bool:
+    return cell not in ([], "[]") and not is_no_term(cell)
+
+
+def _may_hold_terms(rows: Sequence[Fields], column: str) -> bool:
+    """Tell whether --terms_column could read a column: it holds spans, words of the text, or the tags of tokens."""
+    has_tags = stem(column) in _LABEL_NAMES and any(
+        items_of(row.get(column)) and not row.keys().isdisjoint(TOKEN_COLUMNS) for row in rows
+    )
+    return has_tags or holds_spans(rows, column) or quotes_its_row(rows, column)
+
+
+def _check_term_list(entries: Sequence[Entry], reading: Reading) -> None:
+    """Warn where the readable list in a CSV file of ours no longer agrees with the offsets beside it."""
+    for where, row in entries:
+        terms = "; ".join(
+            str(first_of(item, TERM_KEYS)) for item in items_of(row.get("terms")) if isinstance(item, dict)
+        )
+        if name_key(edited := row.get(TERM_LIST) or "") != name_key(without_markup(terms).text):
+            what = f"Rows whose {TERM_LIST!r} was edited and disagrees with 'terms'"
+            advice = f"The edits were not read; --terms_column {TERM_LIST} reads them."
+            reading.warn(what, f"{shown(edited)} for {shown(terms)}", where, advice)

@@ -1,0 +1,140 @@
+"""Read a spreadsheet with a text and its terms: a list in a cell, a row for each term, or a column for each."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from pst_hf.data.files.columns import ROWS_EXAMINED, Fields, find_text_column, has_letters
+from pst_hf.data.files.table import Entry, Reading, RowError, shown
+from pst_hf.data.labels import cells
+from pst_hf.data.labels.marks import Example, Mark, fold
+from pst_hf.data.labels.matching import Words
+from pst_hf.data.labels.meanings import polarity_of, read_labels
+from pst_hf.data.labels.term_columns import TermColumns
+from pst_hf.text.spans import ASPECT
+
+_SEPARATOR = re.compile(r"[;|\n；、]")
+_COMMA = re.compile(r"，|(?<!\d),|,(?!\d)")  # Not the one in "5,000 mAh".
+
+
+def read(entries: Sequence[Entry], reading: Reading, groups: Sequence[TermColumns]) -> list[Example]:
+    rows = [row for _, row in entries]
+    own = {name for group in groups for name in group}
+    others = [{name: cell for name, cell in row.items() if name not in own} for row in rows]
+    text_column = find_text_column(others, reading)
+    # A comma can be part of a term only in a table that keeps its terms apart in some other way.
+    written = ((str(row.get(text_column)), row.get(group.term)) for row in rows for group in groups)
+    pairs = {(text, cell) for text, cell in written if isinstance(cell, str)}
+    commas_in_terms = len(dict(pairs)) < len(pairs) or any(_SEPARATOR.search(cell) for _, cell in pairs)
+
+    def marks_of(text: str, row: Fields) -> list[Mark]:
+        words = Words(text)
+        found = (_placed(row, g) if g.start else _listed(row, g, words, commas_in_terms) for g in groups)
+        return [mark for marks in found for mark in marks]
+
+    examples = cells.merge_by_text(entries, text_column, marks_of, reading)
+    return examples if groups[0].start else [longest_first(example, reading) for example in examples]
+
+
+def with_checked_labels(
+    entries: Sequence[Entry], reading: Reading, groups: Sequence[TermColumns]
+) -> list[TermColumns]:
+    """Say where a column gives the terms' types, as it may hold anything. Drop one that holds polarities too."""
+    found = []
+    for where, row in entries:
+        for column in dict.fromkeys(group.label for group in groups if group.label):
+            with suppress(RowError):  # Reading the row reports a broken list.
+                labels = listed_items(row.get(column), None)
+                found += [(where, column, str(label)) for label in labels if not cells.is_no_term(label)]
+    meanings = read_labels({label for _, _, label in found})
+    polarities = {label for label, meaning in meanings.items() if meaning.polarity or polarity_of(label)}
+    types = {label for label, meaning in meanings.items() if meaning.label != ASPECT} - polarities
+    if types and polarities:  # Beside "positive", a word such as "mixed" is one more sentiment.
+        return [group._replace(label="") for group in groups]
+    for where, column, label in found:
+        if label in types and not reading.options.untyped:
+            advice = "The model learns to tell the types apart; --untyped merges them."
+            reading.warn(f"Labels in {column!r} that were read as the terms' types", shown(label), where, advice)
+    return list(groups)
+
+
+def quotes_its_row(rows: Sequence[Fields], column: str) -> bool:
+    """Tell whether a column lists terms, by most of them being words of its row's longest text."""
+    found = []
+    for row in islice((row for row in rows if row.get(column)), ROWS_EXAMINED):
+        texts = (cell for name, cell in row.items() if name != column and _is_plain_text(cell))
+        words = Words(max(texts, key=len, default=""))
+        with suppress(RowError):
+            terms = [_parts(item)[0] for item in listed_items(row[column], None)]
+            terms = [term for term in terms if not cells.is_no_term(term)]
+            found += [has_letters(t) and len(t) < len(words.text) * 0.8 and bool(words.find(t)) for t in terms]
+    return sum(found) > len(found) * 0.7
+
+
+def _is_plain_text(cell: Any) -> bool:
+    return isinstance(cell, str) and not cell.startswith(("[{", "[["))
+
+
+def _placed(row: Fields, group: TermColumns) -> Iterator[Mark]:
+    if not cells.is_no_term(row.get(group.term or group.start)):
+        start, end = cells.as_offset(row.get(group.start)), cells.as_offset(row.get(group.end))
+        label, polarity = (cells.optional_text(row.get(name)) for name in (group.label, group.polarity))
+        yield Mark(start, end, label or ASPECT, str(row[group.term]) if group.term else None, polarity)
+
+
+def _listed(row: Fields, group: TermColumns, words: Words, commas_in_terms: bool) -> Iterator[Mark]:
+    items = listed_items(row.get(group.term), words if commas_in_terms else None)
+    polarities = one_for_each(row.get(group.polarity), len(items), "polarities")
+    labels = one_for_each(row.get(group.label), len(items), "labels")
+    for item, row_polarity, row_label in zip(items, polarities, labels, strict=True):
+        term, label, polarity = _parts(item)
+        if not cells.is_no_term(term):
+            if not (places := words.find(str(term)) or words.find_glued(str(term))):
+                raise RowError(f"the term {shown(term)} is not in the text as whole words")
+            for start, end in places:
+                yield Mark(start, end, label or row_label or ASPECT, words.text[start:end], polarity or row_polarity)
+
+
+def _parts(item: Any) -> tuple[Any, str | None, str | None]:
+    """Give the term, label and polarity of a string, an object, or a quad that opens with its term."""
+    if isinstance(item, dict):
+        if not cells.has_term(item):
+            raise RowError(f"{shown(item)} has no 'term'")
+        label, polarity = (cells.first_of(item, keys) for keys in (("label",), cells.POLARITY_KEYS))
+        return cells.first_of(item, cells.TERM_KEYS), cells.optional_text(label), cells.optional_text(polarity)
+    if isinstance(item, list | tuple) and item:
+        # A quad's polarity is third; its opinion, which comes last, may be the word "positive" too.
+        return item[0], None, next(filter(None, map(polarity_of, [*item[2:], *item[1:2]])), None)
+    return item, None, None
+
+
+def listed_items(cell: Any, words: Words | None) -> list[Any]:
+    if isinstance(cell, list | dict) or str(cell).lstrip().startswith("["):
+        return cells.as_list(cell)
+    parts = [] if cell is None else _SEPARATOR.split(str(cell))
+    terms = (term for part in parts for term in ([part] if words and words.find(part) else _COMMA.split(part)))
+    return [term.strip() for term in terms if term.strip()]
+
+
+def one_for_each(cell: Any, terms: int, plural: str) -> list[str | None]:
+    """Read a cell that holds one value for all of a row's terms, or one for each."""
+    values = [None if cells.is_no_term(item) else str(item) for item in listed_items(cell, None)] or [None]
+    if terms and len(values) not in (1, terms):
+        raise RowError(f"there are {terms} terms but {len(values)} {plural}")
+    return values if len(values) == terms else values[:1] * terms
+
+
+def longest_first(example: Example, reading: Reading) -> Example:
+    """Drop the `battery` inside `battery life`. If that was its only place, it stays, to be counted as an overlap."""
+    by_term = defaultdict(list)
+    for mark in example.marks:
+        by_term[fold(mark.copy or "")].append(mark)
+    kept: list[Mark] = []
+    for term in sorted(by_term, key=len, reverse=True):
+        free = [mark for mark in by_term[term] if all(mark.end <= k.start or k.end <= mark.start for k in kept)]
+        reading.count("terms marked at each of several occurrences", len({mark.start for mark in free}) > 1)
+        kept += free or by_term[term]
+    return example._replace(marks=kept)

@@ -1,1 +1,0 @@
-"""The readers for each way of putting labels into rows. Each turns a table's entries into examples."""

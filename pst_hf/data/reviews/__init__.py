@@ -1,0 +1,1 @@
+"""Reading raw reviews, with their dates and ratings."""

@@ -1,0 +1,110 @@
+"""Building the pool: a seeded sample of the distinct sentences in raw reviews."""
+
+import hashlib
+import heapq
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import regex
+
+from pst_hf.text.cleaning import without_markup
+from pst_hf.text.language import load_sentence_splitter
+
+# Splitting is the slow step, so only a sample of a large file's reviews is split.
+REVIEWS_PER_SENTENCE = 5
+MIN_REVIEWS_SPLIT = 20_000
+
+_NOT_ALPHANUMERIC = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
+# Each pair of groups is the word before and after its apostrophe. "Its", "were", "well" and "ill" are words too.
+_CONTRACTION = re.compile(
+    r"\b(?:(ain|aren|can|couldn|didn|doesn|don|hadn|hasn|haven|isn|shouldn|wasn|weren|won|wouldn)(t)"
+    r"|(i|you|they|could|should|would)(ve)|(you|they)(re|ll)|(that|there|what)(s)|(i)(m))\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Pool:
+    sentences: list[str]
+    reviews_read: int
+    reviews_split: int
+    sentences_found: int
+    repeats: int
+    held_out: int
+    wordless: int
+    # The review that each sentence comes from.
+    reviews: list[str]
+
+    def describe(self) -> str:
+        chosen = f" (a sample of {self.reviews_split:,} split)" if self.reviews_split < self.reviews_read else ""
+        return (
+            f"{self.reviews_read:,} reviews{chosen}, {self.sentences_found:,} sentences; dropped {self.repeats:,} "
+            f"repeated, {self.held_out:,} that repeat a held-out sentence and {self.wordless:,} without a word; "
+            f"sampled {len(self.sentences):,}"
+        )
+
+
+def sentence_key(text: str) -> str:
+    """Reduce a sentence to its letters and digits in one case, so that its repeats get the same key."""
+    return _NOT_ALPHANUMERIC.sub("", unicodedata.normalize("NFKC", text).casefold())
+
+
+def build_pool(
+    texts: Iterable[str],
+    *,
+    size: int,
+    seed: int,
+    exclude: Iterable[str] = (),
+    restore_apostrophes: bool = False,
+    language: str = "en",
+    clean: Callable[[str], str] = lambda text: without_markup(text).text,
+) -> Pool:
+    """Sample `size` distinct sentences, none of which repeats a text in `exclude` or a sentence of one."""
+    reviews, reviews_read = _sample_reviews(texts, max(MIN_REVIEWS_SPLIT, REVIEWS_PER_SENTENCE * size), seed)
+    split = load_sentence_splitter(language)
+    excluded = {sentence_key(part) for text in exclude for part in (text, *split(clean(text)))}
+    distinct: dict[str, tuple[str, str]] = {}
+    found = held_out = wordless = 0
+    for review, copies in reviews.items():
+        for sentence in split(clean(review)):
+            found += copies
+            key = sentence_key(sentence)
+            if not any(map(str.isalpha, key)):
+                wordless += copies
+            elif key in excluded:
+                held_out += copies
+            else:
+                distinct.setdefault(key, (sentence, review))
+    chosen = [distinct[key] for key in heapq.nsmallest(size, distinct, key=lambda key: _rank(key, seed))]
+    sentences, sources = [sentence for sentence, _ in chosen], [review for _, review in chosen]
+    if restore_apostrophes:
+        sentences = [_CONTRACTION.sub(lambda match: "'".join(filter(None, match.groups())), s) for s in sentences]
+    repeats = found - held_out - wordless - len(distinct)
+    return Pool(sentences, reviews_read, reviews.total(), found, repeats, held_out, wordless, sources)
+
+
+def _sample_reviews(texts: Iterable[str], size: int, seed: int) -> tuple[Counter[str], int]:
+    """Sample `size` distinct texts. Return how often each came, and the number of texts read."""
+    copies: Counter[str] = Counter()
+    highest_first: list[tuple[int, str]] = []
+    read = 0
+    for text in texts:
+        read += 1
+        if text in copies:
+            copies[text] += 1
+            continue
+        copies[text] = 1
+        entry = (-_rank(text, seed), text)
+        if len(highest_first) < size:
+            heapq.heappush(highest_first, entry)
+        else:
+            copies.pop(heapq.heappushpop(highest_first, entry)[1])
+    return copies, read
+
+
+def _rank(text: str, seed: int) -> int:
+    """Give a text a random rank that depends on nothing but the text and the seed."""
+    return int.from_bytes(hashlib.blake2b(f"{seed} {text}".encode(errors="replace"), digest_size=8).digest())

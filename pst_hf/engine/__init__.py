@@ -1,1 +1,0 @@
-"""Running one stage at a time: fitting a model from any start, predicting with it, and caching both."""

@@ -1,0 +1,1 @@
+"""Exporting a model to ONNX, and running it without torch."""

@@ -1,0 +1,1 @@
+"""The summary as one self-contained HTML page."""

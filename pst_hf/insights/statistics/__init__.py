@@ -1,0 +1,1 @@
+"""Counts, trends and differences between groups."""

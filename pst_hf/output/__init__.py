@@ -1,1 +1,0 @@
-"""What a run leaves behind: its folder's contents, its results, and what it tells the user."""

@@ -1,0 +1,1 @@
+"""A training run: its data, plan, engine, folder and results."""

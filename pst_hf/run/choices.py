@@ -1,0 +1,130 @@
+"""What `--method auto` stands for, and the encoders that a run takes where the user names none."""
+
+import logging
+from collections.abc import Iterable
+
+from pst_hf.config import PSTConfig
+from pst_hf.errors import PSTError
+from pst_hf.methods import METHODS, Method
+from pst_hf.models.vocabulary import can_be_trimmed
+from pst_hf.run.data import RunData
+from pst_hf.run.encoders import Encoder
+from pst_hf.text.language import is_english
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L12-v2"
+MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+MULTILINGUAL_TEACHER = "FacebookAI/xlm-roberta-base"
+# With so many of its 250,000 pieces, the multilingual encoder has 48M parameters instead of 118M.
+MULTILINGUAL_VOCABULARY = 70_000
+# Fewer raw sentences show too few of the words that a model will meet.
+LEAST_POOL_TO_TRIM = 2000
+# The built-in sample is a demonstration, and should be over in minutes.
+SAMPLE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+# From so many training sentences on, the default does without the starter corpus.
+ENOUGH_LABELS = 1000
+SENTIMENT_TEACHER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+
+
+def choose_method(config: PSTConfig, has_pool: bool, custom_functions: Iterable[str] = ()) -> type[Method]:
+    """Return the method to run. For `auto` that is the best one which reads all of the user's settings."""
+    given = [*config.method_settings(), *custom_functions]
+
+    def unread(method: type[Method]) -> list[str]:
+        read = {*method.own_settings, *(f"stages.{kind}" for kind in method.stage_kinds)}
+        return [name for name in given if name not in read]
+
+    best_first = ["distill", "pst_dis"] if has_pool else ["supervised", "distill"]
+    candidates = [METHODS[name] for name in (best_first if config.method == "auto" else [config.method])]
+    method = next((each for each in candidates if not unread(each)), candidates[0])
+    if names := unread(method):
+        readers = ", ".join(name for name, other in METHODS.items() if names[0] not in unread(other))
+        others = [name for name in given if name not in names and config.method == "auto"]
+        raise PSTError(f"{names[0]} is for --method {readers}, and cannot go with {(others or [method.name])[0]}.")
+    is_implied = method is not candidates[0]
+    if method.default_rounds and not has_pool:
+        needy, advice = (given[0], "leave it out") if is_implied else (method.name, "use --method supervised")
+        raise PSTError(f"{needy} needs raw reviews. Give --unlabeled_file, or {advice}.")
+    if config.post_train and not has_pool:
+        raise PSTError("post_train needs raw reviews. Give --unlabeled_file.")
+    if is_implied:
+        logger.info(f"{candidates[0].name} does not read {given[0]}, so the method is {method.name}.")
+    return method
+
+
+def choose_starter(config: PSTConfig, data: RunData, method: type[Method]) -> bool:
+    """Decide whether the run begins with the starter corpus."""
+    if config.starter is False and not data.train:
+        raise PSTError("without labels, only the starter corpus can teach. Give --train_file, or leave --starter out.")
+    if not data.train and not method.works_without_validation:
+        raise PSTError(f"{method.name} needs labelled sentences. Give --train_file, or leave the method to auto.")
+    if config.starter or not data.train:
+        if config.post_train or config.architecture != "tagger":
+            setting = "post_train" if config.post_train else f"--architecture {config.architecture}"
+            raise PSTError(f"{setting} cannot go with the starter corpus, so it needs labels, and no --starter.")
+        return True
+    suits = is_english(data.language) and len(data.train) < ENOUGH_LABELS
+    return config.starter is None and suits and config.leaves_recipe_open and method.works_without_validation
+
+
+def choose_encoder(config: PSTConfig, is_sample: bool, language: str | None) -> str:
+    if config.model_name_or_path or is_sample:
+        return config.model_name_or_path or SAMPLE_ENCODER
+    if is_english(language):
+        return DEFAULT_ENCODER
+    if config.method != "auto" and not METHODS[config.method].adapts_to_language:
+        logger.warning("The default encoder knows only English. Name another with --model_name_or_path.")
+        return DEFAULT_ENCODER
+    doubt = "" if config.language else " If it is English after all, give --language en."
+    level = logging.WARNING if doubt else logging.INFO
+    logger.log(level, f"The text is taken not to be English, so the encoder is a multilingual one.{doubt}")
+    return MULTILINGUAL_ENCODER
+
+
+def choose_teachers(config: PSTConfig, data: RunData, method: type[Method], encoder: str) -> list[str]:
+    """Name the teachers. Whoever names an encoder may be offline or not in English, and gets only what they name."""
+    if config.teacher_model_name_or_path or config.model_name_or_path or not method.default_teacher:
+        return config.teacher_model_name_or_path
+    if encoder == MULTILINGUAL_ENCODER and data.train:  # what it learns from the English corpus alone is unmeasured
+        return [MULTILINGUAL_TEACHER]
+    return [method.default_teacher] if encoder == DEFAULT_ENCODER else []
+
+
+def choose_student_layers(config: PSTConfig, encoder: Encoder) -> int | None:
+    """Return the depth that the student is cut to, or None if it stays whole."""
+    if config.student_layers is None:
+        return None
+    if not encoder.can_be_cut:
+        raise PSTError(f"{encoder.name} has no separate layers to drop. Leave student_layers out.")
+    if config.student_layers > encoder.layers:
+        raise PSTError(f"student_layers must be at most {encoder.layers}, the depth of {encoder.name}.")
+    return config.student_layers if config.student_layers < encoder.layers else None
+
+
+def choose_vocabulary_size(config: PSTConfig, data: RunData, encoder: Encoder) -> int | None:
+    """Return the size that the delivered vocabulary is cut to, or None if it stays whole."""
+    if config.vocabulary_size is None:
+        is_autos = encoder.name == MULTILINGUAL_ENCODER and config.method == "auto" and not config.model_name_or_path
+        return MULTILINGUAL_VOCABULARY if is_autos and len(data.pool) >= LEAST_POOL_TO_TRIM else None
+    if config.vocabulary_size >= len(encoder.tokenizer):
+        return None
+    if not can_be_trimmed(encoder.tokenizer):
+        raise PSTError(f"vocabulary_size needs a SentencePiece tokenizer, and {encoder.name} has another kind.")
+    return config.vocabulary_size
+
+
+def choose_sentiment_teacher(config: PSTConfig, data: RunData, starter: bool = False) -> str | None:
+    """Name the classifier that teaches polarity. Whoever names an encoder gets ours only if nothing else can teach."""
+    if config.sentiment_model_name_or_path and not data.pool:
+        raise PSTError("sentiment_model_name_or_path needs raw reviews. Give --unlabeled_file, or leave it out.")
+    if starter:  # which teaches it better
+        return config.sentiment_model_name_or_path
+    is_needed = not data.terms_with_polarity and not data.stars
+    suits = data.sentiment and data.pool and is_english(data.language) and (is_needed or not config.model_name_or_path)
+    if data.sentiment and is_needed and not suits and not config.sentiment_model_name_or_path:
+        raise PSTError(
+            "nothing here teaches polarity: the labelled terms have none. Add it to them, or give raw reviews with "
+            "--unlabeled_rating_column or --sentiment_model_name_or_path. English raw reviews need neither."
+        )
+    return config.sentiment_model_name_or_path or (SENTIMENT_TEACHER if suits else None)

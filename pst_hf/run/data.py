@@ -1,0 +1,251 @@
+"""All the data of one run: read, split, sampled and checked."""
+
+import logging
+import random
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from pst_hf.data import sample
+from pst_hf.data.files.columns import listed
+from pst_hf.data.files.hub import load_split
+from pst_hf.data.files.options import ReadOptions
+from pst_hf.data.files.source import check_exists
+from pst_hf.data.files.table import counted
+from pst_hf.data.labels.labelled import labelled_from_dataset, read_labelled
+from pst_hf.data.labels.meanings import CONFLICT
+from pst_hf.data.reviews.overlap import count_learnt
+from pst_hf.data.reviews.pool import sentence_key
+from pst_hf.errors import PSTError
+from pst_hf.run import release_0_2
+from pst_hf.run.pool import first_texts, read_pool
+from pst_hf.text.language import identify_language
+from pst_hf.text.spans import ASPECT, POLARITIES, Record, Term, bare_record, without_surrogates
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+    from pst_hf.config import PSTConfig
+
+logger = logging.getLogger(__name__)
+
+MAX_VALIDATION_SENTENCES = 150
+VALIDATION_SHARE = 0.15
+
+
+@dataclass(frozen=True)
+class RunData:
+    train: list[Record]
+    validation: list[Record]
+    test: list[Record]
+    pool: list[str]
+    language: str | None
+    is_sample: bool
+    # The terms of each pool sentence, where the pool is labelled. No training reads them.
+    hidden_terms: dict[str, list[Term]] | None = None
+    # Whether the user gave the validation sentences, rather than the run holding them out.
+    own_validation: bool = False
+    sentiment: bool = False
+    # For the pool's sentences whose review has a rating, that rating from 0 to 1.
+    stars: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def terms_with_polarity(self) -> int:
+        return sum(term.get("polarity") in POLARITIES for record in self.train for term in record["terms"])
+
+    @property
+    def polarities(self) -> list[str]:
+        """The polarities that the model will give. If there are labels, they decide whether `neutral` is one."""
+        terms = [term for record in self.train for term in record["terms"]]
+        has_neutral = not terms or any(term.get("polarity") == "neutral" for term in terms)
+        return [each for each in POLARITIES if has_neutral or each != "neutral"] if self.sentiment else []
+
+    @property
+    def is_typed(self) -> bool:
+        return self.labels != [ASPECT]
+
+    @property
+    def labels(self) -> list[str]:
+        return sorted({term["label"] for record in self.train for term in record["terms"]}) or [ASPECT]
+
+    @property
+    def held_out(self) -> dict[str, list[Record]]:
+        return {
+            split: records for split, records in {"validation": self.validation, "test": self.test}.items() if records
+        }
+
+    def with_none_held_out(self) -> "RunData":
+        """Return the data with the validation sentences among the training ones."""
+        return replace(self, train=[*self.train, *self.validation], validation=[])
+
+    def count_learnt(self, earlier: Sequence[str]) -> dict[str, int]:
+        """Count for each held-out split, if any, its texts that the run trains on or that were learnt `earlier`."""
+        learnt, counts = [*earlier, *(record["text"] for record in self.train)], {}
+        for split, records in self.held_out.items():
+            texts = [record["text"] for record in records]
+            counts[split] = count_learnt(texts, learnt)
+            learnt += texts  # validation chooses the model, and may end up in its training
+        return {split: count for split, count in counts.items() if count}
+
+
+def load_run_data(config: "PSTConfig", datasets: "dict[str, Dataset]", as_0_2: bool = False) -> RunData:
+    """Read a run's data. `datasets` are those passed from Python: `train`, `validation`, `test` and `unlabeled`.
+
+    With `as_0_2`, the language is identified and the pool is built as in release 0.2.0.
+    """
+    labelled_files = [*config.train_file, config.validation_file, config.test_file, config.labelled_pool_file]
+    for file in filter(None, [*labelled_files, *config.unlabeled_file, config.word_vectors_file]):
+        check_exists(file)
+    is_sample = not datasets and not config.names_data
+    if is_sample:
+        logger.info("No data was given, so this run uses the built-in sample (model-written and model-labelled).")
+        paths = {"train_file": sample.TRAIN_FILE, "test_file": sample.TEST_FILE}
+        config = replace(config, **paths, unlabeled_file=sample.UNLABELED_FILE)  # type: ignore[arg-type]
+    seed = config.seed if config.data_seed is None else config.data_seed
+    has_labels = "train" in datasets or bool(config.train_file or config.dataset_name)
+    has_raw = "unlabeled" in datasets or bool(config.unlabeled_file or config.unlabeled_dataset_name)
+    if config.sentiment is None:
+        config = replace(config, sentiment=not has_labels or (is_sample and config.leaves_recipe_open and not as_0_2))
+    labelled, validation, test = (_read(config, datasets, split) for split in ("train", "validation", "test"))
+    if not labelled and (has_labels or not (has_raw or config.labelled_pool_file)):
+        raise PSTError("there is no labelled data to train on. Give --train_file, or only --unlabeled_file.")
+    own_validation = bool(validation)
+    train, validation = _split(labelled, validation, config, seed) if labelled else ([], validation)
+    _check_labelled(train, validation, test)
+    identify = release_0_2.identify_language if as_0_2 else identify_language
+    texts = (record["text"] for record in labelled or [*validation, *test])
+    language = config.language or identify(list(texts) or first_texts(config, datasets.get("unlabeled")))
+    if language and not re.fullmatch("[a-z]{2}", language):
+        logger.warning(f"The language {language!r} is no code like `en`, so it gets no sentence splitter of its own.")
+    without_pool = RunData(
+        train,
+        validation,
+        test,
+        [],
+        language,
+        is_sample,
+        own_validation=own_validation,
+        sentiment=bool(config.sentiment),
+    )
+    if config.unlabeled_rating_column and not has_raw:
+        raise PSTError("unlabeled_rating_column needs raw reviews. Give --unlabeled_file, or leave it out.")
+    if has_raw and config.labelled_pool_file:
+        raise PSTError("the pool is either raw reviews or labelled_pool_file, not both.")
+    if not has_raw and not config.labelled_pool_file:
+        if config.method == "auto":
+            logger.info("Without raw reviews (--unlabeled_file) there is no self-training, only the baseline.")
+        return without_pool
+    if config.method == "supervised" and not config.post_train and not config.sentiment:
+        logger.info("The method is supervised, so the raw reviews are not read.")
+        return without_pool
+    if config.labelled_pool_file:
+        hidden = _read_labelled_pool(config, config.labelled_pool_file, [*train, *validation, *test], seed)
+        return replace(without_pool, pool=list(hidden), hidden_terms=hidden)
+    pool, stars = read_pool(config, datasets.get("unlabeled"), [*validation, *test], language, seed, as_0_2)
+    return replace(without_pool, pool=pool, stars=stars)
+
+
+def _labelled_options(config: "PSTConfig") -> ReadOptions:
+    return ReadOptions(
+        text_column=config.text_column,
+        terms_column=config.terms_column,
+        encoding=config.encoding,
+        skip_invalid=config.skip_invalid,
+        labels=tuple(config.labels) or None,
+        untyped=config.untyped,
+    )
+
+
+def _read(config: "PSTConfig", datasets: "dict[str, Dataset]", split: str) -> list[Record]:
+    options = _labelled_options(config)
+    files = config.train_file if split == "train" else filter(None, [getattr(config, f"{split}_file")])
+    parts = [read_labelled(file, options) for file in files]
+    if split in datasets:
+        parts.append(labelled_from_dataset(datasets[split], f"{split}_dataset", options))
+    named = getattr(config, f"dataset_{split}_split")
+    if config.dataset_name and (named or not parts):
+        dataset = load_split(config.dataset_name, config.dataset_config_name, named or split, required=bool(named))
+        if dataset is not None:
+            parts.append(labelled_from_dataset(dataset, f"{config.dataset_name}, split {named or split}", options))
+    for part in parts:
+        logger.info(f"Read {part.describe()}")
+    records = [record for part in parts for record in part.records if record["text"].strip()]
+    if split == "train" or config.sentiment:
+        _report_polarities(records, bool(config.sentiment))
+    return [_plain(record, config) for record in records]
+
+
+def _plain(record: Record, config: "PSTConfig") -> Record:
+    return bare_record(without_surrogates(record["text"]), record["terms"], bool(config.sentiment))
+
+
+def _report_polarities(records: list[Record], sentiment: bool) -> None:
+    found = Counter(term["polarity"] for record in records for term in record["terms"] if "polarity" in term)
+    if not sentiment and found.keys() & POLARITIES:
+        logger.info("The labelled terms have polarities, which this run ignores. --sentiment learns them too.")
+    unknown = {name: count for name, count in found.items() if name not in (*POLARITIES, CONFLICT)}
+    if sentiment and unknown:
+        logger.warning(
+            f"{counted(sum(unknown.values()), 'term')} with the polarity {listed(sorted(unknown))} will count as "
+            "having none. Write positive, negative or neutral."
+        )
+
+
+def _split(
+    labelled: list[Record], validation: list[Record], config: "PSTConfig", seed: int
+) -> tuple[list[Record], list[Record]]:
+    train = random.Random(seed).sample(labelled, len(labelled))
+    if not validation:
+        size = min(MAX_VALIDATION_SENTENCES, max(1, round(VALIDATION_SHARE * len(train))))
+        validation, train = train[:size], train[size:]
+    held_out = _keys(validation)
+    unseen = [record for record in train if sentence_key(record["text"]) not in held_out]
+    if repeats := len(train) - len(unseen):
+        logger.info(f"Left out of training, for repeating a validation sentence: {counted(repeats, 'sentence')}.")
+    if not unseen:
+        raise PSTError("no sentence is left to train on once the validation sentences are held out.")
+    train = unseen[: max(1, round(config.train_fraction * len(unseen)))][: config.max_train_samples]
+    if len(train) < len(unseen):
+        logger.info(f"Sampled {len(train):,} of the {len(unseen):,} training sentences.")
+    return train, validation
+
+
+def _check_labelled(train: list[Record], validation: list[Record], test: list[Record]) -> None:
+    labels = {term["label"] for record in train for term in record["terms"]}
+    if not train:
+        labels = {ASPECT}
+    elif not labels:
+        raise PSTError("the training sentences have no terms at all, so there is nothing to learn.")
+    elif all(record["terms"] for record in train):
+        logger.warning(
+            "Every training sentence has a term, so the model will find terms where there are none. "
+            "Add sentences without any."
+        )
+    for split, records in (("validation", validation), ("test", test)):
+        theirs = {term["label"] for record in records for term in record["terms"]}
+        if records and not theirs:
+            logger.warning(f"The {split} sentences have no terms at all, so every F1 on them will be 0.")
+        if theirs - labels:
+            logger.warning(
+                f"No training term has the label {', '.join(sorted(theirs - labels))}, so the {split} terms that have "
+                "it will all be missed. --untyped merges all labels."
+            )
+
+
+def _keys(records: list[Record]) -> set[str]:
+    return {sentence_key(record["text"]) for record in records} - {""}
+
+
+def _read_labelled_pool(config: "PSTConfig", file: str, used: list[Record], seed: int) -> dict[str, list[Term]]:
+    """Take as the pool the sentences of a labelled file that the run does not use, with their texts unchanged."""
+    labelled, excluded = read_labelled(file, _labelled_options(config)), _keys(used) | {""}
+    logger.info(f"Read {labelled.describe()}")
+    distinct = {sentence_key(record["text"]): _plain(record, config) for record in labelled.records}
+    unused = [record for key, record in distinct.items() if key not in excluded]
+    if not unused:
+        raise PSTError(f"every sentence of {file} is in use already, so no pool is left. Set --max_train_samples.")
+    pool = random.Random(seed).sample(unused, len(unused))[: config.max_unlabeled_samples]
+    logger.info(f"The pool is {len(pool):,} of its {len(unused):,} distinct unused sentences, with labels hidden.")
+    return {record["text"]: record["terms"] for record in pool}

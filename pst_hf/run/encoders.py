@@ -1,0 +1,122 @@
+"""What a stage can start from: a pretrained encoder, or the model of an earlier stage."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Self
+
+import torch
+from transformers import PreTrainedTokenizerBase
+
+from pst_hf.errors import PSTError
+from pst_hf.inference.extractor import Extractor
+from pst_hf.inference.torch_backend import window_tokenizer
+from pst_hf.inference.windows import WindowTokenizer
+from pst_hf.models.bilstm import BiLSTMForTokenClassification
+from pst_hf.models.layers import can_be_cut
+from pst_hf.models.loading import load_language_model, load_tokenizer, load_with_new_head, saved_class, weights_digest
+from pst_hf.run.plan import BILSTM
+from pst_hf.text.spans import ASPECT
+from pst_hf.text.tags import TagScheme
+from pst_hf.training.arguments import choose_bf16
+from pst_hf.utils.files import digest
+
+logger = logging.getLogger(__name__)
+
+PROBE_TEXTS = 32
+PROBE_CHARACTERS = 300
+# The fastest call counts: the first sets up kernels, and the second still grows the heap.
+PROBE_CALLS = 3
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """A network without a head of ours. `source` is where it loads from, and `key` identifies its weights."""
+
+    name: str
+    source: str
+    key: str
+    tokenizer: PreTrainedTokenizerBase
+    hidden_size: int
+    layers: int
+    parameters: int
+    seconds_per_token: float
+    can_be_cut: bool = True
+    # The time in bf16 against that in float32, on a device that is built for it.
+    bf16_cost: float = 1.0
+
+    @classmethod
+    def load(cls, name: str, device: torch.device, texts: Sequence[str], source: str | None = None) -> Self:
+        """Load an encoder once, so that a bad one stops the run at its start, and time it on some of `texts`."""
+        source = source or _pretrained(name)
+        tokenizer = load_tokenizer(source)
+        model = load_with_new_head(source, TagScheme.for_labels([ASPECT]).names, seed=0)
+        key = digest([weights_digest(model.base_model), tokenizer.get_vocab()])
+        speed = in_bf16 = _seconds_per_token(Extractor.from_model(model.to(device), tokenizer), texts)
+        if choose_bf16(None, {}, device):
+            in_bf16 = _seconds_per_token(Extractor.from_model(model.to(torch.bfloat16), tokenizer), texts)
+        layers = getattr(model.config, "num_hidden_layers", 1)
+        sizes = (model.config.hidden_size, layers, model.num_parameters())
+        return cls(name, source, key, tokenizer, *sizes, speed, can_be_cut(model), in_bf16 / speed)
+
+    @property
+    def learning_rate(self) -> float:
+        """The usual rate for this encoder. A BiLSTM starts from nothing, so it needs a much larger one."""
+        return 2e-3 if self.name == BILSTM else default_learning_rate(self.hidden_size)
+
+    def has_language_head(self) -> bool:
+        return load_language_model(self.source, seed=0)[1]
+
+    @cached_property
+    def window_tokenizer(self) -> Callable[[str | None], WindowTokenizer]:
+        """Build each question's once, since copying a multilingual vocabulary takes a second."""
+        tokenizer = self.tokenizer
+        return cache(lambda question: window_tokenizer(tokenizer, SimpleNamespace(reading_question=question)))
+
+    def row_lengths(self, texts: Sequence[str], question: str | None = None) -> list[int]:
+        """Return the length in tokens of each row that training cuts these texts into."""
+        tokenizer = self.window_tokenizer(question)
+        tokenized = zip(texts, tokenizer.tokenize(texts), strict=True)
+        return [
+            each.end - each.start + 2 for text, found in tokenized for each in tokenizer.windows(text, found.offsets)
+        ]
+
+
+@dataclass(frozen=True)
+class Trained:
+    """The model that a stage has trained, with the encoder that it descends from."""
+
+    folder: Path
+    key: str
+    encoder: Encoder
+
+    def as_encoder(self) -> Encoder:
+        """Return this model as an encoder, so that a stage which starts from it draws a new head."""
+        return replace(self.encoder, source=str(self.folder), key=self.key)
+
+
+def default_learning_rate(hidden_size: int) -> float:
+    """Choose a learning rate by width: narrow encoders need, and bear, a larger one."""
+    return 2e-4 if hidden_size <= 384 else 5e-5 if hidden_size <= 768 else 2e-5
+
+
+def _seconds_per_token(extractor: Extractor, texts: Sequence[str]) -> float:
+    probe = [text[:PROBE_CHARACTERS] for text in texts[:PROBE_TEXTS]]
+    speeds = []
+    for _ in range(PROBE_CALLS):
+        started = time.perf_counter()
+        tokens = sum(len(prediction.offsets) + 2 for prediction in extractor.predict(probe))
+        speeds.append((time.perf_counter() - started) / tokens)
+    return min(speeds)
+
+
+def _pretrained(name: str) -> str:
+    if (kind := saved_class(name)) == BiLSTMForTokenClassification.__name__:
+        raise PSTError(f"{name} is a BiLSTM, not a pretrained encoder. --architecture bilstm trains one.")
+    if kind.endswith("ForTokenClassification"):
+        logger.info(f"{name} is already a tagger. Its head is replaced by a new one, and its encoder is kept.")
+    return name

@@ -1,0 +1,165 @@
+"""What a run stores, and the rules for going on in a folder or starting again. docs/runs.md describes the format."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from pst_hf.errors import PSTError
+from pst_hf.metrics.verdict import trained_on_validation
+from pst_hf.utils.files import (
+    PARTIAL_LOCK_SUFFIX,
+    PARTIAL_SUFFIX,
+    read_json,
+    read_json_lines,
+    replacing,
+    write_json,
+    write_json_lines,
+)
+
+FORMAT_VERSION = 1
+
+MANIFEST = "run.json"
+RESULTS = "results.json"
+CARD = "README.md"
+REPORT = "report.html"
+# It lands last, so a folder that has it is finished, and no library loads one that has not.
+MODEL_CONFIG = "config.json"
+WEIGHTS_AND_TOKENIZER = ("model.safetensors", "tokenizer.json", "tokenizer_config.json")
+STAGES = "stages"
+DISCRIMINATOR = "discriminator"
+TENSORBOARD = "tensorboard"
+SPLITS = ("train", "validation", "test")
+# Folders that are ours with all that they hold.
+_WHOLE_FOLDERS = (STAGES, DISCRIMINATOR, TENSORBOARD)
+
+
+def model_files(architecture: str) -> list[str]:
+    """List all the files that loading the model takes."""
+    return [MODEL_CONFIG, *WEIGHTS_AND_TOKENIZER, *(["bilstm.py"] if architecture == "bilstm" else [])]
+
+
+def data_file(split: str) -> str:
+    return f"data/{split}.jsonl"
+
+
+def predictions_file(split: str) -> str:
+    return f"predictions/{split}.jsonl"
+
+
+def round_file(number: int) -> str:
+    return f"rounds/{number}.jsonl"
+
+
+class RunFolder:
+    """A run's folder. `run.json` lists each file before it is written, so that only our own are ever replaced."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+
+    @property
+    def started(self) -> bool:
+        return (self.path / MANIFEST).is_file()
+
+    @property
+    def finished(self) -> bool:
+        return self.started and (self.path / MODEL_CONFIG).is_file()
+
+    def manifest(self) -> dict[str, Any]:
+        return self._read_versioned(MANIFEST)
+
+    def results(self) -> dict[str, Any]:
+        return self._read_versioned(RESULTS)
+
+    def read_rows(self, name: str) -> list[Any]:
+        return read_json_lines(self.path / name)
+
+    def trained_texts(self, visited: frozenset[Path] = frozenset()) -> list[str]:
+        """Return the labelled texts that the model, or one that it started from, has learnt, if folders tell."""
+        if not self.finished or not (self.path / RESULTS).is_file() or self.path.resolve() in visited:
+            return []
+        results = self.results()
+        files = map(data_file, SPLITS[: 2 if trained_on_validation(results) else 1])
+        own = [row["text"] for file in files if (self.path / file).is_file() for row in self.read_rows(file)]
+        return own + RunFolder(results["plan"]["encoder"]).trained_texts(visited | {self.path.resolve()})
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other runs out of the folder. The operating system frees the lock however the process ends."""
+        lock = FileLock(self.path / ".lock", timeout=0)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout:
+            raise PSTError(f"another run is using {self.path}. Wait for it, or choose another --output_dir.") from None
+        except OSError as error:
+            raise PSTError(f"cannot write to the output_dir {self.path}: {error.strerror}.") from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def start(self, identity: dict[str, Any], names: Iterable[str]) -> None:
+        """Begin a run that will write `names`, among others."""
+        self._write_manifest({"format_version": FORMAT_VERSION, **identity, "files": []}, names)
+
+    def claim(self, *names: str) -> None:
+        """Record that these files, given relative to the folder, are about to be ours."""
+        self._write_manifest(self.manifest(), names)
+
+    def write_rows(self, name: str, rows: Iterable[Any]) -> None:
+        self.claim(name)
+        (self.path / name).parent.mkdir(exist_ok=True)
+        write_json_lines(self.path / name, rows)
+
+    def copy_in(self, source: Path, name: str) -> None:
+        self.claim(name)
+        (self.path / name).parent.mkdir(exist_ok=True)
+        with replacing(self.path / name) as partial:
+            shutil.copyfile(source, partial)
+
+    def remove_stages(self) -> None:
+        if (self.path / STAGES).exists():
+            shutil.rmtree(self.path / STAGES)
+
+    def clear(self) -> None:
+        """Delete what the run wrote. If this is interrupted, `discarded` tells the next run to go on with it."""
+        manifest = self.manifest()
+        (self.path / MODEL_CONFIG).unlink(missing_ok=True)
+        write_json(self.path / MANIFEST, manifest | {"discarded": True})
+        for name in manifest["files"]:
+            path = self.path / name
+            if name in _WHOLE_FOLDERS and path.is_dir():
+                shutil.rmtree(path)
+            elif ".." not in Path(name).parts and not Path(name).anchor:
+                path.unlink(missing_ok=True)
+                for suffix in (PARTIAL_SUFFIX, PARTIAL_LOCK_SUFFIX):
+                    path.with_name(path.name + suffix).unlink(missing_ok=True)
+                if path.parent != self.path:
+                    with suppress(OSError):  # it holds more
+                        path.parent.rmdir()
+        (self.path / MANIFEST).unlink()
+
+    def _write_manifest(self, manifest: dict[str, Any], names: Iterable[str]) -> None:
+        ours = manifest["files"]
+        new = [name for name in dict.fromkeys(names) if name not in ours and Path(name).parts[0] not in ours]
+        if foreign := [name for name in new if (self.path / name).exists()]:
+            raise PSTError(
+                f"{self.path} holds {', '.join(foreign)}, which the run would replace and which no run of pst-hf "
+                "wrote. Move what is there, or choose another --output_dir."
+            )
+        if new:
+            write_json(self.path / MANIFEST, manifest | {"files": [*ours, *new]})
+
+    def _read_versioned(self, name: str) -> dict[str, Any]:
+        try:
+            stored = read_json(self.path / name)
+            newer = stored["format_version"] > FORMAT_VERSION
+        except (ValueError, KeyError, TypeError) as error:
+            raise PSTError(f"{self.path / name} is damaged, or no run of pst-hf wrote it.") from error
+        if newer:
+            raise PSTError(f"{self.path} has format {stored['format_version']}, from a newer pst-hf. Upgrade to it.")
+        return stored

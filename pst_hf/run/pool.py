@@ -1,0 +1,73 @@
+"""Reading a run's raw reviews into its pool."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from pst_hf.data.files.hub import load_split
+from pst_hf.data.files.options import ReadOptions
+from pst_hf.data.files.table import Reading
+from pst_hf.data.reviews.pool import build_pool
+from pst_hf.data.reviews.raw import read_rows, rows_from_dataset
+from pst_hf.data.reviews.stars import Stars
+from pst_hf.errors import PSTError
+from pst_hf.run import release_0_2
+from pst_hf.text.language import language_warning
+from pst_hf.text.spans import Record, without_surrogates
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+    from pst_hf.config import PSTConfig
+
+logger = logging.getLogger(__name__)
+
+TEXTS_FOR_LANGUAGE = 500
+
+
+def read_pool(
+    config: "PSTConfig",
+    dataset: "Dataset | None",
+    held_out: Sequence[Record],
+    language: str | None,
+    seed: int,
+    as_0_2: bool,
+) -> tuple[list[str], dict[str, float]]:
+    """Return the pool's sentences, and the rating from 0 to 1 of those whose review has one."""
+    stars = Stars(config.unlabeled_rating_column) if config.unlabeled_rating_column else None
+    build = partial(build_pool, clean=release_0_2.clean) if as_0_2 else build_pool
+    pool = build(
+        map(without_surrogates, _raw_texts(config, dataset, stars)),
+        size=config.max_unlabeled_samples,
+        seed=seed,
+        exclude=[record["text"] for record in held_out],
+        restore_apostrophes=config.restore_apostrophes,
+        language=language or "und",
+    )
+    logger.info(f"Read the pool: {pool.describe()}.")
+    if not pool.sentences:
+        raise PSTError("the raw reviews hold no sentence to learn from. To train without them, leave them out.")
+    if warning := language_warning(pool.sentences, language, "The raw reviews"):
+        logger.warning(warning)
+    return pool.sentences, stars.shares(dict(zip(pool.sentences, pool.reviews, strict=True))) if stars else {}
+
+
+def first_texts(config: "PSTConfig", dataset: "Dataset | None") -> list[str]:
+    """Return enough raw reviews to tell their language by."""
+    return list(islice(_raw_texts(config, dataset, None), TEXTS_FOR_LANGUAGE))
+
+
+def _raw_texts(config: "PSTConfig", dataset: "Dataset | None", stars: Stars | None) -> Iterator[str]:
+    options = ReadOptions(
+        text_column=config.unlabeled_text_column, encoding=config.encoding, skip_invalid=config.skip_invalid
+    )
+    sources = [(file, read_rows(file, options)) for file in config.unlabeled_file]
+    if dataset is not None:
+        sources.append(("unlabeled_dataset", rows_from_dataset(dataset, "unlabeled_dataset", options)))
+    if name := config.unlabeled_dataset_name:
+        split = load_split(name, config.unlabeled_dataset_config_name, config.unlabeled_dataset_split)
+        sources.append((name, rows_from_dataset(split, name, options)))
+    for name, rows in sources:
+        yield from (row.text for row in (stars.note(rows, Reading(name, options)) if stars else rows))

@@ -1,0 +1,1 @@
+"""Spans, tags, cleaning, sentences and language."""
