@@ -1,6 +1,5 @@
 """Text to token ids, in windows that an encoder can read."""
 
-import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
@@ -10,6 +9,7 @@ from tokenizers import Encoding, Tokenizer
 
 from pst_hf.errors import PSTError
 from pst_hf.text.cleaning import plain_text
+from pst_hf.text.sentences import sentence_spans
 from pst_hf.text.spans import Span, without_surrogates
 
 # A text up to this many tokens is read whole. A longer one is read by sentences, as the model was trained.
@@ -17,9 +17,6 @@ WHOLE_TEXT_TOKENS = 64
 # Shorter pieces stay with the next one: they are mostly abbreviations, and would have no context.
 MIN_SENTENCE_TOKENS = 8
 WINDOW_TOKENS = 128
-
-# Not NLTK's splitter: a model's terms must not depend on which data a machine happens to have.
-_SENTENCE_END = re.compile(r"[.!?…][\"'”’)]*(?=\s)|[。！？\n]")
 
 
 class Tokens(NamedTuple):
@@ -95,8 +92,8 @@ class WindowTokenizer:
         if len(offsets) > min(WHOLE_TEXT_TOKENS, size):
             token_ends = [end for _, end in offsets]
             plain = plain_text(text)
-            for match in _SENTENCE_END.finditer(plain.text):
-                cut = bisect_right(token_ends, plain.ends[match.end() - 1])
+            for _, end in sentence_spans(plain.text)[:-1]:
+                cut = bisect_right(token_ends, plain.ends[end - 1])
                 if cut - cuts[-1] >= MIN_SENTENCE_TOKENS:
                     cuts.append(cut)
         return [window for start, end in pairwise([*cuts, len(offsets)]) for window in _slide(start, end, size)]

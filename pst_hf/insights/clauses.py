@@ -45,7 +45,7 @@ class Clauses:
 
 def review_clauses(text: str) -> list[Span]:
     """Find the clauses of a text, as spans of the unchanged text without white space or markup at their ends."""
-    from pst_hf.inference.clause_sentiment import clause_spans  # It imports torch, which plain topics do without.
+    from pst_hf.text.sentences import clause_spans
 
     readable = without_markup(text)
     plain = readable.text

@@ -13,6 +13,7 @@ import regex
 
 from pst_hf.data.files.table import shown
 from pst_hf.text.cleaning import plain_text
+from pst_hf.text.sentences import ABBREVIATIONS, sentence_spans
 
 logger = logging.getLogger(__name__)
 
@@ -34,11 +35,6 @@ _PUNKT_LANGUAGES = {
     "sv": "swedish", "tr": "turkish",
 }  # fmt: skip
 _TAGGER_LANGUAGES = {"en": "eng", "ru": "rus"}
-_ABBREVIATIONS = {"approx", "dr", "e.g", "i.e", "mr", "mrs", "ms", "st", "vs"}
-# Where Punkt sees no end: a line break, the full stops of other scripts, and a missing space ("charge.The").
-_SENTENCE_END = regex.compile(
-    r"[\n\r\u2028\u2029]+|[。！？।؟]+[”’」』）]*\K|(?<=\p{Ll}{2}|\))[.!?]++\K(?=\p{Lu}\p{Ll}|I[ '’])"
-)
 
 
 def sample_texts(texts: Iterable[str]) -> list[str]:
@@ -117,7 +113,7 @@ def load_sentence_splitter(language: str) -> Callable[[str], list[str]]:
     punkt = _load_punkt(language)
 
     def split(text: str) -> list[str]:
-        return [sentence.strip() for part in _SENTENCE_END.split(text) for sentence in punkt.tokenize(part)]
+        return [text[start:end] for start, end in sentence_spans(text, punkt.span_tokenize)]
 
     return split
 
@@ -145,7 +141,7 @@ def _load_punkt(language: str) -> Any:
             return punkt
         logger.warning("NLTK's punkt_tab cannot be had; splitting sentences by their punctuation.")
     parameters = PunktParameters()
-    parameters.abbrev_types = set(_ABBREVIATIONS)
+    parameters.abbrev_types = set(ABBREVIATIONS)
     return PunktSentenceTokenizer(parameters)
 
 

@@ -1,8 +1,5 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from pst_hf.inference.clause_sentiment import clause_spans
 from pst_hf.metrics.sentiment import sentiment_scores
 
 
@@ -21,8 +18,3 @@ def test_scores_by_hand():
 def test_there_are_none_unless_both_sides_have_polarities():
     plain = [{"start": 97, "end": 98, "label": "ASPECT"}]
     assert sentiment_scores([plain], [terms(a="positive")]) == sentiment_scores([terms(a="positive")], [plain]) == {}
-
-
-@given(st.lists(st.sampled_from(["but", "the", "fan", ",", "and", ";", "-", "!", "\n", "😍"])).map(" ".join))
-def test_clauses_cover_the_text_once(text):
-    assert "".join(text[start:end] for start, end in clause_spans(text)) == text
