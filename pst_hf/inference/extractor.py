@@ -1,11 +1,11 @@
 """Finding the terms in texts with a trained model."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypedDict
 
 import numpy as np
 
@@ -13,10 +13,13 @@ from pst_hf.data.files.table import shown
 from pst_hf.data.inputs import Data, is_frame, is_missing
 from pst_hf.errors import PSTError
 from pst_hf.inference.backends import BACKENDS, Backend, sequence_logits
+from pst_hf.inference.clauses import decode_clauses
 from pst_hf.inference.onnx.backend import find_graph, load_graph
 from pst_hf.inference.tasks import task_for
 from pst_hf.inference.windows import Window, WindowTokenizer
-from pst_hf.text.spans import Span, Term
+from pst_hf.models import builtin
+from pst_hf.text.spans import Clause, Span, Term
+from pst_hf.text.tags import tags_among
 from pst_hf.utils import distributed
 
 if TYPE_CHECKING:
@@ -34,6 +37,15 @@ class Prediction:
     terms: list[Term]
     offsets: list[Span]
     logits: np.ndarray
+    # It has no columns unless the model finds clauses.
+    clause_logits: np.ndarray
+
+
+class Reading(TypedDict):
+    """All that a model finds in one text."""
+
+    terms: list[Term]
+    clauses: list[Clause]
 
 
 class WindowedText(NamedTuple):
@@ -53,12 +65,12 @@ class Extractor:
     """
 
     def __init__(
-        self, encoder: WindowTokenizer, backend: Backend, tag_names: Sequence[str], polarities: Sequence[str] = ()
+        self, encoder: WindowTokenizer, backend: Backend, outputs: Sequence[str], polarities: Sequence[str] = ()
     ) -> None:
-        self.task = task_for(tag_names, polarities)
+        self.tag_names, self._num_outputs = tags_among(outputs), len(outputs)
+        self.task = task_for(self.tag_names, polarities)
         self._tokenizer = encoder
         self.backend = backend
-        self.tag_names = list(tag_names)
         self.name_or_path: str | None = None
 
     @classmethod
@@ -71,7 +83,7 @@ class Extractor:
         num_threads: int | None = None,
         revision: str | None = None,
     ) -> Self:
-        """Load a finished model from a folder or the Hub.
+        """Load a finished model: `builtin`, `builtin-multilingual`, a folder, or a name on the Hub.
 
         Args:
             backend: `torch`, `onnx` or `onnx-int8`. `auto` takes a GPU if there is one, else the float ONNX graph if
@@ -84,9 +96,15 @@ class Extractor:
             raise PSTError(f"backend must be one of {', '.join(BACKENDS)}, not {backend!r}.")
         if num_threads is not None and num_threads < 1:
             raise PSTError(f"num_threads must be at least 1, not {num_threads}.")
-        if revision and Path(model).is_dir():
-            raise PSTError(f"{model} is a folder, and only a model on the Hub has a revision.")
-        if backend != "torch" and (files := find_graph(model, backend, use_cpu, revision)):
+        if revision and (Path(model).is_dir() or builtin.is_builtin(model)):
+            raise PSTError(f"{model} is not a model on the Hub, so it has no revision.")
+        if builtin.is_builtin(model):
+            if backend.startswith("onnx"):
+                command = f"pst-hf export {model} --output_dir FOLDER"
+                raise PSTError(f"the backend {backend} needs a folder with graphs, which `{command}` writes.")
+            tagger, tokenizer = builtin.load(str(model))
+            extractor = cls.from_model(tagger.to(distributed.device(use_cpu)), tokenizer, num_threads=num_threads)
+        elif backend != "torch" and (files := find_graph(model, backend, use_cpu, revision)):
             extractor = cls(*load_graph(*files, num_threads))
         else:
             from pst_hf.models.loading import load_tokenizer, load_trained
@@ -113,14 +131,33 @@ class Extractor:
         """A string that changes when the weights or the backend do."""
         return self.backend.fingerprint
 
+    @property
+    def finds_clauses(self) -> bool:
+        """Whether `read` gives clauses. The built-in models find them, and a run's model does not."""
+        return self._num_outputs > len(self.tag_names)
+
     def __call__(self, texts: Iterable[str | None]) -> list[list[Term]]:
         """Return one list of terms for each text. A missing text has none."""
+        return [prediction.terms for _, prediction in self._in_chunks(texts)]
+
+    def read(self, texts: Iterable[str | None]) -> list[Reading]:
+        """Return the `terms` and the `clauses` of each text, from one pass of the model.
+
+        A clause has `start`, `end`, a `polarity` (`positive`, `negative`, `neutral` or `request`) and its `score`. It
+        is `general` if it does not say what is good or wrong.
+        """
+        readings: list[Reading] = []
+        for text, found in self._in_chunks(texts):
+            terms = [(term["start"], term["end"]) for term in found.terms]
+            clauses = decode_clauses(text, found.offsets, found.clause_logits, terms) if self.finds_clauses else []
+            readings.append({"terms": found.terms, "clauses": clauses})
+        return readings
+
+    def _in_chunks(self, texts: Iterable[str | None]) -> Iterator[tuple[str, Prediction]]:
         _check_is_texts(texts)
-        remaining = iter(texts)
-        terms: list[list[Term]] = []
+        remaining = map(_as_text, texts)
         while chunk := list(islice(remaining, CHUNK_TEXTS)):
-            terms.extend(prediction.terms for prediction in self.predict(chunk))
-        return terms
+            yield from zip(chunk, self.predict(chunk), strict=True)
 
     def extract(self, data: Data, text_column: str | Sequence[str] | None = None) -> "DataFrame":
         """Return a DataFrame with a row for each term, beside the index and the columns of the term's review.
@@ -164,11 +201,12 @@ class Extractor:
         """Decode the texts' terms from the logits of all their sequences, in order."""
         remaining, predictions = iter(window_logits), []
         for text, offsets, windows, _ in windowed:
-            logits = np.empty((len(offsets), len(self.tag_names)), dtype=np.float32)
+            logits = np.empty((len(offsets), self._num_outputs), dtype=np.float32)
             for start, _end, keep_start, keep_end in windows:
                 shift = len(self._tokenizer.prefix) - start
                 logits[keep_start:keep_end] = next(remaining)[keep_start + shift : keep_end + shift]
-            predictions.append(Prediction(self.task.decode(text, offsets, logits), offsets, logits))
+            tags, clauses = np.hsplit(logits, [len(self.tag_names)])
+            predictions.append(Prediction(self.task.decode(text, offsets, tags), offsets, tags, clauses))
         return predictions
 
 

@@ -6,12 +6,15 @@ from typing import Any
 
 import yaml
 
+from pst_hf.models import builtin
 from pst_hf.run.folder import CARD, RESULTS
 from pst_hf.utils.files import read_json
 
 
 def find_file(model: str | Path, name: str, revision: str | None = None) -> Path | None:
     """Return the path of one of the model's files, downloading it if need be, or None if there is none."""
+    if builtin.is_builtin(model):
+        return builtin.card_file(str(model)) if name == CARD else None
     if Path(model).is_dir():
         return Path(model, name) if Path(model, name).is_file() else None
     from huggingface_hub import hf_hub_download

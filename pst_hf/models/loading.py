@@ -90,12 +90,15 @@ def first_position(config: AutoConfig) -> int:
     return config.pad_token_id + 1 if config.model_type in ("roberta", "xlm-roberta", "camembert", "mpnet") else 0
 
 
-def load_with_new_head(name: str, outputs: Sequence[str], seed: int, cached: bool = False) -> PreTrainedModel:
+def load_with_new_head(
+    name: str, outputs: Sequence[str], seed: int, cached: bool = False, revision: str | None = None
+) -> PreTrainedModel:
     """Load the pretrained encoder under a linear layer drawn from `seed`, whatever head the checkpoint has."""
     torch.manual_seed(seed)
     with _loading(name):
         model = AutoModelForTokenClassification.from_pretrained(
             name,
+            revision=revision,
             id2label=dict(enumerate(outputs)),
             label2id={output: index for index, output in enumerate(outputs)},
             ignore_mismatched_sizes=True,

@@ -8,6 +8,7 @@ import regex
 ASPECT = "ASPECT"
 OUTSIDE = "O"
 POLARITIES = ("negative", "neutral", "positive")
+CLAUSE_POLARITIES = (*POLARITIES, "request")
 
 Span = tuple[int, int]
 
@@ -28,6 +29,16 @@ class Term(TypedDict):
 TERM_TYPES = {
     name: {int: "int64", float: "float64", str: "string"}[kind] for name, kind in get_type_hints(Term).items()
 }
+
+
+class Clause(TypedDict):
+    """A span that makes one point. A `general` one does not say what is good or wrong, as in "worst app ever"."""
+
+    start: int
+    end: int
+    polarity: str
+    score: NotRequired[float]
+    general: bool
 
 
 class Record(TypedDict):

@@ -6,10 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from pst_hf.text.spans import ASPECT, OUTSIDE, Span, Term, make_term
+from pst_hf.text.spans import ASPECT, CLAUSE_POLARITIES, OUTSIDE, Span, Term, make_term
 
 # The index of a term's first word or token, the index after its last, and its label.
 TagRun = tuple[int, int, str]
+# The outputs that follow the tags in a model that finds clauses too.
+CLAUSE_OUTPUTS = tuple(f"clause:{name}" for name in (*CLAUSE_POLARITIES, "start", "general"))
 
 
 class TagScheme:
@@ -66,6 +68,12 @@ class TagScheme:
                 term["polarity_score"] = round(float(votes.max() / votes.sum()), 4)
             terms.append(term)
         return terms
+
+
+def tags_among(outputs: Sequence[str]) -> list[str]:
+    """Return a model's outputs without those for clauses."""
+    has_clauses = tuple(outputs[-len(CLAUSE_OUTPUTS) :]) == CLAUSE_OUTPUTS
+    return list(outputs[: -len(CLAUSE_OUTPUTS)] if has_clauses else outputs)
 
 
 def term_class(term: Term) -> str:
