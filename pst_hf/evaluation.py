@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pst_hf.data.files.columns import name_key
+from pst_hf.data.files.frames import Data
 from pst_hf.data.files.options import DEFAULT_OPTIONS, ReadOptions
 from pst_hf.data.files.table import shown
-from pst_hf.data.inputs import Data, labelled_from
-from pst_hf.data.reviews.overlap import count_learnt
+from pst_hf.data.labels.labelled import read_labelled
+from pst_hf.data.pool import count_learnt
 from pst_hf.errors import DataError
 from pst_hf.inference.extractor import Extractor
 from pst_hf.run.folder import RunFolder
@@ -78,7 +79,7 @@ def evaluate_predictions(path: str, file: str | Path, options: ReadOptions = DEF
 
 
 def _read(data: Data, options: ReadOptions) -> list[Record]:
-    labelled = labelled_from(data, options)
+    labelled = read_labelled(data, options)
     logger.info(labelled.describe())
     return labelled.records
 

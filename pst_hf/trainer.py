@@ -12,7 +12,7 @@ from typing import Any
 from datasets import Dataset
 
 from pst_hf.config import PSTConfig
-from pst_hf.data.inputs import Data, as_dataset, is_path
+from pst_hf.data.files.frames import Data, as_dataset, is_path
 from pst_hf.errors import PSTError
 from pst_hf.inference.onnx.export import check_can_export
 from pst_hf.methods import METHODS

@@ -4,6 +4,9 @@ import argparse
 from dataclasses import fields
 
 from pst_hf.data.files.options import ReadOptions
+from pst_hf.data.reviews import ReviewOptions
+from pst_hf.data.reviews.dates import DATE_ORDERS
+from pst_hf.errors import PSTError
 
 
 def add_reading_arguments(parser: argparse.ArgumentParser, *, labelled: bool = True) -> None:
@@ -28,3 +31,27 @@ def read_options(args: argparse.Namespace) -> ReadOptions:
     if isinstance(names := given.get("text_column"), list):
         given["text_column"] = names[0] if len(names) == 1 else tuple(names)
     return ReadOptions(**given)
+
+
+def add_review_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the reviews' columns").add_argument
+    add("--by", action="append", default=[], metavar="COLUMN", help="compare its values; repeat it to combine columns")
+    add("--rating", metavar="COLUMN", help="estimate how many stars go with each complaint")
+    add("--rating_scale", nargs="+", default=[], metavar="STEP", help="its ends, or its words from worst to best")
+    add("--date", metavar="COLUMN", help="look for changes over time")
+    add("--date_order", choices=DATE_ORDERS, help="how to read 03/04/2025, if no date in the column settles it")
+    add("--since", metavar="DATE", help="keep only the reviews from this day, month or year on")
+    add("--until", metavar="DATE", help="keep only the reviews up to the end of this day, month or year")
+    add("--id", metavar="COLUMN", help="count reviews with the same id once, even if they were edited")
+    add("--where", action="append", default=[], metavar="COLUMN=VALUE", help="keep only these reviews; repeatable")
+
+
+def review_options(args: argparse.Namespace) -> ReviewOptions:
+    where: dict[str, list[str]] = {}
+    for condition in args.where:
+        column, equals, value = condition.partition("=")
+        if not equals or not column.strip():
+            raise PSTError(f"write --where as COLUMN=VALUE, not as {condition!r}.")
+        where.setdefault(column.strip(), []).append(value)
+    given = {field.name: getattr(args, field.name) for field in fields(ReviewOptions)}
+    return ReviewOptions(**given | {"where": where})

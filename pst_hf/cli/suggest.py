@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pst_hf.cli.loading import add_loading_arguments, loading_options
 from pst_hf.cli.reading import add_reading_arguments, read_options
+from pst_hf.data.files.own_tables import CHECKED
 from pst_hf.data.files.source import check_exists
-from pst_hf.data.labels.checklist import CHECKED
 from pst_hf.labelling.files import CHECKLISTS, SUFFIXES, check_new_output, format_for, label_studio_setup, write
 from pst_hf.labelling.suggest import find_suggestions
 from pst_hf.metrics.verdict import is_cross_validated, trained_on_validation

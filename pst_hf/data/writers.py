@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from pst_hf.data.files.columns import Fields
-from pst_hf.data.files.formulas import CSV_COLUMNS, POLARITY_LIST, guard
+from pst_hf.data.files.own_tables import CSV_COLUMNS, POLARITY_LIST, guard
 from pst_hf.data.files.source import STANDARD_INPUT
 from pst_hf.errors import PSTError
 from pst_hf.text.cleaning import without_markup

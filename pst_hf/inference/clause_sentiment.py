@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from pst_hf.data.labels.meanings import polarity_of
+from pst_hf.data.files.cells import polarity_of
 from pst_hf.errors import PSTError
 from pst_hf.inference.backends import sequence_logits
 from pst_hf.inference.decoding import sigmoid

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypedDict
 
 import numpy as np
 
+from pst_hf.data.files.frames import Data, is_frame, is_missing
 from pst_hf.data.files.table import shown
-from pst_hf.data.inputs import Data, is_frame, is_missing
 from pst_hf.errors import PSTError
 from pst_hf.inference.backends import BACKENDS, Backend, sequence_logits
 from pst_hf.inference.clauses import decode_clauses
@@ -214,7 +214,7 @@ def _check_is_texts(texts: Any) -> None:
     """Refuse what could be iterated by mistake: a string gives its letters, and a table its column names."""
     if isinstance(texts, str):
         raise TypeError("pass a list of texts, not one string: extractor([text])[0]")
-    if is_frame(texts) or isinstance(texts, Mapping) or hasattr(texts, "column_names"):
+    if is_frame(texts) or is_frame(texts, "polars") or isinstance(texts, Mapping) or hasattr(texts, "column_names"):
         raise TypeError("pass a list of texts or one column. For a whole table, call extractor.extract(table)")
 
 

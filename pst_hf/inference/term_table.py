@@ -14,9 +14,11 @@ from pst_hf.data.files.columns import (
     require_column,
     warn_of_unread_prose,
 )
+from pst_hf.data.files.detect import input_name
+from pst_hf.data.files.frames import Data, as_dataset, cells, column_labels, is_frame, is_path
 from pst_hf.data.files.options import ReadOptions
 from pst_hf.data.files.table import Reading, RowError
-from pst_hf.data.inputs import Data, cells, column_labels, input_name, is_frame, is_path, not_data, rows_from
+from pst_hf.data.reviews.raw import read_rows
 from pst_hf.text.spans import TERM_TYPES, Term
 from pst_hf.utils.progress import progress_bar
 
@@ -58,16 +60,12 @@ def term_table(
 def _as_frame(data: Data) -> pd.DataFrame:
     if is_frame(data):
         return data
-    from datasets import Dataset
-
-    if not isinstance(data, Dataset):
-        raise not_data(data, "the data")
-    return data.to_pandas()
+    return as_dataset(data, "the data").to_pandas()
 
 
 def _from_file(path: Data, reading: Reading) -> tuple[pd.DataFrame, Hashable]:
     """Read a file as `pst-hf extract` does. The text's column is called `text` unless the caller named it."""
-    rows = list(rows_from(path, reading.options))
+    rows = list(read_rows(path, reading.options))
     reviews = pd.DataFrame([row.fields for row in rows], index=range(len(rows)))
     column = reading.options.text_name or "text"
     _check_unused(reviews, [column], reading)

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from pst_hf.data.files.cells import optional_text
 from pst_hf.data.files.columns import find_column, listed, name_key
 from pst_hf.data.files.detect import read_table
-from pst_hf.data.files.formulas import unguard
 from pst_hf.data.files.options import ReadOptions
+from pst_hf.data.files.own_tables import unguard
 from pst_hf.data.files.source import Source, rereadable, source_name
 from pst_hf.data.files.table import Reading, counted, shown
-from pst_hf.data.labels.cells import optional_text
 from pst_hf.insights.reviews import ALL_SEGMENTS
 from pst_hf.insights.topics import term_key
 

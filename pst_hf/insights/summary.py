@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
+from pst_hf.data.files.frames import is_path
 from pst_hf.data.files.options import ReadOptions
 from pst_hf.data.files.table import counted
-from pst_hf.data.inputs import is_path
 from pst_hf.insights.findings import FIELDS, find, worth_listing
 from pst_hf.insights.groups import read_groups, split_terms
 from pst_hf.insights.page.build import Page

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from pst_hf.data.files.formulas import guard
-from pst_hf.data.inputs import as_dataset
+from pst_hf.data.files.frames import as_dataset
+from pst_hf.data.files.own_tables import guard
 from pst_hf.data.writers import InputColumns, check_output
 from pst_hf.errors import PSTError
 from pst_hf.insights.clauses import quote_of

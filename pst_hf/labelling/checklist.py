@@ -7,9 +7,19 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import TYPE_CHECKING, Self
 
-from pst_hf.data.files.formulas import guard, unguard
-from pst_hf.data.labels.checklist import CHECKED, CODE, INSTRUCTIONS, POLARITY, SENTENCE, TERM, TYPE, row_code
-from pst_hf.data.labels.matching import Words
+from pst_hf.data.files.own_tables import (
+    CHECKED,
+    CODE,
+    INSTRUCTIONS,
+    POLARITY,
+    SENTENCE,
+    TERM,
+    TYPE,
+    guard,
+    row_code,
+    unguard,
+)
+from pst_hf.data.labels.marks import Words
 from pst_hf.labelling.doubt import Candidate, Suggestions
 from pst_hf.labelling.instructions import instructions
 from pst_hf.text.spans import ASPECT, Term

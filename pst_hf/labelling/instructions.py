@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pst_hf.data.labels.checklist import CHECKED, CODE, POLARITY, TERM, TYPE
+from pst_hf.data.files.own_tables import CHECKED, CODE, POLARITY, TERM, TYPE
 
 
 def instructions(has_polarities: bool, types: Sequence[str]) -> dict[str, list[str]]:

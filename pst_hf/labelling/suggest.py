@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pst_hf.data.files.detect import input_name
+from pst_hf.data.files.frames import Data
 from pst_hf.data.files.options import DEFAULT_OPTIONS, ReadOptions
 from pst_hf.data.files.table import counted
-from pst_hf.data.inputs import Data, input_name, rows_from
-from pst_hf.data.reviews.pool import build_pool
+from pst_hf.data.pool import build_pool
+from pst_hf.data.reviews.raw import read_rows
 from pst_hf.errors import DataError, PSTError
 from pst_hf.inference.discriminator import Discriminator
 from pst_hf.inference.extractor import Extractor
@@ -97,7 +99,7 @@ def find_suggestions(
         which = extractor.name_or_path or "The model"
         logger.warning(f"{which} does not hold its labelled sentences. Name their files with --exclude_file.")
     pool = build_pool(
-        (without_surrogates(row.text) for row in rows_from(reviews, options)),
+        (without_surrogates(row.text) for row in read_rows(reviews, options)),
         size=max_unlabeled_samples,
         seed=seed,
         exclude=[text for each in labelled for text in _texts(each)],
@@ -118,6 +120,6 @@ def find_suggestions(
 
 def _texts(data: Data) -> Iterator[str]:
     try:
-        yield from (without_surrogates(row.text) for row in rows_from(data))
+        yield from (without_surrogates(row.text) for row in read_rows(data))
     except DataError as error:
         raise PSTError(f"{error}. The reading flags skip --exclude_file: `pst-hf convert` the file first.") from error

@@ -17,9 +17,8 @@ from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.datavalidation import DataValidation
 
-from pst_hf.data.files.formulas import guard
+from pst_hf.data.files.own_tables import CHECKED, CODE, INSTRUCTIONS_TITLE, POLARITY, SENTENCE, TERM, TYPE, guard
 from pst_hf.data.files.table import counted
-from pst_hf.data.labels.checklist import CHECKED, CODE, INSTRUCTIONS_TITLE, POLARITY, SENTENCE, TERM, TYPE
 from pst_hf.labelling.checklist import Checklist, as_stored
 from pst_hf.labelling.doubt import Candidate
 from pst_hf.utils.files import replacing

@@ -9,15 +9,14 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from pst_hf.data import sample
+from pst_hf.data.files.cells import CONFLICT
 from pst_hf.data.files.columns import listed
-from pst_hf.data.files.hub import load_split
+from pst_hf.data.files.formats.arrow import load_split
 from pst_hf.data.files.options import ReadOptions
 from pst_hf.data.files.source import check_exists
 from pst_hf.data.files.table import counted
-from pst_hf.data.labels.labelled import labelled_from_dataset, read_labelled
-from pst_hf.data.labels.meanings import CONFLICT
-from pst_hf.data.reviews.overlap import count_learnt
-from pst_hf.data.reviews.pool import sentence_key
+from pst_hf.data.labels.labelled import read_labelled
+from pst_hf.data.pool import count_learnt, sentence_key
 from pst_hf.errors import PSTError
 from pst_hf.run import release_0_2
 from pst_hf.run.pool import first_texts, read_pool
@@ -163,12 +162,12 @@ def _read(config: "PSTConfig", datasets: "dict[str, Dataset]", split: str) -> li
     files = config.train_file if split == "train" else filter(None, [getattr(config, f"{split}_file")])
     parts = [read_labelled(file, options) for file in files]
     if split in datasets:
-        parts.append(labelled_from_dataset(datasets[split], f"{split}_dataset", options))
+        parts.append(read_labelled(datasets[split], options, f"{split}_dataset"))
     named = getattr(config, f"dataset_{split}_split")
     if config.dataset_name and (named or not parts):
         dataset = load_split(config.dataset_name, config.dataset_config_name, named or split, required=bool(named))
         if dataset is not None:
-            parts.append(labelled_from_dataset(dataset, f"{config.dataset_name}, split {named or split}", options))
+            parts.append(read_labelled(dataset, options, f"{config.dataset_name}, split {named or split}"))
     for part in parts:
         logger.info(f"Read {part.describe()}")
     records = [record for part in parts for record in part.records if record["text"].strip()]

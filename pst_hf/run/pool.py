@@ -6,12 +6,11 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from pst_hf.data.files.hub import load_split
+from pst_hf.data.files.formats.arrow import load_split
 from pst_hf.data.files.options import ReadOptions
 from pst_hf.data.files.table import Reading
-from pst_hf.data.reviews.pool import build_pool
-from pst_hf.data.reviews.raw import read_rows, rows_from_dataset
-from pst_hf.data.reviews.stars import Stars
+from pst_hf.data.pool import Stars, build_pool
+from pst_hf.data.reviews.raw import read_rows
 from pst_hf.errors import PSTError
 from pst_hf.run import release_0_2
 from pst_hf.text.language import language_warning
@@ -65,9 +64,9 @@ def _raw_texts(config: "PSTConfig", dataset: "Dataset | None", stars: Stars | No
     )
     sources = [(file, read_rows(file, options)) for file in config.unlabeled_file]
     if dataset is not None:
-        sources.append(("unlabeled_dataset", rows_from_dataset(dataset, "unlabeled_dataset", options)))
+        sources.append(("unlabeled_dataset", read_rows(dataset, options, "unlabeled_dataset")))
     if name := config.unlabeled_dataset_name:
         split = load_split(name, config.unlabeled_dataset_config_name, config.unlabeled_dataset_split)
-        sources.append((name, rows_from_dataset(split, name, options)))
+        sources.append((name, read_rows(split, options, name)))
     for name, rows in sources:
         yield from (row.text for row in (stars.note(rows, Reading(name, options)) if stars else rows))

@@ -5,7 +5,7 @@ import logging
 import random
 import socket
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -24,7 +24,7 @@ SAMPLE_CHARACTERS = 300
 # Short texts are joined up to this length, since two words say little about their language.
 PASSAGE_CHARACTERS = 100
 # Probabilities of a language. Terse English is full of borrowed words, so less is asked of it.
-SURE, SURE_OF_ENGLISH, UNLIKELY = 0.7, 0.3, 0.05
+SURE, SURE_OF_ENGLISH, FAINT, UNLIKELY = 0.7, 0.3, 0.1, 0.05
 MIN_FOREIGN_SHARE = 0.05
 NO_LANGUAGE = "zxx"  # numbers, identifiers and code
 
@@ -33,6 +33,13 @@ _PUNKT_LANGUAGES = {
     "et": "estonian", "fi": "finnish", "fr": "french", "it": "italian", "ml": "malayalam", "nb": "norwegian",
     "nl": "dutch", "no": "norwegian", "pl": "polish", "pt": "portuguese", "ru": "russian", "sl": "slovene",
     "sv": "swedish", "tr": "turkish",
+}  # fmt: skip
+_NAMES = _PUNKT_LANGUAGES | {
+    "af": "afrikaans", "am": "amharic", "ar": "arabic", "bg": "bulgarian", "bn": "bengali", "ca": "catalan",
+    "fa": "persian", "he": "hebrew", "hi": "hindi", "hr": "croatian", "hu": "hungarian", "id": "indonesian",
+    "ja": "japanese", "ko": "korean", "lt": "lithuanian", "lv": "latvian", "ms": "malay", "om": "oromo",
+    "ro": "romanian", "sk": "slovak", "so": "somali", "sr": "serbian", "sw": "swahili", "ta": "tamil", "th": "thai",
+    "tl": "tagalog", "uk": "ukrainian", "ur": "urdu", "vi": "vietnamese", "zh": "chinese",
 }  # fmt: skip
 _TAGGER_LANGUAGES = {"en": "eng", "ru": "rus"}
 
@@ -61,6 +68,29 @@ def identify_language(texts: Iterable[str]) -> str | None:
     guesses = map(load_language_identifier().classify, passages)
     votes = Counter(code for code, odds in guesses if odds >= (SURE_OF_ENGLISH if code == "en" else SURE))
     return next((code for code, count in votes.items() if count > len(passages) / 2 and code != NO_LANGUAGE), None)
+
+
+def languages_of(texts: Sequence[str]) -> list[str | None]:
+    """Identify each text's language. A short one is taken to be in the main language, unless a rival fits better."""
+    rank = load_language_identifier().rank
+    odds = {text: dict(rank(plain_text(text.strip()[:SAMPLE_CHARACTERS]).text)[:10]) for text in set(texts)}
+    sure = Counter(sorted(c for text in texts for c, odd in odds[text].items() if odd >= SURE and c != NO_LANGUAGE))
+    # The short texts vote too, or one long foreign review would outweigh a file of "Good app".
+    if not (main := identify_language(texts) or next((code for code, _ in sure.most_common(1)), None)):
+        return [None] * len(texts)
+    weights = sure + Counter({main: len(texts)})
+
+    def language(odds: dict[str, float]) -> str:
+        best = max(odds, key=lambda code: odds[code] * weights[code])
+        is_clear = odds[best] >= FAINT and odds[best] * weights[best] > odds.get(main, 0.01) * weights[main]
+        return next((code for code in odds if odds[code] >= SURE and sure[code] > 1), best if is_clear else main)
+
+    found = {text: language(each) for text, each in odds.items()}
+    return [found[text] for text in texts]
+
+
+def language_name(code: str) -> str:
+    return _NAMES[code].title() if code in _NAMES else f"the language {code!r}"
 
 
 def language_warning(texts: Iterable[str], expected: str | None, name: str) -> str | None:

@@ -4,12 +4,21 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 PARTIAL_SUFFIX = ".partial"
 PARTIAL_LOCK_SUFFIX = ".partial.lock"
+
+
+class _Batch(NamedTuple):
+    cleanup: ExitStack
+    written: dict[Path, Path]
+
+
+_batch: ContextVar[_Batch | None] = ContextVar("batch", default=None)
 
 
 def sync(path: Path) -> None:
@@ -52,16 +61,36 @@ def sole_writer(path: Path, lock_suffix: str) -> Iterator[None]:
 
 
 @contextmanager
+def together() -> Iterator[None]:
+    """Hold back the files that `replacing` writes in the block, and rename them only once all are on the disk."""
+    if _batch.get():
+        yield
+        return
+    with ExitStack() as cleanup:
+        token = _batch.set(batch := _Batch(cleanup, {}))
+        cleanup.callback(_batch.reset, token)
+        yield
+        for partial, path in batch.written.items():
+            partial.replace(path)
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a neighbouring path to write to, which becomes `path` if the block ends without an error."""
+    if path.is_dir():  # The rename would fail only after the other files of a batch had been renamed.
+        raise IsADirectoryError(f"the output {path} is a folder")
     partial = path.with_name(path.name + PARTIAL_SUFFIX)
-    with sole_writer(path, PARTIAL_LOCK_SUFFIX):
-        try:
-            yield partial
-            sync(partial)
+    with ExitStack() as own:
+        batch = _batch.get()
+        cleanup = batch.cleanup if batch else own
+        cleanup.enter_context(sole_writer(path, PARTIAL_LOCK_SUFFIX))
+        cleanup.callback(partial.unlink, missing_ok=True)
+        yield partial
+        sync(partial)
+        if batch:
+            batch.written[partial] = path
+        else:
             partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -24,7 +24,7 @@ from common import machine
 
 from pst_hf.cli.main import main as pst_hf
 from pst_hf.data import sample
-from pst_hf.data.reviews.pool import build_pool
+from pst_hf.data.pool import build_pool
 from pst_hf.data.reviews.raw import read_rows
 from pst_hf.text.spans import ASPECT, word_spans
 from pst_hf.text.tags import TagScheme

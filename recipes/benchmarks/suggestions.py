@@ -16,7 +16,7 @@ from common import MINILM, machine
 
 from pst_hf import Discriminator, Extractor, ProgressiveSelfTrainer, PSTConfig
 from pst_hf.data.labels.labelled import read_labelled
-from pst_hf.data.reviews.pool import sentence_key
+from pst_hf.data.pool import sentence_key
 from pst_hf.labelling.doubt import assess, choose
 from pst_hf.metrics.scores import gain_interval, span_scores
 from pst_hf.run.folder import DISCRIMINATOR

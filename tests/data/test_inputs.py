@@ -7,23 +7,24 @@ from datasets import Dataset, DatasetDict
 
 from pst_hf.data import sample
 from pst_hf.data.files.options import ReadOptions
-from pst_hf.data.inputs import labelled_from, rows_from
+from pst_hf.data.labels.labelled import read_labelled
+from pst_hf.data.reviews.raw import read_rows
 from pst_hf.errors import DataError
 
 
 def test_labelled_data_is_the_same_in_every_form(tmp_path):
     frame = pd.read_json(sample.TRAIN_FILE, lines=True)
     frame.to_parquet(tmp_path / "labels.parquet")
-    expected = labelled_from(sample.TRAIN_FILE).records
+    expected = read_labelled(sample.TRAIN_FILE).records
     assert any(record["terms"] for record in expected)
     # Back from Parquet, a list of terms is a numpy array.
     for data in (frame, pd.read_parquet(tmp_path / "labels.parquet"), Dataset.from_pandas(frame)):
-        assert labelled_from(data).records == expected
+        assert read_labelled(data).records == expected
 
 
 def test_spans_that_mix_numbers_and_labels_are_read(terms):
     frame = pd.DataFrame({"text": ["Dim screen", "Oh"], "label": [[[np.int64(4), 10, "ASPECT"]], []]})
-    assert terms(labelled_from(frame)) == [["screen"], []]
+    assert terms(read_labelled(frame)) == [["screen"], []]
 
 
 @pytest.mark.parametrize("missing", [None, np.nan, pd.NA, pd.NaT])
@@ -36,15 +37,15 @@ def test_a_missing_text_is_empty_and_no_other_column_gets_in_the_way(missing):
         "day": pd.to_datetime(["2024-01-01", None, "2024-01-03"], utc=True),
         7: [2**70, 1, 2],
     }
-    rows = list(rows_from(pd.DataFrame(columns)))
+    rows = list(read_rows(pd.DataFrame(columns)))
     assert [row.text for row in rows] == ["Dim screen ?", "", "5"]
     assert rows[1].fields == {"stars": "five", "shop": "b", "month": "2024-02", "day": None, "7": "1"}
 
 
 def test_mistakes_name_their_cause():
     with pytest.raises(DataError, match="the DataFrame: there is no column 'body', only 'review'"):
-        list(rows_from(pd.DataFrame({"review": ["Fine."]}), ReadOptions(text_column="body")))
+        list(read_rows(pd.DataFrame({"review": ["Fine."]}), ReadOptions(text_column="body")))
     with pytest.raises(DataError, match="several columns are named 'text'"):
-        rows_from(pd.DataFrame([["a", "b"]], columns=["text", "text"]))
+        read_rows(pd.DataFrame([["a", "b"]], columns=["text", "text"]))
     with pytest.raises(TypeError, match=r"labels must be a pandas DataFrame, .* not DatasetDict"):
-        labelled_from(DatasetDict(), name="labels")
+        read_labelled(DatasetDict(), name="labels")

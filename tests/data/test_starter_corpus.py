@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pst_hf import DataError
 from pst_hf.data import starter
 from pst_hf.data.labels.labelled import read_labelled
-from pst_hf.data.reviews.pool import sentence_key
+from pst_hf.data.pool import sentence_key
 from pst_hf.text.spans import word_spans
 
 # Shorter runs of words recur by chance.

@@ -18,7 +18,7 @@ from pst_hf import DataError, Extractor, ProgressiveSelfTrainer, PSTConfig
 from pst_hf.cli.main import main
 from pst_hf.data import sample
 from pst_hf.data.files.options import ReadOptions
-from pst_hf.data.inputs import labelled_from
+from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.labelling.checklist import Checklist
 from pst_hf.labelling.doubt import Candidate
 from pst_hf.labelling.workbook import write_workbook
@@ -82,7 +82,7 @@ def corrected(tmp_path):
 
     def corrected(record, cells, types=(), **options):
         rows = [csv_rows([record], types)[0] | {"checked": "x"} | cells]
-        return labelled_from(save_csv(tmp_path / "next.csv", rows), ReadOptions(**options))
+        return read_labelled(save_csv(tmp_path / "next.csv", rows), ReadOptions(**options))
 
     return corrected
 
@@ -108,7 +108,7 @@ def test_checked_rows_read_back_as_the_model_gave_them_in_every_form(tmp_path, r
         checklist(records, types).to_frame().assign(checked=True),
         *(save_csv(tmp_path / f"{ord(each)}.csv", rows, each) for each in ",;\t"),
     ):
-        labelled = labelled_from(data)
+        labelled = read_labelled(data)
         assert labelled.records == records
         assert not labelled.reading.warning_lines()
         assert not any(word in labelled.describe() for word in ("corrected", "Instructions", "not read"))
@@ -128,13 +128,13 @@ def test_any_terms_read_back_from_a_workbook_and_a_csv_file(tmp_path_factory, wo
     folder = tmp_path_factory.getbasetemp()
     write_workbook(checklist([record]), folder / "any.xlsx")
     rows = [csv_rows([record])[0] | {"checked": "x"}]
-    assert labelled_from(check_all(folder / "any.xlsx")).records == [record]
-    assert labelled_from(save_csv(folder / "any.csv", rows)).records == [record]
+    assert read_labelled(check_all(folder / "any.xlsx")).records == [record]
+    assert read_labelled(save_csv(folder / "any.csv", rows)).records == [record]
 
 
 def test_a_line_break_that_pandas_left_escaped_is_no_change(tmp_path):
     write_workbook(checklist([row("Loud fan_x000D_\nand so on")]), tmp_path / "next.xlsx")
-    assert "corrected" not in labelled_from(check_all(tmp_path / "next.xlsx")).describe()
+    assert "corrected" not in read_labelled(check_all(tmp_path / "next.xlsx")).describe()
 
 
 def test_a_row_is_as_high_as_its_wrapped_text(tmp_path):
@@ -173,7 +173,7 @@ def test_marks(workbook, marks, is_label, warns):
     for mark in marks:
         book["Sentences"]["A2"] = mark
         book.save(workbook)
-        labelled = labelled_from(workbook)
+        labelled = read_labelled(workbook)
         assert labelled.records == ROWS[not is_label : 2], mark
         assert f"unchecked rows left out: {7 - is_label}" in labelled.describe()
         assert ("neither a yes nor a no" in labelled.describe()) == warns
@@ -200,7 +200,7 @@ def test_rows_may_be_sorted_added_and_deleted_and_unmarked_changes_are_named(tmp
     rows = [each | {"row code": code} for each, code in zip(reversed(rows), codes, strict=True)]
     rows += [{"checked": "x", "sentence": "Nice case.", "term 3": "case", "polarity 3": "+"}, {"checked": "x"}]
     rows += [{"sentence": "Added and forgotten."}]
-    labelled = labelled_from(save_csv(tmp_path / "next.csv", rows))
+    labelled = read_labelled(save_csv(tmp_path / "next.csv", rows))
     assert labelled.records == [
         ROWS[1],
         row(ROWS[0]["text"], ("battery life", "negative")),
@@ -209,7 +209,7 @@ def test_rows_may_be_sorted_added_and_deleted_and_unmarked_changes_are_named(tmp
     assert "checked rows that were corrected or added: 2" in labelled.describe()
     (warning,) = labelled.reading.warning_lines()
     assert warning.startswith("Rows that were changed or added but not checked: 2, such as '=1+1")
-    assert labelled_from(save_csv(tmp_path / "next.csv", rows[7:8])).records == labelled.records[1:2]
+    assert read_labelled(save_csv(tmp_path / "next.csv", rows[7:8])).records == labelled.records[1:2]
 
 
 @pytest.mark.parametrize(
@@ -265,8 +265,8 @@ def test_all_faults_of_checked_rows_are_named_at_once_or_skipped(tmp_path):
     rows = [each | {"term 4": "price"} for each in csv_rows()]
     rows[:3] = [rows[0] | {"checked": "x"}, rows[1] | {"checked": "x", "term 4": ""}, rows[2] | {"checked": "x"}]
     with pytest.raises(DataError, match=r"(?s)2 checked rows have a fault.*line 2: .*line 4: "):
-        labelled_from(save_csv(tmp_path / "next.csv", rows))
-    assert labelled_from(tmp_path / "next.csv", ReadOptions(skip_invalid=True)).records == [ROWS[1]]
+        read_labelled(save_csv(tmp_path / "next.csv", rows))
+    assert read_labelled(tmp_path / "next.csv", ReadOptions(skip_invalid=True)).records == [ROWS[1]]
 
 
 def test_types_keep_one_spelling_and_a_missing_one_is_a_fault(corrected):
@@ -284,7 +284,7 @@ def test_types_keep_one_spelling_and_a_missing_one_is_a_fault(corrected):
 def test_suggestions_do_not_become_labels_when_a_heading_is_changed(tmp_path, old, new, cause):
     rows = [{name.replace(old, new): cell for name, cell in each.items()} for each in csv_rows()]
     with pytest.raises(DataError, match=cause):
-        labelled_from(save_csv(tmp_path / "next.csv", rows))
+        read_labelled(save_csv(tmp_path / "next.csv", rows))
 
 
 @pytest.mark.parametrize("position", [1, 4, 8])
@@ -293,20 +293,20 @@ def test_a_header_that_was_sorted_among_the_rows_loses_none_of_them(tmp_path, po
     rows.insert(position, list(csv_rows()[0]))
     pd.DataFrame(rows).to_csv(tmp_path / "next.csv", header=False, index=False)
     with pytest.raises(DataError, match="sorted among the rows"):
-        labelled_from(tmp_path / "next.csv")
+        read_labelled(tmp_path / "next.csv")
 
 
 def test_saving_in_an_encoding_without_emoji_changes_no_row(tmp_path):
     (tmp_path / "next.csv").write_bytes(
         checklist().to_csv().replace(",It came", "x,It came").encode("cp1252", "replace")
     )
-    labelled = labelled_from(tmp_path / "next.csv")
+    labelled = read_labelled(tmp_path / "next.csv")
     assert (labelled.records, labelled.reading.warning_lines()) == ([ROWS[1]], [])
 
 
 def test_a_users_own_column_named_checked_means_nothing(tmp_path):
     rows = [{"checked": "", "sentence": "The fan is loud.", "terms": "fan"}]
-    assert listed(labelled_from(save_csv(tmp_path / "own.csv", rows))) == [("fan", None)]
+    assert listed(read_labelled(save_csv(tmp_path / "own.csv", rows))) == [("fan", None)]
 
 
 def test_the_sentences_are_found_among_other_sheets_whatever_the_flags_for_other_files(workbook):
@@ -317,19 +317,19 @@ def test_the_sentences_are_found_among_other_sheets_whatever_the_flags_for_other
         sheet.insert_rows(1)
         sheet["A1"] = "Table 1"
     book.save(workbook)
-    assert labelled_from(workbook).records == ROWS
-    assert labelled_from(workbook, ReadOptions(text_column="body", terms_column="aspects")).records == ROWS
+    assert read_labelled(workbook).records == ROWS
+    assert read_labelled(workbook, ReadOptions(text_column="body", terms_column="aspects")).records == ROWS
 
 
 def test_the_instructions_saved_as_csv_are_known_for_what_they_are(workbook, tmp_path):
     pd.read_excel(workbook, "Instructions").to_csv(tmp_path / "next.csv", index=False)
     with pytest.raises(DataError, match="the sheet of instructions"):
-        labelled_from(tmp_path / "next.csv")
+        read_labelled(tmp_path / "next.csv")
 
 
 def test_a_sentence_that_no_cell_can_hold_is_left_out_rather_than_cut(tmp_path, caplog):
     write_workbook(checklist([row("long " * 7000), ROWS[0]]), tmp_path / "next.xlsx")
-    assert labelled_from(check_all(tmp_path / "next.xlsx")).records == ROWS[:1]
+    assert read_labelled(check_all(tmp_path / "next.xlsx")).records == ROWS[:1]
     assert "longer than a workbook's cell: 1 sentence" in caplog.text
 
 
@@ -339,7 +339,7 @@ def test_a_workbook_that_libreoffice_saved(workbook, tmp_path, target):
     profile = f"-env:UserInstallation={(tmp_path.parent / 'libreoffice').as_uri()}"
     command = ["soffice", profile, "--headless", "--convert-to", target, "--outdir", tmp_path / "saved"]
     subprocess.run([*command, check_all(workbook)], check=True, capture_output=True)
-    labelled = labelled_from(next((tmp_path / "saved").iterdir()))
+    labelled = read_labelled(next((tmp_path / "saved").iterdir()))
     assert labelled.records == ROWS
     assert "corrected" not in labelled.describe()
 
@@ -380,7 +380,7 @@ def test_every_format_holds_the_same_terms_and_polarities(request, model, tmp_pa
     assert len({term[-1] for _, terms in expected for term in terms}) == (3 if model == "with_polarity" else 1)
     tables = [frame.assign(checked=True), pd.read_csv("next.csv").assign(checked="x"), check_all("next.xlsx")]
     for data in (*tables, "next.json", "doccano.jsonl"):
-        assert classes(labelled_from(data).records) == expected
+        assert classes(read_labelled(data).records) == expected
 
 
 @pytest.mark.parametrize("name", ["next.xlsx", "next.csv"])

@@ -11,7 +11,7 @@ from pst_hf import Discriminator, Extractor, PSTConfig
 from pst_hf.cli.main import main
 from pst_hf.data import sample
 from pst_hf.data.labels.labelled import read_labelled
-from pst_hf.data.reviews.pool import sentence_key
+from pst_hf.data.pool import sentence_key
 from pst_hf.labelling.doubt import Candidate, assess, choose
 from pst_hf.labelling.files import label_studio_setup, serialize
 from pst_hf.models.loading import load_tokenizer, load_trained

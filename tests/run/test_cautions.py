@@ -4,7 +4,7 @@ import pytest
 
 from pst_hf import PSTConfig
 from pst_hf.data import sample
-from pst_hf.data.reviews.overlap import count_learnt
+from pst_hf.data.pool import count_learnt
 from pst_hf.metrics.cautions import cautions
 from pst_hf.metrics.verdict import verdict
 from pst_hf.run.data import load_run_data

@@ -1,1 +1,1 @@
-"""Reading each kind of file into a table of rows."""
+"""From bytes to rows: decoding, the formats, and finding columns."""

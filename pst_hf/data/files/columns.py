@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-from pst_hf.data.files.formulas import TERM_LIST
 from pst_hf.data.files.table import MAX_ROW_CHARACTERS, TOO_LARGE, Reading, RowError, shown
 from pst_hf.text.spans import word_spans
 
@@ -16,15 +15,27 @@ _TEXT_NAMES = (
     {"text"},
     {"reviewtext", "reviewbody", "reviewstext", "reviewcontent", "sentence", "rawtext"},
     {"review", "body", "content", "comment", "feedback"},
-    {"texts", "sentences", "reviews", "comments", "message", "tweet"},
+    {"texts", "sentences", "reviews", "comments", "message", "tweet", "snippet"},
 )
 # These parts of a review are often too short to be known by their content.
 _SHORT_PROSE_NAMES = {"title", "reviewtitle", "reviewheadline", "headline", "summary", "subject", "pros", "cons"}
+# A survey's "response" and "answer" are the reviewer's, so those words count only with the one who answers.
+_REPLY_NAME = re.compile(
+    r".*(?:repl(?:y|ie)|(?:owner|business|company|manage|merchant|seller|developer|hotel|host|admin|agent|official)"
+    r"\w*(?:answer|response|comment)|(?:answer|response)(?:from|by)).*"
+)
+_REPLY_OPENING = re.compile(
+    r"(?i)\W*(?:(?:dear|hi|hello|hallo|liebe|sehr geehrte|bonjour|chère?|hola|estimad[oa]|gentile)r?\b"
+    r"|(?:thanks|thank you|vielen dank|merci|gracias|grazie)\b[\w ]* (?:your|ihre?n?|votre|su|tu|tua) "
+    r"|we(?: are|.re) (?:\w+ )?sorry)"
+)
 _HEADER_WORD = re.compile(r"(?<![^\W_])(?:id|date|time|timestamp|rating|stars)(?![^\W_])", re.IGNORECASE)
 _LETTER = re.compile(r"[^\W\d_]")
 # A run of four letters outside ASCII counts too, for the scripts that have no spaces.
 _SENTENCE = re.compile(r"[^\W\d]\S*\s+\S+\s+\S*[^\W\d]|[^\W\x00-\u0dff]{4}")
 ROWS_EXAMINED = 200
+# In our CSV files, the column that repeats the terms for people to read.
+TERM_LIST = "term_list"
 
 Fields = dict[str, Any]
 
@@ -41,6 +52,10 @@ def _name_key(name: str) -> str:
 def is_text_name(name: Any, wanted: Sequence[str] = ()) -> bool:
     key = name_key(name)
     return key in map(name_key, wanted) if wanted else any(key in names for names in _TEXT_NAMES)
+
+
+def is_reply_name(name: Any) -> bool:
+    return bool(_REPLY_NAME.fullmatch(name_key(name)))
 
 
 def looks_like_name(cell: Any) -> bool:
@@ -88,6 +103,8 @@ def find_text_column(rows: Sequence[Fields], reading: Reading, besides: str | No
         return "text"
     # Where `review` is the number of stars, the text is elsewhere.
     usable = [c for c in columns if not sentences or (c in flat and not _holds_no_letters(values[c]))]
+    replies = [column for column in prose if len(columns) > 1 and _holds_replies(column, values[column])]
+    usable, prose = ([column for column in each if column not in replies] for each in (usable, prose))
     named = next(filter(None, ([c for c in usable if name_key(c) in names] for names in _TEXT_NAMES)), [])
     # Beside a list of reviews, the prose of the outer row is the name or the address of what they are about.
     inner = [path for path in nested if is_text_name(path.rpartition(".")[2])] or ([] if prose else nested)
@@ -101,8 +118,8 @@ def find_text_column(rows: Sequence[Fields], reading: Reading, besides: str | No
     if not named and _is_a_text(column, columns):
         cause = f"the column name {shown(column)} looks like a text"
         raise reading.error(f"{cause}. Add a header row or, if this is one, name the column with --text_column")
-    if not named or any(other != column for other in prose):
-        reading.remarks.append(f"text from the column {shown(column)}")
+    if not named or any(other != column for other in prose + replies):
+        reading.remarks.append(f"the text is from the column {shown(column)}")
     return column
 
 
@@ -142,6 +159,12 @@ def _is_prose(path: str, values: Sequence[Any]) -> bool:
     # A product's long name is repeated from row to row, and a date or a rating in words always has a number.
     is_varied = len(set(map(str, values))) > len(values) / 2
     return is_varied and holds_sentences(values) and not all(re.search(r"\d", str(value)[:50]) for value in values)
+
+
+def _holds_replies(column: str, values: Sequence[Any]) -> bool:
+    """Tell whether a column holds the business's answers, which are often longer than the reviews."""
+    greetings = sum(bool(_REPLY_OPENING.match(str(cell))) for cell in values)
+    return is_reply_name(column) or greetings > max(1, 0.7 * len(values))
 
 
 def _is_a_text(column: str, columns: Sequence[str]) -> bool:

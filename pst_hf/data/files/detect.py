@@ -1,15 +1,29 @@
 """Recognise a file by its content. Its extension decides only what the content leaves open."""
 
+import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from pst_hf.data.files import arrow, conll, delimited, hash_lines, json_rows, placeholders, plain_text, semeval, xlsx
-from pst_hf.data.files.hub import load_only_split
-from pst_hf.data.files.source import ZIP_MAGIC, Source
+from pst_hf.data.files.formats import arrow, corpora, delimited, json_rows, plain_text, semeval, xlsx
+from pst_hf.data.files.formats.arrow import load_only_split
+from pst_hf.data.files.frames import is_frame, is_path, read_in_memory
+from pst_hf.data.files.own_tables import INSTRUCTIONS_TITLE
+from pst_hf.data.files.source import ZIP_MAGIC, Source, rereadable, source_name
 from pst_hf.data.files.table import SEE_FORMATS, Reading, Table
-from pst_hf.data.labels.checklist import INSTRUCTIONS_TITLE
 
+# Tried in this order. What none of them recognises is plain text.
+_TEXT_FORMATS = (
+    (json_rows.recognises, json_rows.read),
+    (semeval.recognises, semeval.read),
+    (corpora.has_hash_lines, corpora.read_hash_lines),
+    (corpora.has_placeholders, corpora.read_placeholders),
+    (corpora.is_conll, corpora.read_conll),
+    (delimited.recognises, delimited.read),
+)
 _UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Office file. Save it as xlsx or CSV",
     b"%PDF-": "a PDF file. Save its text as TXT or CSV",
@@ -25,6 +39,23 @@ _UNSUPPORTED_TEXT = {
     r"#FORMAT=WebAnno": f"WebAnno TSV, which cannot be read. {SEE_FORMATS}",
     r"T\d+\t\S+ \d+ \d+[\t;]": f"a brat annotation file, which cannot be read. {SEE_FORMATS}",
 }
+
+
+def input_name(data: Any) -> str:
+    """Give the name by which a message refers to the data."""
+    if is_path(data):
+        return source_name(os.fspath(data))
+    return "the DataFrame" if is_frame(data) or is_frame(data, "polars") else "the data"
+
+
+@contextmanager
+def open_table(data: Any, reading: Reading) -> Iterator[Table]:
+    """Open a file in any format, standard input (`-`), a data set's folder, or data in memory."""
+    if is_path(data):
+        with rereadable(os.fspath(data)) as local:
+            yield read_table(local, reading)
+    else:
+        yield read_in_memory(data, reading.name)
 
 
 def read_table(path: Path, reading: Reading) -> Table:
@@ -51,7 +82,7 @@ def _read_file(source: Source) -> Table:
     for pattern, kind in _UNSUPPORTED_TEXT.items():
         if re.match(pattern, start):
             raise source.reading.error(f"this is {kind}")
-    for reader in (json_rows, semeval, hash_lines, placeholders, conll, delimited):
-        if start and reader.recognises(source):
-            return reader.read(source)
+    for recognises, read in _TEXT_FORMATS:
+        if start and recognises(source):
+            return read(source)
     return plain_text.read(source)

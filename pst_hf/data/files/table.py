@@ -33,6 +33,8 @@ class Table:
     # Parquet files and data sets declare the types of their columns, and the names behind `ClassLabel` numbers.
     arrow_schema: Any = None
     class_names: dict[str, list[str]] = field(default_factory=dict)
+    # The table of `Extractor.extract` remembers its column of text.
+    text_column: str = ""
 
 
 class RowError(Exception):
@@ -100,6 +102,11 @@ class Reading:
     def warning_lines(self) -> list[str]:
         lines = (f"{what}: {f.times:,}, such as {f.example}. {f.advice}" for what, f in self.findings.items())
         return [*self.warnings, *map(str.rstrip, lines)]
+
+    def sentences(self, but: str = "") -> list[str]:
+        """List the same as sentences, for a page that is read without the terminal. The count `but` is left out."""
+        notes = [note for note in self.notes() if not note.startswith(f"{but}:")]
+        return [note[0].upper() + note[1:] + "." * (not note.endswith(".")) for note in notes]
 
     def describe(self, found: str) -> str:
         """Give a line that sums up the file, and an indented line for each warning."""

@@ -1,8 +1,10 @@
 """Apply `--text_column` to rows: reach into nested objects and lists, and join several columns into one."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 
+from pst_hf.data.files.cells import parse_list
 from pst_hf.data.files.columns import ROWS_EXAMINED, Fields, as_text, column_names, holds_sentences, require_column
 from pst_hf.data.files.table import Entry, Reading, RowError, shown
 
@@ -66,3 +68,14 @@ def _joined(entries: Iterator[Entry], columns: Sequence[str], reading: Reading) 
         with reading.at(where):
             parts = (as_text(row.get(column)) for column in columns)
             yield Entry(where, row | {reading.options.text_name: "\n".join(filter(str.strip, parts))})
+
+
+def flattened(row: Fields) -> Fields:
+    """Replace each object in a row by its fields, as `parent.field`. A CSV file of ours holds objects as JSON."""
+    flat = {}
+    for name, cell in row.items():
+        if isinstance(cell, str) and cell.startswith('{"'):
+            with suppress(RowError):
+                cell = parse_list(f"[{cell}]")[0]
+        flat |= flattened({f"{name}.{k}": v for k, v in cell.items()}) if isinstance(cell, dict) else {str(name): cell}
+    return flat

@@ -1,1 +1,1 @@
-"""Reading each layout of labels, from rows to records."""
+"""From rows to records: the layouts of labelled data, their offsets, and the audit."""

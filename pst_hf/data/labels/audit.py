@@ -5,15 +5,16 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from pst_hf.data.files.columns import Fields, column_names, is_text_name, name_key
-from pst_hf.data.files.formulas import POLARITY_LIST, TERM_LIST
+from pst_hf.data.files.cells import is_missing_cell
+from pst_hf.data.files.columns import TERM_LIST, Fields, column_names, is_text_name, name_key
+from pst_hf.data.files.own_tables import POLARITY_LIST
 from pst_hf.data.files.table import Entry, Reading, shown
-from pst_hf.data.labels.cells import NOT_TERMS, TERM_KEYS, first_of, holds_spans, is_no_term, items_of, quoted_item
+from pst_hf.data.files.tokens import TOKEN_COLUMNS
+from pst_hf.data.labels.cells import NOT_TERMS, TERM_KEYS, first_of, holds_spans, items_of, quoted_item
+from pst_hf.data.labels.layouts.term_columns import TERM_COLUMNS, stem
+from pst_hf.data.labels.layouts.term_lists import quotes_its_row
+from pst_hf.data.labels.layouts.token_lists import TAG_COLUMNS
 from pst_hf.data.labels.marks import fold, is_inside_word
-from pst_hf.data.labels.term_columns import TERM_COLUMNS, stem
-from pst_hf.data.labels.term_lists import quotes_its_row
-from pst_hf.data.labels.token_tags import TAG_COLUMNS
-from pst_hf.data.labels.tokens import TOKEN_COLUMNS
 from pst_hf.text.cleaning import without_markup
 from pst_hf.text.spans import Record, Term
 
@@ -81,7 +82,7 @@ def check_columns(entries: Sequence[Entry], read: Collection[str | None], readin
 
 
 def _is_filled(cell: Any) -> bool:
-    return cell not in ([], "[]") and not is_no_term(cell)
+    return cell not in ([], "[]") and not is_missing_cell(cell)
 
 
 def _may_hold_terms(rows: Sequence[Fields], column: str) -> bool:

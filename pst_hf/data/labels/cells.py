@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
+from pst_hf.data.files.cells import is_missing_cell, optional_text, parse_list
 from pst_hf.data.files.columns import Fields, as_text, name_key
-from pst_hf.data.files.literals import parse_list
 from pst_hf.data.files.table import Entry, Reading, RowError, shown
 from pst_hf.data.labels.marks import Example, Mark
 from pst_hf.text.spans import ASPECT
@@ -18,7 +18,6 @@ POLARITY_KEYS = ("polarity", "sentiment")
 LABEL_KEYS = ("labels", "label", "entity_group", "type")
 # spaCy and Prodigy list their tokens and sentences with offsets too.
 NOT_TERMS = ("tokens", "sents")
-_NO_TERM = {"", "-", "null", "none", "na", "n/a", "nan", "noaspectterm"}
 
 MarksOf = Callable[[str, Fields], list[Mark]]
 
@@ -38,14 +37,6 @@ def has_term(item: Any) -> bool:
     return isinstance(item, dict) and bool(_spellings(tuple(item), TERM_KEYS))
 
 
-def optional_text(value: Any) -> str | None:
-    return None if value is None or value != value else str(value).strip() or None
-
-
-def is_no_term(value: Any) -> bool:
-    return value is None or str(value).strip().casefold() in _NO_TERM
-
-
 def as_list(cell: Any) -> list[Any]:
     """Read a list, also from a string, or from the dictionary of lists that `datasets` makes of a list of objects."""
     if isinstance(cell, list):
@@ -53,7 +44,7 @@ def as_list(cell: Any) -> list[Any]:
     if isinstance(cell, dict) and all(isinstance(values, list) for values in cell.values()):
         if len({len(values) for values in cell.values()}) <= 1:
             return [dict(zip(cell, values, strict=True)) for values in zip(*cell.values(), strict=True)]
-    elif is_no_term(cell):
+    elif is_missing_cell(cell):
         return []
     elif isinstance(cell, str):
         return parse_list(cell)

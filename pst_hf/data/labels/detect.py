@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pst_hf.data.files.columns import (
     ROWS_EXAMINED,
+    TERM_LIST,
     Fields,
     column_names,
     find_column,
@@ -14,20 +15,8 @@ from pst_hf.data.files.columns import (
     looks_like_name,
     require_column,
 )
-from pst_hf.data.files.formulas import TERM_LIST
 from pst_hf.data.files.table import SEE_FORMATS, Entry, Reading
-from pst_hf.data.labels import (
-    argilla,
-    cluener,
-    label_studio,
-    model_terms,
-    offsets,
-    prodigy,
-    setfit,
-    term_lists,
-    token_spans,
-    token_tags,
-)
+from pst_hf.data.labels import model_terms
 from pst_hf.data.labels.cells import (
     END_KEYS,
     NOT_TERMS,
@@ -37,8 +26,9 @@ from pst_hf.data.labels.cells import (
     holds_spans,
     items_of,
 )
+from pst_hf.data.labels.layouts import argilla, label_studio, offsets, prodigy, term_lists, token_lists
+from pst_hf.data.labels.layouts.term_columns import TermColumns, find_term_column, find_term_columns
 from pst_hf.data.labels.marks import Example
-from pst_hf.data.labels.term_columns import TermColumns, find_term_column, find_term_columns
 
 _DOCCANO_COLUMNS = ("label", "labels", "entities", "annotations")
 
@@ -91,29 +81,31 @@ def _find(entries: Sequence[Entry], reading: Reading, beside_a_model: bool = Fal
     column = require_column(columns, wanted, reading) if wanted else None
     if any(map(prodigy.is_task, rows)):
         return Layout("Prodigy", prodigy.read(entries, reading), [column or "spans"])
-    if any(map(cluener.is_row, rows)):
-        return Layout("CLUENER", cluener.read(entries, reading), ["label"])
+    if any(map(offsets.is_cluener, rows)):
+        return Layout("CLUENER", offsets.read_cluener(entries, reading), ["label"])
     span_column = _find_span_column(rows, [column] if column else columns, reading)
     if any(map(label_studio.is_min_row, rows)):
         examples = label_studio.read_min(entries, reading, column or span_column)
         return Layout("Label Studio JSON-MIN", examples, [column or span_column])
-    token_column = token_tags.find_tokens(rows, reading)
+    token_column = token_lists.find_tokens(rows, reading)
     if span_column:
         if token_column and not _has_text(rows):
             return Layout(
-                "tokens and spans", token_spans.read(entries, reading, token_column, span_column), [span_column]
+                "tokens and spans", token_lists.read_spans(entries, reading, token_column, span_column), [span_column]
             )
         labelled = _without_null(entries, span_column) if beside_a_model else entries
         name = "doccano" if span_column in _DOCCANO_COLUMNS else "spans"
         return Layout(name, offsets.read(labelled, reading, span_column), [span_column])
-    tag_column = column or find_column(columns, *token_tags.TAG_COLUMNS)
+    tag_column = column or find_column(columns, *token_lists.TAG_COLUMNS)
     if tag_column and token_column:
-        return Layout("tokens and tags", token_tags.read(entries, reading, token_column, tag_column), [tag_column])
+        return Layout(
+            "tokens and tags", token_lists.read_tags(entries, reading, token_column, tag_column), [tag_column]
+        )
     column = column or find_term_column(columns) or _find_objects_with_terms(rows)
     if column and (not beside_a_model or term_lists.quotes_its_row(rows, column)):
         if ordinal_column := find_column(columns, "ordinal"):
             read = [column, find_column(columns, "label")]
-            return Layout("SetFit", setfit.read(entries, reading, column, ordinal_column), read)
+            return Layout("SetFit", term_lists.read_setfit(entries, reading, column, ordinal_column), read)
         return _listed_terms(entries, reading, column)
     if column := next((name for name in _DOCCANO_COLUMNS if holds_only_spans(rows, name)), None):
         return Layout("doccano", offsets.read(entries, reading, column), [column])

@@ -2,25 +2,21 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from pst_hf.data.files.arrow import read_dataset
 from pst_hf.data.files.columns import listed, name_key
-from pst_hf.data.files.detect import read_table
+from pst_hf.data.files.detect import input_name, open_table
+from pst_hf.data.files.frames import Data
 from pst_hf.data.files.options import DEFAULT_OPTIONS, ReadOptions
-from pst_hf.data.files.source import rereadable, source_name
+from pst_hf.data.files.own_tables import is_checklist
 from pst_hf.data.files.table import SEE_FORMATS, Entry, Reading, Table, counted
 from pst_hf.data.files.text_columns import with_named_text
-from pst_hf.data.labels import audit, checklist, label_studio
+from pst_hf.data.labels import audit
 from pst_hf.data.labels.counting import recount
 from pst_hf.data.labels.detect import Layout, find_layout, fixed_layout
-from pst_hf.data.labels.marks import build_record
-from pst_hf.data.labels.meanings import Meaning, read_labels
+from pst_hf.data.labels.layouts import checklist, label_studio
+from pst_hf.data.labels.marks import Meaning, build_record, read_labels
 from pst_hf.text.spans import ASPECT, Record
-
-if TYPE_CHECKING:
-    from datasets import Dataset
 
 
 @dataclass(frozen=True)
@@ -36,15 +32,11 @@ class Labelled:
         return self.reading.describe(found)
 
 
-def read_labelled(path: str | Path, options: ReadOptions = DEFAULT_OPTIONS) -> Labelled:
-    """Read a file in any labelled format, standard input (`-`) or a data set's folder."""
-    reading = Reading(source_name(path), options)
-    with rereadable(path) as local:
-        return _labelled(read_table(local, reading), reading)
-
-
-def labelled_from_dataset(dataset: "Dataset", name: str, options: ReadOptions = DEFAULT_OPTIONS) -> Labelled:
-    return _labelled(read_dataset(dataset), Reading(name, options))
+def read_labelled(data: Data, options: ReadOptions = DEFAULT_OPTIONS, name: str | None = None) -> Labelled:
+    """Read labelled data in any format and layout. Messages call it by `name`, if one is given."""
+    reading = Reading(name or input_name(data), options)
+    with open_table(data, reading) as table:
+        return _labelled(table, reading)
 
 
 def _labelled(table: Table, reading: Reading) -> Labelled:
@@ -74,7 +66,7 @@ def _with_layout(entries: list[Entry], table: Table, reading: Reading) -> tuple[
         reading.options = replace(reading.options, text_column=None)
         return entries, fixed_layout(entries, reading)
     # A checklist names its own columns, whatever the flags say about the files beside it.
-    if checklist.is_checklist(list(entries[0].fields)):
+    if is_checklist(list(entries[0].fields)):
         return entries, Layout("checklist", *checklist.read(entries, reading))
     if not any(label_studio.is_task(row) for _, row in entries):  # There, --text_column names a field of `data`.
         entries = list(with_named_text(iter(entries), reading))

@@ -1,19 +1,22 @@
-"""Check the terms that a file states against their text, and make a record of them."""
+"""Check the terms that a file states against their text, interpret their labels, and make a record of them."""
 
+import re
 import unicodedata
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from pst_hf.data.files.cells import CONFLICT, POLARITY_ABBREVIATIONS, polarity_of
 from pst_hf.data.files.columns import name_key
 from pst_hf.data.files.table import Reading, RowError, shown
-from pst_hf.data.labels.meanings import CONFLICT, Meaning, polarity_of
-from pst_hf.text.spans import ASPECT, Record, Span, Term, make_term, strip_span, word_spans
+from pst_hf.text.spans import ASPECT, POLARITIES, Record, Span, Term, make_term, strip_span, word_spans
+from pst_hf.text.tags import split_class
 
 _PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
 # The widths of an emoji and of the CR in CRLF.
 _BROWSER_WIDTHS = {"UTF-16 units": (2, 1), "CRLF as one character": (1, 0), "UTF-16 units, and CRLF as one": (2, 0)}
+_ASPECT_AFFIX = re.compile(r"^(?:aspectterm|aspect|asp)|(?:aspectterm|aspect|asp)$")
 
 
 class Mark(NamedTuple):
@@ -30,6 +33,11 @@ class Example(NamedTuple):
     text: str
     marks: list[Mark]
     words: Sequence[Span] = ()  # The places of the file's own tokens, which its offsets may count.
+
+
+class Meaning(NamedTuple):
+    label: str
+    polarity: str | None
 
 
 class Counted(NamedTuple):
@@ -166,3 +174,41 @@ def _merge(text: str, span: Span, marks: Sequence[Mark], meanings: Mapping[str, 
     if polarities := {polarity_of(polarity) or polarity for polarity in stated if polarity}:
         term["polarity"] = polarities.pop() if len(polarities) == 1 else CONFLICT
     return term
+
+
+def read_labels(labels: Iterable[str]) -> dict[str, Meaning]:
+    """Give the meaning of each label of one file. Beside real types, `POS` is one of them: a position, say."""
+    rests = {label: _ASPECT_AFFIX.sub("", name_key(label) or label.strip()) for label in labels}
+    has_types = any(rest and not polarity_of(rest) for rest in rests.values())
+    meanings = {}
+    for label, rest in rests.items():
+        is_type = rest and (not polarity_of(rest) or (has_types and name_key(label) in POLARITY_ABBREVIATIONS))
+        type_name = unicodedata.normalize("NFC", label.strip())
+        # `suggest` writes a type and a polarity as one label.
+        type_name, polarity = split_class(type_name, POLARITIES) if "|" in type_name else (type_name, "")
+        meanings[label] = Meaning(type_name, polarity or None) if is_type else Meaning(ASPECT, polarity_of(rest))
+    return meanings
+
+
+class Words:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.spans = word_spans(text)
+        self.words = [fold(text[start:end]) for start, end in self.spans]
+
+    def find(self, term: str) -> list[Span]:
+        """Find every occurrence of the term as whole words, whatever its letter case and spacing."""
+        wanted = Words(term).words
+        places: list[Span] = []
+        for index, word in enumerate(self.words):
+            if [word] == wanted[:1] and self.words[index : index + len(wanted)] == wanted:
+                start, end = self.spans[index][0], self.spans[index + len(wanted) - 1][1]
+                if not places or places[-1][1] <= start:
+                    places.append((start, end))
+        return places
+
+    def find_glued(self, term: str) -> list[Span]:
+        """Find the term where one of its ends runs on into a word, as after a missing space."""
+        pattern = r"\s*".join(re.escape(term[start:end]) for start, end in word_spans(term))
+        places = (match.span() for match in re.finditer(pattern, self.text, re.IGNORECASE) if match[0])
+        return [place for place in places if not all(is_inside_word(self.text, edge) for edge in place)]

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from pst_hf.data.files.columns import Fields, column_names
-from pst_hf.data.files.formulas import CSV_COLUMNS
+from pst_hf.data.files.own_tables import CSV_COLUMNS
 from pst_hf.data.files.table import Entry, Reading
-from pst_hf.data.labels import argilla, label_studio, prodigy
 from pst_hf.data.labels.cells import NOT_TERMS, holds_only_spans, holds_spans, is_span, items_of, quoted_item
+from pst_hf.data.labels.layouts import argilla, label_studio, prodigy
 
 _MODEL_NAME = re.compile(r"predict|preds?(?![a-z])|suggest|model", re.IGNORECASE)
 

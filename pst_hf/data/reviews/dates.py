@@ -1,18 +1,22 @@
-"""Reading dates as shops and surveys export them, without guessing which number is the day."""
+"""Read dates as shops, surveys and spreadsheets export them, without guessing which number is the day."""
 
 import calendar
 import datetime
 import unicodedata
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal, NamedTuple, get_args
 
 import regex
 
-from pst_hf.data.files.table import Reading, RowError, shown
-from pst_hf.data.labels.cells import is_no_term
+from pst_hf.data.files.cells import cell_text, is_missing_cell
+from pst_hf.data.files.table import Reading, RowError, counted, shown
+from pst_hf.errors import PSTError
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+Precision = Literal["day", "week", "month", "quarter", "year"]
+PRECISIONS: tuple[Precision, ...] = get_args(Precision)
 
 # English, German, French, Spanish, Italian, Portuguese and Dutch. Any start of three letters or more will do.
 _MONTH_NAMES = (
@@ -37,86 +41,198 @@ _MONTHS = {
     if name[:length] != "jui"  # It begins both juin and juillet.
 }
 _TIME = regex.compile(
-    r"(?i)t?(?<!\d)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:[ap]\.?m\.?)?\s*(?:z|utc|gmt)?\s*(?:[+-]\d\d:?\d\d)?"
+    r"t?(?<!\d)(?:\d\d?[:h]\d\d(?::\d\d(?:[.,]\d+)?)?|(?<=\d{4},? )\d\d?\.\d\d(?:\.\d\d)?$|\d\d?(?= ?[ap]m\b))"
+    r"\s*(?:[ap]\.? ?m\.?)?\s*(?:z|utc|gmt)?\s*(?:[+-]\d\d?(?::?\d\d)?\b)?(?:\s*\(.*\))?"
 )
+_QUARTER = r"(?<!\p{L})(?:q|t|qtr|quarter|quartal|trim|trimestre)(?!\p{L})|季度|四半期"
+_WEEK = r"(?<!\p{L})(?:[ck]?w|wk|week|woche|semaine|semana|settimana)(?!\p{L})|周|週"
+# What databases and spreadsheets write for "no date".
+_NO_DATE = regex.compile(r"0|-1|(?:0000|0001|1899|1900|9999|1970-01-01|1969-12-31|0?[01].0?[01].19[07]0)(?!\d).*")
+_STORED_DATE = regex.compile(r"\d{4}-|\d{5}(?!\d)")
 _EXCEL_EPOCH = datetime.date(1899, 12, 30)
 _YEARS = range(1970, 2100)
+_MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 _LONGEST = 120
+# Dates that are coarser than the others, or in the future, are ignored if they are fewer than this.
+_STRAY_SHARE = 0.1
 
-# The date that a cell stands for under each order that it allows.
-Readings = Mapping[str, datetime.date]
+
+class Period(NamedTuple):
+    first_day: datetime.date
+    precision: Precision = "day"
+
+
+# The period that a cell stands for under each order of day and month that it allows.
+Readings = Mapping[str, Period]
 
 
 class DateReader:
     """Reads one column's cells, and then settles the order of day and month that fits them all."""
 
-    def __init__(self, reading: Reading, order: str | None = None) -> None:
+    def __init__(self, reading: Reading, order: str | None = None, column: str = "") -> None:
         self._reading = reading
         self._orders = [order] if order else list(DATE_ORDERS)
         self._is_told = order is not None
+        self._column = column.casefold()
         self._decisive = ""
         self._cells: dict[str, Readings] = {}
-        self.has_days = False
 
-    def __call__(self, cell: Any) -> Readings | None:
-        if is_no_term(cell) or str(cell) == "NaT":
-            return None
-        text = " ".join(str(cell).split())
-        if text not in self._cells:
-            readings = self._readings(text) if len(text) <= _LONGEST else {}
-            if not readings:
-                advice = "It depends on the day of the export" if " ago" in text else "Write it as 2025-03-31"
-                raise RowError(f"the date {shown(text)} cannot be read. {advice}")
-            if not (orders := [order for order in self._orders if order in readings]):
-                rival = f"--date_order {self._orders[0]}" if self._is_told else f"the earlier {shown(self._decisive)}"
-                raise RowError(f"the date {shown(text)} has its day and month in another order than {rival}")
-            if orders != self._orders:
-                self._orders, self._decisive = orders, text
-            self._cells[text] = readings
-        return self._cells[text]
+    def add(self, cell: Any) -> str:
+        """Check a cell, and return the text under which `settle` gives its period."""
+        text = cell_text(cell)
+        if text in self._cells or is_missing_cell(text) or _NO_DATE.fullmatch(text):
+            return text
+        if not (readings := _readings(text, self._column, self._orders == ["ymd"]) if len(text) <= _LONGEST else {}):
+            advice = "It depends on the day of the export" if " ago" in text else "Write it as 2025-03-31"
+            raise RowError(f"the date {shown(text)} cannot be read. {advice}")
+        if not (orders := [order for order in self._orders if order in readings]):
+            rival = f"--date_order {self._orders[0]}" if self._is_told else f"the earlier {shown(self._decisive)}"
+            raise RowError(f"the date {shown(text)} has its day and month in another order than {rival}")
+        if orders != self._orders:
+            self._orders, self._decisive = orders, text
+        self._cells[text] = readings
+        return text
 
-    def order(self) -> str:
-        """Return the order that fits every cell read, or ask which it is if several do."""
-        tomorrow = datetime.date.today() + datetime.timedelta(days=1)
-        past = [order for order in self._orders if all(each[order] <= tomorrow for each in self._cells.values())]
+    def settle(self) -> dict[str, Period]:
+        """Give each cell's period under the order that fits every cell, or ask which it is if several do."""
+        past = [o for o in self._orders if not any(_is_future(each[o]) for each in self._cells.values())]
         # A two-digit year that would lie ahead is no year. A late month may still be a clock's mistake.
         orders = [order for order in self._orders if order != "ymd" or order in past] or self._orders
         for text, readings in self._cells.items():
             if len({readings[order] for order in orders}) > 1:
-                choices = " or ".join(f"{written(readings[order])} (--date_order {order})" for order in orders)
+                choices = " or ".join(f"{written(readings[o].first_day)} (--date_order {o})" for o in orders)
                 raise self._reading.error(f"is the date {shown(text)} {choices}? No date in the column settles it")
-        for text, readings in self._cells.items():
-            if not text.startswith(readings[orders[0]].isoformat()[:7]):
-                self._reading.remarks.append(f"dates such as {shown(text)} read as {written(readings[orders[0]])}")
-                break
-        return orders[0]
+        periods = {text: readings[orders[0]] for text, readings in self._cells.items()}
+        if typed := [text for text, (day, _) in periods.items() if not text.startswith(day.isoformat()[: len(text)])]:
+            day, precision = periods[example := min(typed)]
+            meaning = written(day) if precision == "day" else f"the {precision} that begins on {written(day)}"
+            self._reading.remarks.append(f"dates such as {shown(example)} were read as {meaning}")
+        return periods | self._swapped_back(periods)
 
-    def _readings(self, text: str) -> Readings:
-        plain = regex.sub(r"\p{M}", "", unicodedata.normalize("NFKD", text)).casefold()
-        if regex.fullmatch(r"\d{5,19}(?:\.\d+)?", plain):
-            self.has_days = True
-            return dict.fromkeys(DATE_ORDERS, day) if (day := _from_number(plain)) else {}
-        plain = _TIME.sub(" ", plain)
-        numbers = regex.findall(r"[0-9]+", plain)
-        # The last, since "mar." is also a Tuesday and a place may come before the date.
-        month = next((_MONTHS[word] for word in regex.findall(r"\p{L}+", plain)[::-1] if word in _MONTHS), None)
-        if len(numbers) + bool(month) == 2 and sorted(map(len, numbers))[-1] == 4:
-            year, *rest = sorted(numbers, key=len, reverse=True)
-            first = _date(year, month or rest[0], 1)
-            return dict.fromkeys(DATE_ORDERS, first) if first else {}
-        if len(numbers) + bool(month) != 3:
+    def _swapped_back(self, periods: Mapping[str, Period]) -> dict[str, Period]:
+        """Undo what a spreadsheet does to another country's dates: it swaps those it can, and leaves the others."""
+        days = {text: day for text, (day, precision) in periods.items() if precision == "day"}
+        converted = {text: day for text, day in days.items() if _STORED_DATE.match(text)}
+        left = [day for text, day in days.items() if text not in converted]
+        if not (converted and left) or any(d.day > 12 for d in converted.values()) or any(d.day <= 12 for d in left):
             return {}
-        self.has_days = True
-        if month and len(numbers[0]) == 4:
-            options = dict.fromkeys(DATE_ORDERS, _date(numbers[0], month, numbers[1]))
-        elif month:
-            options = dict.fromkeys(DATE_ORDERS, _date(numbers[1], month, numbers[0]))
-        elif len(numbers[0]) == 4:
-            options = dict.fromkeys(DATE_ORDERS, _date(*numbers))
-        else:
-            a, b, c = numbers
-            options = {"dmy": _date(c, b, a), "mdy": _date(c, a, b), "ymd": _date(a, b, c)}
-        return {order: day for order, day in options.items() if day}
+        swapped = {text: day.replace(month=day.day, day=day.month) for text, day in converted.items()}
+
+        def distance(others: Mapping[str, datetime.date]) -> int:
+            return sum(min(abs(day - other).days for other in left) for day in others.values())
+
+        # Where the dates fill whole years, both readings are as near, and the pattern alone is the proof.
+        if len(converted) < 10 and distance(swapped) >= distance(converted):
+            return {}
+        self._reading.remarks.append("a spreadsheet had swapped day and month wherever it could, and this was undone")
+        return {text: Period(day) for text, day in swapped.items()}
+
+
+def at_one_precision(periods: Mapping[int, Period], notes: list[str]) -> tuple[dict[int, datetime.date], Precision]:
+    """Turn the periods of the reviews, by their places, into first days of periods of one length."""
+    counts = Counter(precision for _, precision in periods.values())
+    precision = [each for each in PRECISIONS if counts[each] >= _STRAY_SHARE * len(periods)][-1]
+    kept = {place: p for place, p in periods.items() if PRECISIONS.index(p.precision) <= PRECISIONS.index(precision)}
+    if vague := len(periods) - len(kept):
+        notes.append(f"Ignored {counted(vague, 'date')} that did not give the {precision}.")
+    if 0 < (future := sum(map(_is_future, kept.values()))) < _STRAY_SHARE * len(periods):
+        kept = {place: period for place, period in kept.items() if not _is_future(period)}
+        notes.append(f"Ignored {counted(future, 'date')} in the future.")
+    # A spreadsheet stores "March 2025" as 1 March 2025.
+    if len(days := {day for day, _ in kept.values()}) > 2:
+        fitting = [each for each in PRECISIONS[2:] if all(_first_day(day, each) == day for day in days)]
+        precision = max([precision, *fitting], key=PRECISIONS.index)
+    return {place: _first_day(day, precision) for place, (day, _) in kept.items()}, precision
+
+
+def date_range(since: Any, until: Any, order: str | None) -> tuple[datetime.date, datetime.date]:
+    """Give the first day of `since` and the last day of `until`, so that `2024` stands for the whole year."""
+    first, last = datetime.date.min, datetime.date.max
+    if since:
+        first = _one_period("since", since, order).first_day
+    if until:
+        last, precision = _one_period("until", until, order)
+        while precision != "day" and _first_day(day := last + datetime.timedelta(1), precision) != day:
+            last = day
+    if first > last:
+        raise PSTError(f"--since {since} is later than --until {until}.")
+    return first, last
+
+
+def _one_period(flag: str, value: Any, order: str | None) -> Period:
+    readings = _readings(cell_text(value))
+    if len(periods := {period for each, period in readings.items() if order in (None, each)}) != 1:
+        raise PSTError(f"write --{flag} as 2025-03-31, 2025-03 or 2025, not as {shown(value)}.")
+    return periods.pop()
+
+
+def _first_day(day: datetime.date, precision: Precision) -> datetime.date:
+    if precision in _MONTHS_IN:
+        return day.replace(month=day.month - (day.month - 1) % _MONTHS_IN[precision], day=1)
+    return day - datetime.timedelta(day.weekday() if precision == "week" else 0)
+
+
+def _is_future(period: Period) -> bool:
+    return period.first_day > datetime.date.today() + datetime.timedelta(days=1)
+
+
+def month_in(text: str) -> int | None:
+    """Find the last month's name in a text. "mar." is also a Tuesday, and a place may come before the date."""
+    return next((_MONTHS[word] for word in regex.findall(r"\p{L}+", _plain(text))[::-1] if word in _MONTHS), None)
+
+
+def _plain(text: str) -> str:
+    return regex.sub(r"\p{M}", "", unicodedata.normalize("NFKD", text)).casefold()
+
+
+def _readings(text: str, column: str = "", is_year_first: bool = False) -> Readings:
+    plain = _TIME.sub(" ", _plain(text)).strip()
+    if number := regex.fullmatch(r"(\d{5}|\d{7,19})(?:[.,]\d+)?|/date\((\d{13}).*", plain):
+        return dict.fromkeys(DATE_ORDERS, Period(day)) if (day := _from_number(number[1] or number[2])) else {}
+    plain = regex.sub(r"^(\d{4})(\d\d)$", r"\1-\2", plain)
+    numbers, month = regex.findall(r"[0-9]+", plain), month_in(plain)
+    if len(numbers) + bool(month) != 3 or regex.search(r"\d-?w\d", plain):
+        period = _coarse_period(plain, numbers, month, column, is_year_first)
+        return dict.fromkeys(DATE_ORDERS, period) if period else {}
+    if month and len(numbers[0]) == 4:
+        options = dict.fromkeys(DATE_ORDERS, _date(numbers[0], month, numbers[1]))
+    elif month:
+        options = dict.fromkeys(DATE_ORDERS, _date(numbers[1], month, numbers[0]))
+    elif len(numbers[0]) == 4:
+        options = dict.fromkeys(DATE_ORDERS, _date(*numbers))
+    else:
+        a, b, c = numbers
+        options = {"dmy": _date(c, b, a), "mdy": _date(c, a, b), "ymd": _date(a, b, c)}
+    return {order: Period(day) for order, day in options.items() if day}
+
+
+def _coarse_period(
+    text: str, numbers: Sequence[str], month: int | None, column: str, is_year_first: bool
+) -> Period | None:
+    """Read a year, a quarter, a month or a week. Of `2024-3`, the column's name tells which."""
+    if regex.fullmatch(r"\d{4}", text):
+        return Period(day, "year") if (day := _date(text, 1, 1)) else None
+    if month and len(numbers) == 1:
+        # Excel writes January 2025 as "Jan-25", and 25 January of no year as "25-Jan".
+        is_year = len(numbers[0]) == 4 or is_year_first or regex.fullmatch(r"\p{L}+\.?(?:[-/]| ?['’])\d\d", text)
+        return Period(day, "month") if is_year and (day := _date(numbers[0], month, 1)) else None
+    # A financial year begins in a month that we do not know.
+    if month or len(numbers) < 2 or regex.search(r"fy|fiscal", text):
+        return None
+    unit = text if regex.search(f"{_QUARTER}|{_WEEK}", text) else column
+    is_quarter = bool(regex.search(_QUARTER, unit))
+    year, number = sorted(numbers[:2], key=len, reverse=True)
+    if is_quarter:
+        return Period(day, "quarter") if (day := _date(year, 3 * int(number) - 2, 1)) else None
+    if len(year) != 4 or int(year) not in _YEARS:
+        return None
+    if regex.search(_WEEK, unit):
+        with suppress(ValueError, OverflowError):
+            return Period(datetime.date.fromisocalendar(int(year), int(number), 1), "week")
+    # Other letters, as in "H1 2024", name other periods.
+    elif len(numbers) == 2 and not regex.search(r"[a-ln-z]", text) and (day := _date(year, number, 1)):
+        return Period(day, "month")
+    return None
 
 
 def written(day: datetime.date) -> str:
@@ -144,7 +260,7 @@ def _from_number(text: str) -> datetime.date | None:
     if len(digits) == 5:
         day = _EXCEL_EPOCH + datetime.timedelta(days=int(digits))
         return day if day.year in _YEARS else None
-    if len(digits) in (8, 14):
+    if len(digits) in (8, 12, 14) and digits.startswith(("19", "20")):
         return _date(digits[:4], digits[4:6], digits[6:8])
     if len(digits) in (10, 13, 16, 19):
         with suppress(OverflowError, OSError):

@@ -1,67 +1,202 @@
-"""Reading ratings as shops and surveys write them: `4,5`, `5/5`, `Rated 3 out of 5 stars`, `★★★★☆`."""
+"""Read ratings as shops and surveys write them, and put all of a column's on one scale."""
 
+import datetime
 import math
-from contextlib import suppress
-from typing import Any
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import regex
 
-from pst_hf.data.files.table import Reading, RowError, shown
-from pst_hf.data.labels.cells import is_no_term
+from pst_hf.data.files.cells import cell_text, is_missing_cell
+from pst_hf.data.files.columns import name_key
+from pst_hf.data.files.table import RowError, counted, shown
+from pst_hf.data.reviews.dates import month_in
+from pst_hf.errors import PSTError
 
-# One number among words, and perhaps its scale. Three digits after a comma may be thousands, so they are refused.
+Scale = tuple[float, float]
+
+# Three digits after a comma may be thousands, so they are refused.
+_NUMBER = r"(?P<value>[-−]?\d+(?:\.\d+|,\d\d?)?)"
+_TOP = r"(?P<top>\d+(?:[.,]0)?)"
+_OUT_OF = r"\s*/\s*|\s(?:\p{L}+\s)?(?:out of|of|af|av|de|din|na|su|sur|van|von|z|из|من)\s|\s?\p{Han}+，最多\s?"
 _AMONG_WORDS = regex.compile(
-    r"(?:\P{N}*[\s:(★⭐])?(?P<number>-?\d+(?:\.\d+|,\d\d?)?)"
-    r"(?:(?:\s*/\s*|\s(?:\p{L}+\s)?(?:out of|of|av|de|su|sur|van|von|из)\s)(?P<scale>\d+(?:[.,]0)?))?\P{N}*",
+    rf"(?:\P{{N}}*?[\s:(★⭐星_])?{_NUMBER}(?:(?:{_OUT_OF}){_TOP})?\P{{N}}*"
+    rf"|\P{{N}}*{_TOP}\P{{N}}*(?:のうち|点中|üzerinden|만점에|개 중)\s?{_NUMBER}\P{{N}}*",
     regex.IGNORECASE,
 )
 _STARS = regex.compile(r"(?:([★⭐*])\ufe0f? ?)+[☆ ]*")
-# Google's exports say FIVE.
 _NUMBER_WORDS = ("zero", "one", "two", "three", "four", "five")
-_IN_WORDS = regex.compile(rf"({'|'.join(_NUMBER_WORDS)})(?:[ _-]stars?)?", regex.IGNORECASE)
-_NO_RATING = {"no rating", "not rated", "unrated", "star_rating_unspecified"}
+_WORDS = {
+    # Google's exports say FIVE.
+    **{word + end: n for n, word in enumerate(_NUMBER_WORDS) for end in ("", "star", "stars")},
+    **dict.fromkeys(("true", "yes", "recommended", "thumbsup", "wahr", "vrai", "verdadero"), 1),
+    **dict.fromkeys(("false", "no", "notrecommended", "thumbsdown", "falsch", "faux", "falso"), 0),
+}
+_NO_RATING = regex.compile(
+    r"no(?:rating|answer|response|opinion)|not(?:rated|applicable|answered)|unrated|starratingunspecified|skipped"
+    r"|i?dontknow|prefernotto(?:say|answer)"
+)
 _LONGEST = 100
 
+_TOPS = (1, 5, 7, 10, 20, 50, 100)
+# What survey tools and statistics packages write for "no answer". 9 is one only beside many ratings up to 7.
+_CODES = {66, 77, 88, 96, 97, 98, 99, 888, 997, 998, 999, 9998, 9999}
+_RATINGS_BESIDE_NINE = 20
+# A part of the reviews is on a smaller scale if chance would keep its ratings that low less often than this.
+_CHANCE = 0.001
 
-class RatingReader:
-    """Turns the cells of one column into numbers, and refuses a cell on another scale than the earlier ones.
 
-    The earlier ones include those of `after`, the reader of the same column in another file.
+class Rating(NamedTuple):
+    """A cell's number, and the top of its scale if the cell states it, as `4/5` does."""
+
+    value: float
+    top: float | None = None
+
+
+def given_scale(scale: Sequence[str | float]) -> tuple[Scale | None, dict[str, int]]:
+    """Read `--rating_scale`: give its ends and, if it is words, the number of each."""
+    if not scale:
+        return None, {}
+    numbers = [number for each in scale if (number := _number(cell_text(each))) is not None]
+    words = {} if len(numbers) == len(scale) else {_word_key(word): n for n, word in enumerate(scale, 1)}
+    if len(scale) < 2 or (len(words) < len(scale) if words else numbers != sorted(set(numbers))):
+        raise PSTError("write --rating_scale as its lowest and highest number, or as its words from worst to best.")
+    return ((1, len(words)) if words else (numbers[0], numbers[-1])), words
+
+
+def parse_rating(cell: Any, words: Mapping[str, int] | None = None, is_lenient: bool = False) -> Rating | None:
+    """Read a cell, by the `words` of a scale if there are any. An unreadable one is a fault unless `is_lenient`."""
+    text = cell_text(cell)
+    if words:
+        return Rating(words[_word_key(text)]) if _word_key(text) in words else None
+    if is_missing_cell(text) or _NO_RATING.fullmatch(name_key(text)):
+        return None
+    if (number := _number(text)) is not None or (number := _WORDS.get(name_key(text))) is not None:
+        return Rating(number)
+    if stars := _STARS.fullmatch(text):
+        return Rating(len(stars.captures(1)))
+    if _became_a_date(text):
+        cause = f"the rating {shown(text)} is a date, which is what a spreadsheet makes of 1/5 or 4.5"
+        raise RowError(f"{cause}. Export the reviews again, and give that file without saving it in a spreadsheet")
+    if len(text) <= _LONGEST and (match := _AMONG_WORDS.fullmatch(text)):
+        value, top = (float(match[n].replace(",", ".").replace("−", "-")) if match[n] else 0 for n in ("value", "top"))
+        if not top or value <= top:
+            return Rating(value, top or (100 if "%" in text else None))
+        if not is_lenient:
+            raise RowError(f"the rating {shown(text)} is higher than its scale")
+    if is_lenient:
+        return None
+    advice = 'If the ratings are words, list them from worst to best, as in --rating_scale bad "so so" good'
+    raise RowError(f"the rating {shown(text)} is not a number. {advice}")
+
+
+def infer_scale(values: Collection[float]) -> Scale:
+    """Find the usual scale that holds the ratings. Codes for "no answer", such as 99, -1 or 0, fall outside it."""
+    counts = Counter(values)
+    real = {value for value in counts if value not in _CODES and value > -9}
+    if not real or max(real) > 20:  # Out of 100, 99 is a rating.
+        real |= {value for value in counts if 0 <= value <= 100}
+    if not real:
+        return min(counts), max(counts)
+    # A lone slip of the keyboard does not set the scale, nor does a 9 that stands apart from all others.
+    *rest, highest = sorted(real)
+    is_apart = highest > 2 * max(rest, default=highest) or (highest == 9 and max(rest, default=9) in (5, 7))
+    if is_apart and len(rest) >= 3 and len(values) >= _RATINGS_BESIDE_NINE and (highest == 9 or counts[highest] == 1):
+        highest = rest[-1] if highest > 10 or rest[-1] <= 5 else highest
+    if (lowest := min(real)) < 0 and highest <= -lowest:
+        return lowest, -lowest
+    top = next((top for top in _TOPS if highest <= top), highest)
+    if 0 in real and 1 < highest <= 4:
+        return 0, highest
+    # Shops with five stars write 0 where there is no rating.
+    return min([value for value in real if value > 0 or (value == 0 and top != 5)] + [int(top > 1)]), top
+
+
+def on_one_scale(
+    ratings: Mapping[int, Rating], parts: Mapping[str, Collection[int]], given: Scale | None, notes: list[str]
+) -> tuple[dict[int, float], Scale]:
+    """Turn the ratings of the reviews, by their places, into numbers on one scale. Those that are on none go.
+
+    `parts` names the sets of reviews that may have a scale of their own: a file, a site, all before some date.
     """
+    plain = {place: rating.value for place, rating in ratings.items() if not rating.top}
+    stated = {rating.top for rating in ratings.values() if rating.top}
+    tops = {place: rating.top for place, rating in ratings.items() if rating.top}
+    if plain:
+        lowest, top = infer_scale(plain.values())
+        top = next(iter(stated)) if len(stated) == 1 and top <= min(stated) else top
+        within = {place: value for place, value in plain.items() if lowest <= value <= top}
+        smaller = {} if given and given[1] >= top else dict(_on_smaller_scales(within, top, parts, bool(given)))
+        tops |= dict.fromkeys(plain, top if smaller or not given else given[1]) | smaller
+    scales = {}
+    for top in set(tops.values()):
+        lowest, _ = infer_scale([ratings[place].value for place in tops if tops[place] == top] + [top])
+        scales[top] = (lowest, top)
+    scale = given or scales[min(scales)]
+    scales = {given[1]: given} if given else scales
+    values, converted, outside = {}, Counter[float](), []
+    for place, (value, _) in ratings.items():
+        low, top = scales.get(tops[place], (math.inf, tops[place]))
+        if not low <= value <= top:
+            outside.append(value)
+        elif top == scale[1]:
+            values[place] = value
+        else:
+            values[place] = scale[0] + (value - low) / (top - low) * (scale[1] - scale[0])
+            converted[top] += 1
+    ends = f"{scale[0]:g} to {scale[1]:g}"
+    for top, count in sorted(converted.items()):
+        notes.append(f"Converted {counted(count, 'rating')} out of {top:g} to the others' scale, {ends}.")
+    if outside:
+        example = Counter(sorted(outside)).most_common(1)[0][0]
+        notes.append(f"Ignored {counted(len(outside), 'rating')} not on the scale of {ends}, such as {example:g}.")
+    return values, scale
 
-    def __init__(self, reading: Reading, after: "RatingReader | None" = None) -> None:
-        self._reading = reading
-        self._scale: float | None = after._scale if after else None
-        self._has_remarked = False
 
-    def __call__(self, cell: Any) -> float | None:
-        if is_no_term(cell) or str(cell).strip().casefold() in _NO_RATING:
-            return None
-        text = " ".join(str(cell).split())
-        with suppress(ValueError):
-            if math.isfinite(float(text)):
-                return float(text)
-        number = self._from_words(text)
-        if not self._has_remarked:
-            self._has_remarked = True
-            self._reading.remarks.append(f"ratings such as {shown(text)} read as {number:g}")
-        return number
+def ends_of_time(ratings: Mapping[int, Rating], dates: Mapping[int, datetime.date]) -> dict[str, set[int]]:
+    """Give the reviews before the first rating above 5 or 10, and those after the last, as parts."""
+    parts = {}
+    for top in (5, 10):
+        rated = [(dates[place], value) for place, (value, _) in ratings.items() if place in dates]
+        if high := [day for day, value in rated if value > top and value not in _CODES]:
+            first, last = min(high), max(high)
+            parts[f"before {first}"] = {place for place, day in dates.items() if day < first}
+            parts[f"after {last}"] = {place for place, day in dates.items() if day > last}
+    return parts
 
-    def _from_words(self, text: str) -> float:
-        if stars := _STARS.fullmatch(text):
-            return len(stars.captures(1))
-        if word := _IN_WORDS.fullmatch(text):
-            return _NUMBER_WORDS.index(word[1].casefold())
-        if len(text) > _LONGEST or not (match := _AMONG_WORDS.fullmatch(text)):
-            raise RowError(f"the rating {shown(text)} is not a number")
-        number = float(match["number"].replace(",", "."))
-        if match["scale"]:
-            scale = float(match["scale"].replace(",", "."))
-            if number > scale:
-                raise RowError(f"the rating {shown(text)} is higher than its scale")
-            if self._scale not in (None, scale):
-                raise RowError(
-                    f"the rating {shown(text)} is out of {scale:g}, and earlier ones out of {self._scale:g}"
+
+def _on_smaller_scales(
+    values: Mapping[int, float], top: float, parts: Mapping[str, Collection[int]], is_told: bool
+) -> Iterator[tuple[int, float]]:
+    """Yield each review, with its scale's top, of the parts whose ratings all stay under a smaller top than `top`."""
+    for small in (small for small in (10, 5) if small < top):
+        high = sum(value > small for value in values.values())
+        for name, places in parts.items():
+            own = [values[place] for place in places if place in values]
+            if not own or not high or not small / 2 < max(own) <= small:
+                continue
+            if math.comb(len(values) - high, len(own)) / math.comb(len(values), len(own)) > _CHANCE / len(parts):
+                continue
+            # Ratings pile up at the top of their scale. Without a pile, this may be the worst branch instead.
+            if not is_told and sum(value > 0.8 * small for value in own) < 0.3 * len(own):
+                raise PSTError(
+                    f"are the ratings on two scales? All {len(own):,} {name} are at most {small}, while others reach "
+                    f"{max(values.values()):g}. If the scale is the same, give --rating_scale with its ends. "
+                    f"--rating_scale 1 {small} uses only the ratings out of {small}."
                 )
-            self._scale = scale
-        return number
+            yield from ((place, small) for place in places if place in values)
+
+
+def _number(text: str) -> float | None:
+    return float(text) if regex.fullmatch(r"[-+]?\d{1,15}(?:\.\d+)?", text) else None
+
+
+def _word_key(word: Any) -> str:
+    return " ".join(cell_text(word).casefold().replace("_", " ").split())
+
+
+def _became_a_date(text: str) -> bool:
+    if match := regex.fullmatch(r"\d\d?[-. ]+(\p{L}+)\.?|(\p{L}+)[-. ]+\d\d?", text):
+        return month_in(match[1] or match[2]) is not None
+    return bool(regex.match(r"\d{1,4}([-/.])\d\d?\1\d{1,4}", text))

@@ -3,10 +3,8 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from pst_hf.data.files.arrow import read_dataset
 from pst_hf.data.files.columns import (
     ROWS_EXAMINED,
     Fields,
@@ -16,18 +14,17 @@ from pst_hf.data.files.columns import (
     is_text_name,
     warn_of_unread_prose,
 )
-from pst_hf.data.files.detect import read_table
+from pst_hf.data.files.detect import input_name, open_table
+from pst_hf.data.files.frames import Data
 from pst_hf.data.files.options import DEFAULT_OPTIONS, ReadOptions
-from pst_hf.data.files.source import rereadable, source_name
-from pst_hf.data.files.table import Reading, RowError, Table
+from pst_hf.data.files.table import Reading, Table
 from pst_hf.data.files.text_columns import with_named_text
-from pst_hf.data.labels import label_studio, token_tags
-from pst_hf.data.labels.tokens import join_tokens
-
-if TYPE_CHECKING:
-    from datasets import Dataset
+from pst_hf.data.files.tokens import join_tokens
+from pst_hf.data.labels.layouts import label_studio, token_lists
 
 logger = logging.getLogger(__name__)
+
+WITHOUT_TEXT = "rows without text"
 
 
 class Row(NamedTuple):
@@ -35,39 +32,32 @@ class Row(NamedTuple):
     fields: Fields
 
 
-def read_rows(path: str | Path, options: ReadOptions = DEFAULT_OPTIONS) -> Iterator[Row]:
-    """Stream a file in any format, standard input (`-`) or a data set's folder."""
-    reading = Reading(source_name(path), options)
-    with rereadable(path) as local:
-        yield from _reported_rows(read_table(local, reading), reading)
-
-
-def rows_from_dataset(dataset: "Dataset", name: str, options: ReadOptions = DEFAULT_OPTIONS) -> Iterator[Row]:
-    return _reported_rows(read_dataset(dataset), Reading(name, options))
+def read_rows(data: Data, options: ReadOptions = DEFAULT_OPTIONS, name: str | None = None) -> Iterator[Row]:
+    """Stream the rows of any input, and then log what was noticed. Messages call it by `name`, if one is given."""
+    reading = Reading(name or input_name(data), options)
+    with open_table(data, reading) as table:
+        yield from table_rows(table, reading)
+    if notes := reading.short_notes():
+        logger.info("%s: %s", reading.name, "; ".join(notes))
+    for line in reading.warning_lines():
+        logger.warning("%s: %s", reading.name, line)
 
 
 def table_rows(table: Table, reading: Reading) -> Iterator[Row]:
+    return (row for _, row in placed_rows(table, reading))
+
+
+def placed_rows(table: Table, reading: Reading) -> Iterator[tuple[str, Row]]:
+    """Yield each row with its place in the input."""
     entries = table.entries if table.has_fixed_columns else with_named_text(table.entries, reading)
     if not (head := list(islice(entries, ROWS_EXAMINED))):
         return
     split = _text_column("text") if table.has_fixed_columns else _find_text([row for _, row in head], reading)
     for where, fields in chain(head, entries):
-        try:
+        with reading.at(where):
             row = split(fields)
-        except RowError as error:
-            reading.reject(str(error), where)
-            continue
-        if not row.text.strip():
-            reading.count("rows without text")
-        yield row
-
-
-def _reported_rows(table: Table, reading: Reading) -> Iterator[Row]:
-    yield from table_rows(table, reading)
-    if notes := reading.short_notes():
-        logger.info("%s: %s", reading.name, "; ".join(notes))
-    for line in reading.warning_lines():
-        logger.warning("%s: %s", reading.name, line)
+            reading.count(WITHOUT_TEXT, not row.text.strip())
+            yield where, row
 
 
 def _find_text(rows: Sequence[Fields], reading: Reading) -> Callable[[Fields], Row]:
@@ -77,8 +67,8 @@ def _find_text(rows: Sequence[Fields], reading: Reading) -> Callable[[Fields], R
         column = find_text_column(tasks, reading)
         warn_of_unread_prose(tasks, column, reading)
         return lambda row: Row(label_studio.task_text(row.get("data"), column), row)
-    if (reading.options.text_name or not has_text) and (tokens := token_tags.find_tokens(rows, reading)):
-        return lambda row: Row(join_tokens(token_tags.as_tokens(row.get(tokens)))[0], row)
+    if (reading.options.text_name or not has_text) and (tokens := token_lists.find_tokens(rows, reading)):
+        return lambda row: Row(join_tokens(token_lists.as_tokens(row.get(tokens)))[0], row)
     column = find_text_column(rows, reading)
     warn_of_unread_prose(rows, column, reading)
     return _text_column(column)

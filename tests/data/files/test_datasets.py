@@ -4,7 +4,7 @@ import datasets
 import pytest
 from datasets import ClassLabel, Dataset, DatasetDict, Features, List, Value
 
-from pst_hf.data.files.hub import load_split
+from pst_hf.data.files.formats.arrow import load_split
 from pst_hf.data.labels.labelled import labelled_from_dataset, read_labelled
 from pst_hf.data.reviews.raw import rows_from_dataset
 from pst_hf.errors import DataError, PSTError

@@ -13,8 +13,7 @@ from pst_hf.data import sample
 from pst_hf.data.files.options import DEFAULT_OPTIONS
 from pst_hf.data.files.table import Reading
 from pst_hf.data.labels.labelled import read_labelled
-from pst_hf.data.labels.marks import Example, Mark, build_record
-from pst_hf.data.labels.meanings import read_labels
+from pst_hf.data.labels.marks import Example, Mark, build_record, read_labels
 
 TEXT = "The lid is thin"
 GUESS = {"start": 11, "end": 15, "text": "thin", "label": "ASPECT", "score": 0.6}

@@ -14,9 +14,9 @@ DAYS = st.dates(datetime.date(1990, 1, 1), datetime.date(2025, 12, 31))
 
 def read(*cells, order=None):
     reader = DateReader(Reading("reviews.csv", ReadOptions()), order)
-    readings = list(map(reader, cells))
-    settled = reader.order()
-    return [each and each[settled] for each in readings]
+    texts = list(map(reader.add, cells))
+    periods = reader.settle()
+    return [periods[text].first_day if text in periods else None for text in texts]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from pst_hf.data.files import json_rows
+from pst_hf.data.files.formats import json_rows
 from pst_hf.data.files.source import BLOCK_SIZE
 from pst_hf.data.files.table import MAX_ROW_CHARACTERS
 from pst_hf.data.reviews.raw import Row, read_rows

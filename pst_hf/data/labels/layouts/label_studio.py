@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from pst_hf.data.files.cells import polarity_of
 from pst_hf.data.files.columns import Fields, as_text, find_text_column
 from pst_hf.data.files.table import Entry, Reading, RowError, shown
 from pst_hf.data.labels.cells import as_list, items_of, span_marks
 from pst_hf.data.labels.marks import Example, Mark
-from pst_hf.data.labels.meanings import polarity_of
 
 _UPLOAD = re.compile(
     r"/data/(?:upload|local-files)/.+|(?:/tasks|upload)/\d+/\S+|(?:https?|s3|gs|azure-blob)://\S+/\S+\.\w+(?:\?\S*)?"

@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pst_hf.data.files.cells import is_missing_cell
 from pst_hf.data.files.columns import Fields, column_names, find_column, has_letters, name_key
-from pst_hf.data.labels.cells import END_KEYS, LABEL_KEYS, POLARITY_KEYS, START_KEYS, is_no_term
+from pst_hf.data.labels.cells import END_KEYS, LABEL_KEYS, POLARITY_KEYS, START_KEYS
 
 TERM_COLUMNS = (
     "terms",
@@ -86,6 +87,6 @@ def _partner(family: Sequence[str], terms: Sequence[str], index: int) -> str:
 
 def _labels_terms(rows: Sequence[Fields], label: str, terms: Sequence[str], start: str) -> bool:
     """Tell a column of the terms' labels from one of the texts' classes, which rows without a term have too."""
-    labelled = [row for row in rows if not is_no_term(row.get(label))]
-    with_term = (any(not is_no_term(row.get(name)) for name in (*terms, start)) for row in labelled)
+    labelled = [row for row in rows if not is_missing_cell(row.get(label))]
+    with_term = (any(not is_missing_cell(row.get(name)) for name in (*terms, start)) for row in labelled)
     return all(has_letters(row[label]) for row in labelled) and all(with_term)

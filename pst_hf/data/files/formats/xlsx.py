@@ -10,10 +10,10 @@ from itertools import islice
 from typing import IO, Any
 
 from pst_hf.data.files.columns import listed
-from pst_hf.data.files.grid import HEADER_SEARCH_ROWS, entries_under_header, extent, find_header
+from pst_hf.data.files.formats.grid import HEADER_SEARCH_ROWS, entries_under_header, extent, find_header
+from pst_hf.data.files.own_tables import INSTRUCTIONS_TITLE, is_checklist
 from pst_hf.data.files.source import BLOCK_SIZE, Source
 from pst_hf.data.files.table import MAX_ROW_CHARACTERS, TOO_LARGE, Entry, Reading, Table
-from pst_hf.data.labels.checklist import INSTRUCTIONS_TITLE, is_checklist
 from pst_hf.errors import PSTError
 
 # How Excel stores a character that XML cannot hold, such as the carriage return of a line break.

@@ -1,4 +1,4 @@
-"""Parse lists that were written into a cell or a line, as JSON or as Python prints them."""
+"""Read one cell: as text, as missing, or as a list that JSON or Python wrote into it."""
 
 import ast
 import json
@@ -6,9 +6,35 @@ import re
 import warnings
 from typing import Any
 
+from pst_hf.data.files.columns import name_key
 from pst_hf.data.files.table import MAX_NESTING, TOO_DEEP, RowError, shown
+from pst_hf.text.spans import POLARITIES
 
 SURROGATE = re.compile("[\ud800-\udfff]")
+CONFLICT = "conflict"
+POLARITY_ABBREVIATIONS = {polarity[:3]: polarity for polarity in (*POLARITIES, CONFLICT)}
+_MISSING = {"", "-", "null", "none", "na", "n/a", "#n/a", "<na>", "nan", "nat", "noaspectterm"}
+
+
+def optional_text(cell: Any) -> str | None:
+    if cell is None or (not isinstance(cell, str) and str(cell) in ("nan", "NaT", "<NA>")):
+        return None
+    return str(cell).strip() or None
+
+
+def cell_text(cell: Any) -> str:
+    """Give a cell as one line of text. A workbook or pandas turns 5 into 5.0, which is undone."""
+    is_whole = isinstance(cell, float) and cell.is_integer()
+    return " ".join((optional_text(int(cell) if is_whole else cell) or "").split())
+
+
+def is_missing_cell(cell: Any) -> bool:
+    return cell is None or str(cell).strip().casefold() in _MISSING
+
+
+def polarity_of(word: str) -> str | None:
+    key = name_key(word)
+    return key if key in POLARITY_ABBREVIATIONS.values() else POLARITY_ABBREVIATIONS.get(key)
 
 
 def parse_list(written: str) -> list[Any]:

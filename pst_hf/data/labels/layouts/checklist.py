@@ -6,21 +6,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from pst_hf.data.files.columns import Fields, as_text, column_names, find_column, find_text_column, name_key
-from pst_hf.data.files.formulas import unguard
+from pst_hf.data.files.cells import CONFLICT, is_missing_cell, polarity_of
+from pst_hf.data.files.columns import Fields, as_text, column_names, find_column, find_text_column
+from pst_hf.data.files.own_tables import CHECKED, CODE, INSTRUCTIONS, SENTENCE, TERM, TYPE, row_code, unguard
 from pst_hf.data.files.table import Entry, Reading, RowError, counted, shown
-from pst_hf.data.labels.cells import is_no_term
-from pst_hf.data.labels.marks import Example, Mark, fold
-from pst_hf.data.labels.matching import Words
-from pst_hf.data.labels.meanings import CONFLICT, polarity_of
-from pst_hf.data.labels.term_columns import TermColumns, find_term_columns, with_types
-from pst_hf.data.labels.term_lists import listed_items, longest_first, one_for_each
+from pst_hf.data.labels.layouts.term_columns import TermColumns, find_term_columns, with_types
+from pst_hf.data.labels.layouts.term_lists import listed_items, longest_first, one_for_each
+from pst_hf.data.labels.marks import Example, Mark, Words, fold
 from pst_hf.text.spans import ASPECT, Span
-from pst_hf.utils.files import digest
-
-CHECKED, SENTENCE, CODE, INSTRUCTIONS = "checked", "sentence", "row code", "instructions"
-TERM, POLARITY, TYPE = "term", "polarity", "type"
-INSTRUCTIONS_TITLE = "How to check these sentences"
 
 # Spreadsheet programs translate TRUE and FALSE when they save CSV. "ü" is the tick of the font Wingdings.
 _YES = {
@@ -46,27 +39,6 @@ class _Listed(NamedTuple):
     polarity: str | None
 
 
-def is_checklist(names: Sequence[Any]) -> bool:
-    """Tell whether a header is a checklist's. A table of the user's own may have a column `checked` too."""
-    if "text" in names and "terms" in names:  # `extract` passes a checklist's columns on, beside its own.
-        return False
-    keys = set(map(name_key, names))
-    if name_key(CODE) in keys:
-        return CHECKED in keys or f"{TERM}1" in keys
-    return {CHECKED, SENTENCE, f"{TERM}1"} <= keys
-
-
-def row_code(sentence: str, cells: Sequence[Any]) -> str:
-    """Sum up a row by its letters and digits, so that a person's change shows and an emoji lost in saving does not."""
-    # Reviews that pandas read from a workbook hold "_x000D_", which a workbook turns back into a line break.
-    parts = [name_key(str(cell).replace("_x000D_", "")) for cell in (sentence, *cells) if not is_no_term(cell)]
-    return f"pst-{digest(parts)[:8]}"
-
-
-def has_row_code(cells: Sequence[Any]) -> bool:
-    return any(re.fullmatch("pst-[0-9a-f]{8}", str(cell)) for cell in cells)
-
-
 def read(entries: Sequence[Entry], reading: Reading) -> tuple[list[Example], list[str | None]]:
     """Give the checked rows, and the columns that were read."""
     entries = [Entry(where, {name: _as_typed(cell) for name, cell in row.items()}) for where, row in entries]
@@ -85,7 +57,7 @@ def read(entries: Sequence[Entry], reading: Reading) -> tuple[list[Example], lis
     marked, unmarked = [], 0
     for where, row in entries:
         text, cells = as_text(row.get(sentence)), [row.get(name) for name in labels]
-        if not text.strip() and all(map(is_no_term, cells)):
+        if not text.strip() and all(map(is_missing_cell, cells)):
             reading.count("empty rows skipped")
             continue
         is_changed = bool(code) and row_code(text, cells) not in codes
@@ -118,7 +90,7 @@ def _renamed_sentence(rows: Sequence[Fields], own: Sequence[str | None], reading
 
 def _is_marked(cell: Any, where: str, reading: Reading) -> bool:
     # A tick from an emoji keyboard is followed by a variation selector.
-    mark = fold(str(cell)).strip("\ufe0e\ufe0f.!") if not is_no_term(cell) else ""
+    mark = fold(str(cell)).strip("\ufe0e\ufe0f.!") if not is_missing_cell(cell) else ""
     if mark not in _YES and mark not in _NO:
         advice = "They were left out; write x if they are right."
         reading.warn(f"Rows whose {CHECKED!r} is neither a yes nor a no", shown(cell), where, advice)
@@ -128,7 +100,7 @@ def _is_marked(cell: Any, where: str, reading: Reading) -> bool:
 def _find_types(rows: Sequence[Fields], groups: Sequence[TermColumns]) -> dict[str, str]:
     """Give the commonest spelling of each type, by its key."""
     cells = (row.get(group.label) for row in rows for group in groups)
-    spellings = Counter(str(cell).strip() for cell in cells if not is_no_term(cell))
+    spellings = Counter(str(cell).strip() for cell in cells if not is_missing_cell(cell))
     return {fold(spelling): spelling for spelling, _ in reversed(spellings.most_common())}
 
 
@@ -159,7 +131,7 @@ def _examples(
 
 def _listed(row: Fields, group: TermColumns, words: Words, types: dict[str, str]) -> Iterator[_Listed]:
     """Read one cell of terms. It is split at separators only where the sentence does not hold it whole."""
-    if is_no_term(cell := row.get(group.term)):
+    if is_missing_cell(cell := row.get(group.term)):
         return
     if not words.spans:
         raise RowError(f"the row has the term {shown(cell)} but no sentence")
@@ -172,10 +144,12 @@ def _listed(row: Fields, group: TermColumns, words: Words, types: dict[str, str]
     for term, polarity in zip(terms, polarities, strict=True):
         if polarity and not polarity_of(polarity):
             raise RowError(f"the polarity of {shown(term)} is {shown(polarity)}. Write positive, negative or neutral")
-        if is_no_term(label) and len(types) > 1:
+        if is_missing_cell(label) and len(types) > 1:
             raise RowError(f"the term {shown(term)} has no type in {shown(group.label or TYPE)}")
         # Where all terms are of one type, nobody needs to repeat it.
-        spelt = next(iter(types.values()), ASPECT) if is_no_term(label) else types.get(fold(str(label)), str(label))
+        spelt = (
+            next(iter(types.values()), ASPECT) if is_missing_cell(label) else types.get(fold(str(label)), str(label))
+        )
         yield _Listed(*_places(term, words), spelt, polarity and polarity_of(polarity))
 
 

@@ -1,19 +1,18 @@
-"""Read data however a Python caller holds it: as a pandas DataFrame, a `datasets.Dataset` or a path."""
+"""Read data that a Python caller holds in memory: a pandas or polars DataFrame, a `datasets.Dataset`, or records."""
 
 import json
 import math
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 from pst_hf.data.files.columns import listed
-from pst_hf.data.files.options import DEFAULT_OPTIONS, ReadOptions
-from pst_hf.data.files.source import source_name
-from pst_hf.data.labels.labelled import Labelled, labelled_from_dataset, read_labelled
-from pst_hf.data.reviews.raw import Row, read_rows, rows_from_dataset
+from pst_hf.data.files.formats.arrow import read_arrow, read_dataset
+from pst_hf.data.files.table import Entry, Table
 from pst_hf.errors import DataError
 from pst_hf.text.spans import without_surrogates
 
@@ -25,36 +24,13 @@ if TYPE_CHECKING:
 Data: TypeAlias = "DataFrame | Dataset | str | os.PathLike[str]"
 
 
-def rows_from(data: Data, options: ReadOptions = DEFAULT_OPTIONS, name: str | None = None) -> Iterator[Row]:
-    """Stream raw texts with their other fields. Messages call data that is in memory by `name`."""
-    if is_path(data):
-        return read_rows(os.fspath(data), options)
-    name = name or input_name(data)
-    return rows_from_dataset(as_dataset(data, name), name, options)
-
-
-def labelled_from(data: Data, options: ReadOptions = DEFAULT_OPTIONS, name: str | None = None) -> Labelled:
-    """Read labelled data in any layout. Messages call data that is in memory by `name`."""
-    if is_path(data):
-        return read_labelled(os.fspath(data), options)
-    name = name or input_name(data)
-    return labelled_from_dataset(as_dataset(data, name), name, options)
-
-
-def input_name(data: Data) -> str:
-    """Give the name by which a message refers to the data."""
-    if is_path(data):
-        return source_name(os.fspath(data))
-    return "the DataFrame" if is_frame(data) else "the data"
-
-
 def is_path(data: Any) -> TypeGuard["str | os.PathLike[str]"]:
     return isinstance(data, str | os.PathLike)
 
 
-def is_frame(data: Any) -> TypeGuard["DataFrame"]:
-    """Tell whether this is a DataFrame, without the time that importing pandas takes."""
-    return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
+def is_frame(data: Any, library: str = "pandas") -> TypeGuard["DataFrame"]:
+    """Tell whether this is a DataFrame, without the time that importing its library takes."""
+    return library in sys.modules and isinstance(data, sys.modules[library].DataFrame)
 
 
 def is_missing(value: Any) -> bool:
@@ -64,20 +40,41 @@ def is_missing(value: Any) -> bool:
     return value is None or (isinstance(value, float) and math.isnan(value))
 
 
+def read_in_memory(data: Any, name: str) -> Table:
+    if isinstance(data, list | tuple):
+        return Table("records", _records(data, name))
+    if is_frame(data):
+        # A named index is a column that was moved there, such as the reviews' ids or dates.
+        levels = [level for level in data.index.names if level is not None and level not in data.columns]
+        table = read_arrow(_as_arrow(data.reset_index(levels) if levels else data, name))
+        return replace(table, text_column=str(data.attrs.get("text_column", "")))
+    return read_arrow(data.to_arrow()) if is_frame(data, "polars") else read_dataset(as_dataset(data, name))
+
+
+def _records(records: Sequence[Any], name: str) -> Iterator[Entry]:
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, Mapping):
+            raise DataError(name, f"expected a dictionary of columns, not {type(record).__name__}", f"row {number}")
+        yield Entry(f"row {number}", dict(record))
+
+
 def as_dataset(data: "DataFrame | Dataset", name: str) -> "Dataset":
     """Turn a DataFrame's columns into a data set, and pass a data set through. The index is left out."""
-    import pyarrow as pa
     from datasets import Dataset
 
     if isinstance(data, Dataset):
         return data
+    if is_frame(data, "polars"):
+        return Dataset(data.to_arrow())
     if not is_frame(data):
-        raise not_data(data, name)
-    return Dataset(pa.table(dict(zip(column_labels(data, name), (_array(v) for _, v in data.items()), strict=True))))
+        raise TypeError(f"{name} must be a pandas DataFrame, a datasets.Dataset or a path, not {type(data).__name__}")
+    return Dataset(_as_arrow(data, name))
 
 
-def not_data(value: Any, name: str) -> TypeError:
-    return TypeError(f"{name} must be a pandas DataFrame, a datasets.Dataset or a path, not {type(value).__name__}")
+def _as_arrow(frame: "DataFrame", name: str) -> "pa.Table":
+    import pyarrow as pa
+
+    return pa.table(dict(zip(column_labels(frame, name), (_array(v) for _, v in frame.items()), strict=True)))
 
 
 def column_labels(frame: "DataFrame", name: str) -> list[str]:

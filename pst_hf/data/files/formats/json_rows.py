@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import IO, Any
 
+from pst_hf.data.files.cells import SURROGATE, check_nesting
 from pst_hf.data.files.columns import is_text_name
-from pst_hf.data.files.literals import SURROGATE, check_nesting
 from pst_hf.data.files.source import BLOCK_SIZE, HEAD_SIZE, Source
 from pst_hf.data.files.table import MAX_ROW_CHARACTERS, TOO_DEEP, TOO_LARGE, Entry, Reading, RowError, Table, shown
-from pst_hf.data.labels.tokens import TOKEN_COLUMNS
+from pst_hf.data.files.tokens import TOKEN_COLUMNS
 from pst_hf.errors import DataError
 
 _LINE_SUFFIXES = (".jsonl", ".ndjson")

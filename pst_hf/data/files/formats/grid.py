@@ -8,10 +8,10 @@ from itertools import chain, islice, repeat, takewhile
 from statistics import median_high
 from typing import Any, NamedTuple
 
+from pst_hf.data.files.cells import is_missing_cell
 from pst_hf.data.files.columns import has_letters, holds_sentences, is_text_name, listed, looks_like_name, name_key
+from pst_hf.data.files.own_tables import SENTENCE, has_row_code, is_checklist
 from pst_hf.data.files.table import SEE_FORMATS, Entry, Reading
-from pst_hf.data.labels.cells import is_no_term
-from pst_hf.data.labels.checklist import SENTENCE, has_row_code, is_checklist
 
 HEADER_SEARCH_ROWS = 50
 
@@ -42,7 +42,7 @@ def are_names(cells: Cells) -> bool:
 def names_numbers(header: Cells, rows: Sequence[Cells]) -> bool:
     """Tell whether a cell of words stands above numbers or dates, which a first row of values would not."""
     for column, name in enumerate(header):
-        if has_letters(name) and not (re.search(r"\d", name) or is_no_term(name)):
+        if has_letters(name) and not (re.search(r"\d", name) or is_missing_cell(name)):
             below = _filled([cells[column] for cells in rows if column < len(cells)])
             if sum(bool(_is_number(cell) or _DATE.match(str(cell))) for cell in below) > len(below) / 2:
                 return True

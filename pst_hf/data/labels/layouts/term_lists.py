@@ -7,13 +7,12 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from pst_hf.data.files.columns import ROWS_EXAMINED, Fields, find_text_column, has_letters
+from pst_hf.data.files.cells import is_missing_cell, optional_text, polarity_of
+from pst_hf.data.files.columns import ROWS_EXAMINED, Fields, column_names, find_column, find_text_column, has_letters
 from pst_hf.data.files.table import Entry, Reading, RowError, shown
-from pst_hf.data.labels import cells
-from pst_hf.data.labels.marks import Example, Mark, fold
-from pst_hf.data.labels.matching import Words
-from pst_hf.data.labels.meanings import polarity_of, read_labels
-from pst_hf.data.labels.term_columns import TermColumns
+from pst_hf.data.labels.cells import POLARITY_KEYS, TERM_KEYS, as_list, as_offset, first_of, has_term, merge_by_text
+from pst_hf.data.labels.layouts.term_columns import TermColumns
+from pst_hf.data.labels.marks import Example, Mark, Words, fold, read_labels
 from pst_hf.text.spans import ASPECT
 
 _SEPARATOR = re.compile(r"[;|\n；、]")
@@ -35,7 +34,7 @@ def read(entries: Sequence[Entry], reading: Reading, groups: Sequence[TermColumn
         found = (_placed(row, g) if g.start else _listed(row, g, words, commas_in_terms) for g in groups)
         return [mark for marks in found for mark in marks]
 
-    examples = cells.merge_by_text(entries, text_column, marks_of, reading)
+    examples = merge_by_text(entries, text_column, marks_of, reading)
     return examples if groups[0].start else [longest_first(example, reading) for example in examples]
 
 
@@ -48,7 +47,7 @@ def with_checked_labels(
         for column in dict.fromkeys(group.label for group in groups if group.label):
             with suppress(RowError):  # Reading the row reports a broken list.
                 labels = listed_items(row.get(column), None)
-                found += [(where, column, str(label)) for label in labels if not cells.is_no_term(label)]
+                found += [(where, column, str(label)) for label in labels if not is_missing_cell(label)]
     meanings = read_labels({label for _, _, label in found})
     polarities = {label for label, meaning in meanings.items() if meaning.polarity or polarity_of(label)}
     types = {label for label, meaning in meanings.items() if meaning.label != ASPECT} - polarities
@@ -69,7 +68,7 @@ def quotes_its_row(rows: Sequence[Fields], column: str) -> bool:
         words = Words(max(texts, key=len, default=""))
         with suppress(RowError):
             terms = [_parts(item)[0] for item in listed_items(row[column], None)]
-            terms = [term for term in terms if not cells.is_no_term(term)]
+            terms = [term for term in terms if not is_missing_cell(term)]
             found += [has_letters(t) and len(t) < len(words.text) * 0.8 and bool(words.find(t)) for t in terms]
     return sum(found) > len(found) * 0.7
 
@@ -79,9 +78,9 @@ def _is_plain_text(cell: Any) -> bool:
 
 
 def _placed(row: Fields, group: TermColumns) -> Iterator[Mark]:
-    if not cells.is_no_term(row.get(group.term or group.start)):
-        start, end = cells.as_offset(row.get(group.start)), cells.as_offset(row.get(group.end))
-        label, polarity = (cells.optional_text(row.get(name)) for name in (group.label, group.polarity))
+    if not is_missing_cell(row.get(group.term or group.start)):
+        start, end = as_offset(row.get(group.start)), as_offset(row.get(group.end))
+        label, polarity = (optional_text(row.get(name)) for name in (group.label, group.polarity))
         yield Mark(start, end, label or ASPECT, str(row[group.term]) if group.term else None, polarity)
 
 
@@ -91,7 +90,7 @@ def _listed(row: Fields, group: TermColumns, words: Words, commas_in_terms: bool
     labels = one_for_each(row.get(group.label), len(items), "labels")
     for item, row_polarity, row_label in zip(items, polarities, labels, strict=True):
         term, label, polarity = _parts(item)
-        if not cells.is_no_term(term):
+        if not is_missing_cell(term):
             if not (places := words.find(str(term)) or words.find_glued(str(term))):
                 raise RowError(f"the term {shown(term)} is not in the text as whole words")
             for start, end in places:
@@ -101,10 +100,10 @@ def _listed(row: Fields, group: TermColumns, words: Words, commas_in_terms: bool
 def _parts(item: Any) -> tuple[Any, str | None, str | None]:
     """Give the term, label and polarity of a string, an object, or a quad that opens with its term."""
     if isinstance(item, dict):
-        if not cells.has_term(item):
+        if not has_term(item):
             raise RowError(f"{shown(item)} has no 'term'")
-        label, polarity = (cells.first_of(item, keys) for keys in (("label",), cells.POLARITY_KEYS))
-        return cells.first_of(item, cells.TERM_KEYS), cells.optional_text(label), cells.optional_text(polarity)
+        label, polarity = (first_of(item, keys) for keys in (("label",), POLARITY_KEYS))
+        return first_of(item, TERM_KEYS), optional_text(label), optional_text(polarity)
     if isinstance(item, list | tuple) and item:
         # A quad's polarity is third; its opinion, which comes last, may be the word "positive" too.
         return item[0], None, next(filter(None, map(polarity_of, [*item[2:], *item[1:2]])), None)
@@ -113,7 +112,7 @@ def _parts(item: Any) -> tuple[Any, str | None, str | None]:
 
 def listed_items(cell: Any, words: Words | None) -> list[Any]:
     if isinstance(cell, list | dict) or str(cell).lstrip().startswith("["):
-        return cells.as_list(cell)
+        return as_list(cell)
     parts = [] if cell is None else _SEPARATOR.split(str(cell))
     terms = (term for part in parts for term in ([part] if words and words.find(part) else _COMMA.split(part)))
     return [term.strip() for term in terms if term.strip()]
@@ -121,7 +120,7 @@ def listed_items(cell: Any, words: Words | None) -> list[Any]:
 
 def one_for_each(cell: Any, terms: int, plural: str) -> list[str | None]:
     """Read a cell that holds one value for all of a row's terms, or one for each."""
-    values = [None if cells.is_no_term(item) else str(item) for item in listed_items(cell, None)] or [None]
+    values = [None if is_missing_cell(item) else str(item) for item in listed_items(cell, None)] or [None]
     if terms and len(values) not in (1, terms):
         raise RowError(f"there are {terms} terms but {len(values)} {plural}")
     return values if len(values) == terms else values[:1] * terms
@@ -138,3 +137,24 @@ def longest_first(example: Example, reading: Reading) -> Example:
         reading.count("terms marked at each of several occurrences", len({mark.start for mark in free}) > 1)
         kept += free or by_term[term]
     return example._replace(marks=kept)
+
+
+def read_setfit(entries: Sequence[Entry], reading: Reading, span_column: str, ordinal_column: str) -> list[Example]:
+    """Read `text, span, label, ordinal`: one row for each term, and which occurrence of it is meant."""
+    rows = [row for _, row in entries]
+    label_column = find_column(column_names(rows), "label") or ""
+
+    def marks_of(text: str, row: Fields) -> list[Mark]:
+        if is_missing_cell(row.get(span_column)):
+            return []
+        term, ordinal = str(row[span_column]), as_offset(row.get(ordinal_column))
+        # As SetFit counts: from zero, and inside words too.
+        start = -1
+        for _ in range(ordinal + 1):
+            if (start := text.find(term, start + 1)) < 0:
+                break
+        if start < 0:
+            raise RowError(f"the text has no occurrence {ordinal} (counting from 0) of {shown(term)}")
+        return [Mark(start, start + len(term), copy=term, polarity=optional_text(row.get(label_column)))]
+
+    return merge_by_text(entries, find_text_column(rows, reading, besides=span_column), marks_of, reading)

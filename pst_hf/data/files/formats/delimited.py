@@ -8,8 +8,7 @@ from itertools import islice, pairwise, takewhile
 from typing import NamedTuple
 
 from pst_hf.data.files.columns import is_text_name
-from pst_hf.data.files.formulas import CSV_COLUMNS, unguard
-from pst_hf.data.files.grid import (
+from pst_hf.data.files.formats.grid import (
     HEADER_SEARCH_ROWS,
     are_names,
     entries_under_header,
@@ -17,6 +16,7 @@ from pst_hf.data.files.grid import (
     find_header,
     names_numbers,
 )
+from pst_hf.data.files.own_tables import CSV_COLUMNS, unguard
 from pst_hf.data.files.source import Source
 from pst_hf.data.files.table import MAX_ROW_CHARACTERS, TOO_LARGE, Entry, Reading, Table, shown
 
