@@ -5,8 +5,8 @@ import pytest
 from datasets import ClassLabel, Dataset, DatasetDict, Features, List, Value
 
 from pst_hf.data.files.formats.arrow import load_split
-from pst_hf.data.labels.labelled import labelled_from_dataset, read_labelled
-from pst_hf.data.reviews.raw import rows_from_dataset
+from pst_hf.data.labels.labelled import read_labelled
+from pst_hf.data.reviews.raw import read_rows
 from pst_hf.errors import DataError, PSTError
 
 TOKENS = [["Dim", "rear", "light"], [], ["Oh"]]
@@ -29,7 +29,7 @@ def offline(monkeypatch, tmp_path):
 def test_class_labels_are_named_in_memory_in_a_folder_and_in_parquet(tagged, terms, tmp_path):
     tagged.save_to_disk(tmp_path / "saved")
     tagged.to_parquet(tmp_path / "tags.parquet")
-    in_memory = labelled_from_dataset(tagged.with_format("numpy"), "tags")
+    in_memory = read_labelled(tagged.with_format("numpy"), name="tags")
     for labelled in (in_memory, read_labelled(tmp_path / "saved"), read_labelled(tmp_path / "tags.parquet")):
         assert terms(labelled) == [["rear light"], []]
         assert "empty rows skipped: 1" in labelled.describe()
@@ -45,23 +45,23 @@ def test_string_tags_work_and_bare_numbers_are_explained(read, terms):
 
 def test_setfit_ordinals_count_occurrences_inside_words_too(terms):
     rows = {"text": ["Nice ice, bad ice"] * 2, "span": ["ice"] * 2, "label": ["negative", "positive"]}
-    labelled = labelled_from_dataset(Dataset.from_dict({**rows, "ordinal": [2, 1]}), "setfit")
+    labelled = read_labelled(Dataset.from_dict({**rows, "ordinal": [2, 1]}), name="setfit")
     assert terms(labelled, "start") == [[5, 14]]
     assert terms(labelled, "polarity") == [["positive", "negative"]]
     with pytest.raises(DataError, match="row 2: the text has no occurrence 3"):
-        labelled_from_dataset(Dataset.from_dict({**rows, "ordinal": [2, 3]}), "setfit")
+        read_labelled(Dataset.from_dict({**rows, "ordinal": [2, 3]}), name="setfit")
 
 
 def test_records_survive_a_data_set_and_missing_polarities_stay_absent():
     tea = {"start": 0, "end": 3, "text": "tea", "label": "ASPECT"}
     records = [{"text": "Oh", "terms": []}, {"text": "tea", "terms": [tea]}]
-    assert labelled_from_dataset(Dataset.from_list(records), "x").records == records
+    assert read_labelled(Dataset.from_list(records), name="x").records == records
     records.append({"text": "tea", "terms": [{**tea, "polarity": "neutral"}]})
-    assert labelled_from_dataset(Dataset.from_list(records), "x").records == records
+    assert read_labelled(Dataset.from_list(records), name="x").records == records
 
 
 def test_the_tokens_of_a_data_set_are_raw_text_too(tagged):
-    assert [row.text for row in rows_from_dataset(tagged, "tags")] == ["Dim rear light", "", "Oh"]
+    assert [row.text for row in read_rows(tagged, name="tags")] == ["Dim rear light", "", "Oh"]
 
 
 def test_splits_are_found_or_named(tagged, tmp_path):

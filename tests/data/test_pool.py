@@ -4,8 +4,8 @@ import socket
 import nltk
 import pytest
 
+from pst_hf.data import pool
 from pst_hf.data.pool import build_pool, sentence_key
-from pst_hf.data.reviews import pool
 from pst_hf.text import language
 from pst_hf.text.language import load_pos_tagger, load_sentence_splitter
 
