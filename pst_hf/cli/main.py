@@ -12,6 +12,7 @@ from importlib import import_module
 from pst_hf import __version__
 from pst_hf.cli.tuning import limit_kernel_caches, limit_spinning
 from pst_hf.errors import PSTError
+from pst_hf.utils.telemetry import opt_out_of_hub_telemetry
 
 # Each is a module of this package with `add_arguments(parser)` and `run(args)`, imported only when chosen.
 COMMANDS = {
@@ -33,6 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     name = _choose_command(arguments[:1])
     _set_up_output()
+    opt_out_of_hub_telemetry()
     limit_kernel_caches()
     limit_spinning()
     command = import_module(f"pst_hf.cli.{name}")

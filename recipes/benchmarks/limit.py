@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
 from transformers import AutoConfig
 
 from pst_hf.utils.distributed import usable_cores
+from pst_hf.utils.telemetry import import_onnxruntime
 
 ROWS = 1024  # the tokens in one of our forward passes
 
@@ -73,6 +73,7 @@ def _onnx(x: np.ndarray, weight: np.ndarray) -> Callable[[], Any]:
     )
     graph = onnx.helper.make_graph(nodes, "product", inputs, outputs, constants)
     model = onnx.helper.make_model_gen_version(graph, opset_imports=[onnx.helper.make_opsetid("", 18)])
+    onnxruntime = import_onnxruntime()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = usable_cores()
     return partial(onnxruntime.InferenceSession(model.SerializeToString(), options).run, None, {"x": x})

@@ -19,6 +19,7 @@ from pst_hf.inference.onnx.files import GRAPHS, WEIGHTS, has_mark, weights_mark
 from pst_hf.inference.windows import WindowTokenizer
 from pst_hf.utils import distributed
 from pst_hf.utils.files import read_json
+from pst_hf.utils.telemetry import import_onnxruntime
 
 logger = logging.getLogger(__name__)
 
@@ -31,8 +32,7 @@ class OnnxBackend:
     batch_tokens = 256
 
     def __init__(self, graph: Path, num_threads: int | None = None) -> None:
-        import onnxruntime
-
+        onnxruntime = import_onnxruntime()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 3

@@ -27,6 +27,7 @@ from pst_hf.models.bilstm import BiLSTMForTokenClassification
 from pst_hf.models.loading import load_tokenizer, load_trained
 from pst_hf.run.folder import RunFolder, data_file
 from pst_hf.utils.files import digest, read_json_lines, replacing
+from pst_hf.utils.telemetry import import_onnxruntime
 
 MAX_FLOAT_DIFFERENCE = 2e-3
 MIN_INT8_AGREEMENT = 0.97
@@ -131,6 +132,7 @@ def _write_graphs(
 
     from pst_hf.inference.onnx.int8 import quantize
 
+    import_onnxruntime()  # before torch's exporter can import it with telemetry on
     try:
         with _quiet():
             graph = _trace(model)

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import helper, numpy_helper
 
 from pst_hf.inference.backends import Inputs
+from pst_hf.utils.telemetry import import_onnxruntime
 
 # A few channels of an encoder are far larger than the rest, and would leave those few of the 256 levels. So each is
 # divided by this power of its range, and its weights are multiplied by the same (SmoothQuant; Xiao et al., 2023).
@@ -52,6 +52,7 @@ def quantize(model: onnx.ModelProto, examples: Iterable[Inputs]) -> None:
 
 def _ranges(model: onnx.ModelProto, names: list[str], examples: Iterable[Inputs]) -> dict[str, np.ndarray]:
     """Return for each of these activations the lowest and the highest value of every channel, with 0 between them."""
+    onnxruntime = import_onnxruntime()
     outputs, options = len(model.graph.output), onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     model.graph.output.extend(map(helper.make_empty_tensor_value_info, names))
