@@ -36,9 +36,14 @@ def _first_fit(order: Sequence[int], lengths: Sequence[int], width: int) -> list
     return rows
 
 
-def packed_inputs(config: PretrainedConfig, rows: Sequence[Sequence[int]]) -> dict[str, Any]:
-    """Build `position_ids` and `attention_mask` for rows of sentences of these lengths, padded on the right."""
-    width = max(sum(row) for row in rows)
+def rounded_up(size: int) -> int:
+    """Round up to the next of 1, 2, 3, 4, 6, 8, 12, 16, 24 and so on."""
+    step = 1 << max(0, size.bit_length() - 2)
+    return -(-size // step) * step
+
+
+def packed_inputs(config: PretrainedConfig, rows: Sequence[Sequence[int]], width: int) -> dict[str, Any]:
+    """Build `position_ids` and `attention_mask` for rows of sentences of these lengths, padded to `width`."""
     sentences = torch.full((len(rows), width), -1)
     positions = torch.zeros((len(rows), width), dtype=torch.long)
     for index, row in enumerate(rows):

@@ -71,7 +71,9 @@ class PackedTrainer(Trainer):
         self.model.__dict__.pop("_weight_conversions", None)
         self.window_tokenizer = window_tokenizer(self.processing_class, self.model.config)
         self.encoder = self.window_tokenizer  # the name that subclasses written for 0.2.0 use
-        self.data_collator = PackingCollator(self.model.config, self.window_tokenizer.pad_id)
+        self.data_collator = PackingCollator(
+            self.model.config, self.window_tokenizer.pad_id, rounds_shapes=self.args.device.type == "mps"
+        )
         self.total_batch_size = total_batch_size or self.args.per_device_train_batch_size * self.args.world_size
         self.head_learning_rate = self.args.learning_rate if head_learning_rate is None else head_learning_rate
         self.micro_batch_tokens = micro_batch_tokens or (1024 if self.args.device.type == "cpu" else 16384)

@@ -8,7 +8,7 @@ import torch
 from transformers import PretrainedConfig
 
 from pst_hf.inference.backends import batches_by_length
-from pst_hf.models.packing import PACKABLE, pack, packed_inputs
+from pst_hf.models.packing import PACKABLE, pack, packed_inputs, rounded_up
 
 # With a worker's share smaller than this, its core would idle for longer than dividing each operator costs.
 LEAST_SHARE_OF_LARGEST = 0.7
@@ -29,6 +29,8 @@ class PackingCollator:
 
     config: PretrainedConfig
     pad_id: int
+    # For Apple's MPS, which compiles a graph for every tensor shape and keeps them all.
+    rounds_shapes: bool = False
 
     @property
     def packs(self) -> bool:
@@ -53,11 +55,17 @@ class PackingCollator:
     def __call__(self, examples: Sequence[Any]) -> dict[str, Any]:
         lengths = [len(example["input_ids"]) for example in examples]
         rows = pack(lengths) if self.packs else [[index] for index in range(len(examples))]
+        width = max(sum(lengths[index] for index in row) for row in rows)
+        if self.rounds_shapes:
+            # Added rows repeat the shortest example with weight 0, since a row of only padding has no attention.
+            shortest = examples[lengths.index(min(lengths))]
+            rows += [[len(examples)]] * (rounded_up(len(rows)) - len(rows))
+            examples = [*examples, {**shortest, "weights": [0.0] * min(lengths)}]
+            lengths, width = [*lengths, min(lengths)], rounded_up(width)
         row_lengths = [[lengths[index] for index in row] for row in rows]
-        used = torch.tensor([sum(row) for row in row_lengths])
-        real = torch.arange(int(used.max())) < used[:, None]
+        real = torch.arange(width) < torch.tensor([sum(row) for row in row_lengths])[:, None]
         batch: dict[str, Any] = (
-            packed_inputs(self.config, row_lengths) if self.packs else {"attention_mask": real.long()}
+            packed_inputs(self.config, row_lengths, width) if self.packs else {"attention_mask": real.long()}
         )
         for name in examples[0]:
             values = torch.tensor([value for row in rows for index in row for value in examples[index][name]])

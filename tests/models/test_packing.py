@@ -1,3 +1,5 @@
+import random
+
 import pytest
 import torch
 from hypothesis import given
@@ -55,3 +57,20 @@ def test_micro_batches_hold_every_example_once(lengths, max_tokens, model_type):
     examples = [{"input_ids": [index] * length} for index, length in enumerate(lengths)]
     groups = PackingCollator(AutoConfig.for_model(model_type), 0).micro_batches(examples, max_tokens)
     assert sorted(example["input_ids"][0] for group in groups for example in group) == list(range(len(lengths)))
+
+
+@pytest.mark.parametrize("model_type", ["bert", "mpnet"])
+def test_rounding_for_mps_leaves_few_shapes_and_the_same_loss(model_type):
+    model, rng, shapes = random_model(model_type, "eager"), random.Random(0), {False: set(), True: set()}
+    for number in range(200):
+        sentences = [rng.choices(range(2, 50), k=rng.randint(3, 60)) for _ in range(rng.randint(8, 24))]
+        examples = [{"input_ids": ids, "weights": [1.0] * len(ids)} for ids in sentences]
+        losses = []
+        for rounds_shapes, seen in shapes.items():
+            batch = PackingCollator(model.config, 1, rounds_shapes)(examples)
+            weights = batch.pop("weights")
+            seen.add(weights.shape)
+            if number < 5:
+                losses.append((model(**batch).logits.square().sum(dim=-1) * weights).sum().item())
+        assert losses[:1] == pytest.approx(losses[1:], rel=1e-4)
+    assert len(shapes[True]) <= 20 < 100 < len(shapes[False])
