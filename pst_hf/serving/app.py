@@ -5,18 +5,19 @@ import hmac
 import json
 import logging
 import traceback
-from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
-from contextlib import asynccontextmanager, closing
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, closing, contextmanager
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect
 
 from pst_hf.inference.extractor import Extractor
 from pst_hf.serving.batching import Batcher
-from pst_hf.serving.limits import SMALL_BODY_BYTES, Admission, Limits, QueueFullError
-from pst_hf.serving.payloads import PayloadError, Question, extract_question, hub_question
+from pst_hf.serving.payloads import Payload, PayloadError, extract_payload, hub_payload
+from pst_hf.serving.server import SMALL_BODY_BYTES, Limits
 from pst_hf.text.spans import Term
 
 logger = logging.getLogger(__name__)
@@ -24,9 +25,37 @@ logger = logging.getLogger(__name__)
 CLIENT_CLOSED_REQUEST = 499
 
 
-def build_app(extractor: Extractor, limits: Limits, token: str | None = None) -> FastAPI:
-    """Build the application. With a `token`, every route but `/health` asks for it."""
-    batcher, admission = Batcher(extractor), Admission(limits)
+class _Quota:
+    """An amount that the requests in progress share. A request that would exceed it gets status 503."""
+
+    def __init__(self, size: int, refusal: str) -> None:
+        self._free, self._refusal = size, refusal
+
+    @contextmanager
+    def share(self, amount: int = 0) -> Iterator[Callable[[int], None]]:
+        """Hold `amount` for the length of a block, and yield a function that changes how much is held."""
+        held = 0
+
+        def hold(total: int) -> None:
+            nonlocal held
+            if total - held > self._free:
+                raise HTTPException(503, f"{self._refusal}. Try again shortly", {"Retry-After": "1"})
+            self._free, held = self._free + held - total, total
+
+        hold(amount)
+        try:
+            yield hold
+        finally:
+            hold(0)
+
+
+def build_app(extractor: Extractor, limits: Limits, token: str | None = None, origins: Sequence[str] = ()) -> FastAPI:
+    """Build the application. Every route but `/health` asks for the `token`, and pages at `origins` may call it."""
+    batcher = Batcher(extractor)
+    requests = _Quota(limits.max_concurrent_requests, "the queue is full")
+    # Small requests count against neither of these, so large ones cannot crowd them out.
+    large_bytes = _Quota(limits.max_large_bytes, "the queue for large requests is full")
+    arriving_bytes = _Quota(limits.max_transit_bytes, "too many large requests are arriving at once")
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -36,22 +65,27 @@ def build_app(extractor: Extractor, limits: Limits, token: str | None = None) ->
 
     # FastAPI's pages of documentation would load scripts from elsewhere.
     app = FastAPI(lifespan=lifespan, openapi_url=None)
+    if origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["*"],
+            expose_headers=["Retry-After"],
+        )
 
-    async def respond(request: Request, read_question: Callable[[Any], Question]) -> Response:
+    async def respond(request: Request, read_payload: Callable[[Any], Payload]) -> Response:
         if token:
             _check_token(request, token)
         try:
-            body = await _read_body(request, limits)
-            with admission.admit(len(body)):
-                question = read_question(_parse(body))
-                if len(body) <= SMALL_BODY_BYTES:
-                    return _json(question.answer(await batcher.find_terms(question.texts)))
-                found = await _while_connected(request, batcher.find_terms(question.texts, is_large=True))
-                return _json(question.answer(found))
+            body = await _read_body(request, limits, arriving_bytes)
+            is_large = len(body) > SMALL_BODY_BYTES
+            with requests.share(1), large_bytes.share(len(body) if is_large else 0):
+                payload = read_payload(_parse(body))
+                work = batcher.find_terms(payload.texts, is_large)
+                return _json(payload.answer(await (_while_connected(request, work) if is_large else work)))
         except PayloadError as error:
             raise HTTPException(422, str(error)) from None
-        except QueueFullError as error:
-            raise HTTPException(503, f"{error}. Try again shortly", {"Retry-After": "1"}) from None
         except ClientDisconnect:
             return Response(status_code=CLIENT_CLOSED_REQUEST)
         except HTTPException:
@@ -64,18 +98,18 @@ def build_app(extractor: Extractor, limits: Limits, token: str | None = None) ->
 
     @app.post("/")
     async def classify_tokens(request: Request) -> Response:
-        return await respond(request, hub_question)
+        return await respond(request, hub_payload)
 
     @app.post("/extract")
     async def extract(request: Request) -> Response:
-        return await respond(request, extract_question)
+        return await respond(request, extract_payload)
 
     @app.get("/health")
     async def health() -> Response:
         return _json({"status": "ok"})
 
     @app.exception_handler(HTTPException)
-    async def in_the_hubs_form(_: Request, error: HTTPException) -> Response:
+    async def error_as_json(_: Request, error: HTTPException) -> Response:
         routes = ". The routes are POST /, POST /extract and GET /health" if error.status_code in (404, 405) else ""
         return _json({"error": f"{error.detail}{routes}"}, error.status_code, error.headers)
 
@@ -89,7 +123,7 @@ def _check_token(request: Request, token: str) -> None:
         raise HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})
 
 
-async def _read_body(request: Request, limits: Limits) -> bytearray:
+async def _read_body(request: Request, limits: Limits, arriving_bytes: _Quota) -> bytearray:
     """Read the body, and give up as soon as it is known to be too large or too slow."""
 
     def check_size(size: int) -> None:
@@ -99,12 +133,14 @@ async def _read_body(request: Request, limits: Limits) -> bytearray:
     check_size(int(request.headers.get("content-length", 0)))
     body = bytearray()
     try:
-        async with asyncio.timeout(limits.upload_seconds):
-            async for chunk in request.stream():
-                body += chunk
-                check_size(len(body))
+        with arriving_bytes.share() as hold:
+            async with asyncio.timeout(limits.transfer_seconds):
+                async for chunk in request.stream():
+                    body += chunk
+                    check_size(len(body))
+                    hold(len(body) if len(body) > SMALL_BODY_BYTES else 0)
     except TimeoutError:
-        cause = f"the body did not arrive within {limits.upload_seconds:g} seconds"
+        cause = f"the body did not arrive within {limits.transfer_seconds:g} seconds"
         raise HTTPException(408, cause, {"Connection": "close"}) from None
     return body
 
@@ -119,7 +155,7 @@ def _parse(body: bytearray) -> Any:
 
 
 async def _while_connected(request: Request, work: Coroutine[Any, Any, list[list[Term]]]) -> list[list[Term]]:
-    """Do the work, or drop it when its client leaves. Once the body is read, that is the only message left to come."""
+    """Await the work, or cancel it if the client disconnects: the only ASGI message that can follow the body."""
     working, leaving = asyncio.create_task(work), asyncio.ensure_future(request.receive())
     try:
         await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
@@ -132,5 +168,5 @@ async def _while_connected(request: Request, work: Coroutine[Any, Any, list[list
 
 
 def _json(content: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    # In ASCII, unlike FastAPI's own JSON, which cannot encode half an emoji.
+    # FastAPI's own JSON is UTF-8, which cannot encode the lone surrogate of a review cut inside an emoji.
     return Response(json.dumps(content), status, headers, "application/json")

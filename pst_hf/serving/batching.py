@@ -1,4 +1,4 @@
-"""Sharing one model among the requests in hand."""
+"""Dynamic batching: sharing one model among concurrent requests."""
 
 import asyncio
 from collections import OrderedDict, deque
@@ -34,8 +34,8 @@ class Batcher:
     """Runs the texts of many requests through one extractor, from one event loop.
 
     Requests take turns, a batch at a time, so a long text delays a short one by one batch and not by its whole length.
-    Whichever other sequences are of like length share that batch. Nothing waits for company: batches grow only while
-    the model is busy.
+    Other requests' sequences of similar length share that batch. No request waits for a batch to fill: batches grow
+    only while the model is busy.
     """
 
     def __init__(self, extractor: Extractor) -> None:
@@ -43,7 +43,7 @@ class Batcher:
         self._turns: deque[_Job] = deque()
         self._running: set[asyncio.Task[None]] = set()
         self._model_threads = ThreadPoolExecutor(extractor.backend.parallel_batches, "pst-hf-model")
-        # More would take the interpreter's lock from the loop, and with one a huge text would delay a long one.
+        # Two threads: more would starve the event loop of the GIL, and with one a huge text would block the others.
         self._large_request_threads = ThreadPoolExecutor(2, "pst-hf-large")
 
     async def find_terms(self, texts: Sequence[str], is_large: bool = False) -> list[list[Term]]:
@@ -83,7 +83,7 @@ class Batcher:
             sequences = [sequence for _, _, sequence in batch]
             try:
                 found = await loop.run_in_executor(self._model_threads, self._extractor.window_logits, sequences)
-            except Exception as error:  # It reaches the batch's requests, and the worker goes on for the others.
+            except Exception as error:  # Only this batch's requests fail, and the worker goes on.
                 for job, _, _ in batch:
                     if not job.done.done():
                         job.done.set_exception(error)
@@ -95,7 +95,7 @@ class Batcher:
 
     def _next_batch(self) -> list[tuple[_Job, int, list[int]]]:
         """Take the batch that holds the next sequence of the request whose turn it is."""
-        # A request that has failed, or whose client has gone, is done with sequences still waiting.
+        # Drop the waiting sequences of requests that have failed or been cancelled.
         self._turns = deque(job for job in self._turns if job.waiting and not job.done.done())
         if not self._turns:
             return []

@@ -1,20 +1,14 @@
-"""Serving the demo, so that nothing but this machine can reach it and nobody is told about it."""
+"""Launching the demo on loopback, with Gradio's sharing and analytics off."""
 
-import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 
 from pst_hf.errors import PSTError
 from pst_hf.inference.extractor import Extractor
 from pst_hf.serving.server import LOOPBACK
-
-
-def check_can_serve() -> None:
-    if not find_spec("gradio"):
-        raise PSTError("the demo needs Gradio. Install pst-hf with its extra `demo`.")
+from pst_hf.utils.telemetry import environment
 
 
 @contextmanager
@@ -23,7 +17,7 @@ def serving(extractor: Extractor, name: str, port: int | None = None, language: 
     with (
         tempfile.TemporaryDirectory(prefix="pst-hf-demo-") as scratch,
         # Gradio reads the first two at import as well as later, and would set the third for good.
-        _environment(GRADIO_ANALYTICS_ENABLED="False", GRADIO_TEMP_DIR=scratch, HF_HUB_DISABLE_TELEMETRY="True"),
+        environment(GRADIO_ANALYTICS_ENABLED="False", GRADIO_TEMP_DIR=scratch, HF_HUB_DISABLE_TELEMETRY="True"),
     ):
         import gradio as gr
 
@@ -31,7 +25,7 @@ def serving(extractor: Extractor, name: str, port: int | None = None, language: 
 
         page = build_page(extractor, name, language, Path(scratch))
         try:
-            # Each is spelled out, because an environment variable would otherwise decide it.
+            # Gradio would take any of these that is left out from an environment variable.
             _, address, _ = page.launch(
                 server_name=LOOPBACK,
                 server_port=port,
@@ -52,15 +46,3 @@ def serving(extractor: Extractor, name: str, port: int | None = None, language: 
             yield address
         finally:
             page.close(verbose=False)
-
-
-@contextmanager
-def _environment(**values: str) -> Iterator[None]:
-    previous = {name: os.environ[name] for name in values if name in os.environ}
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        for name in values:
-            os.environ.pop(name, None)
-        os.environ.update(previous)

@@ -1,6 +1,6 @@
 """The service's requests and answers, as plain JSON values.
 
-Pydantic does not parse them: it refuses half an emoji, which a cut review has, and its errors quote the text.
+Pydantic is not used: it refuses the lone surrogate of a review cut inside an emoji, and its errors quote the text.
 """
 
 import json
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from pst_hf.text.spans import Term
 from pst_hf.text.tags import term_class
 
-# The Hub's ways to join tokens into terms. Each gets the terms of `pst-hf extract`.
+# The Hub's aggregation strategies. All are accepted, and all give the terms of `pst-hf extract`.
 AGGREGATIONS = ("simple", "first", "average", "max")
 
 
@@ -18,24 +18,24 @@ class PayloadError(Exception):
     """A request whose JSON has the wrong shape. The message never quotes a text."""
 
 
-class Question(NamedTuple):
+class Payload(NamedTuple):
     """The texts of a request, and the function that makes its answer from their terms."""
 
     texts: list[str]
     answer: Callable[[list[list[Term]]], Any]
 
 
-def extract_question(payload: Any) -> Question:
+def extract_payload(payload: Any) -> Payload:
     """Read `{"texts": [...]}`, which is answered with the records that `pst-hf extract` writes."""
     texts = _texts(_field(payload, "texts", '["The battery life is short."]'), "texts")
 
     def answer(found: list[list[Term]]) -> Any:
         return {"records": [{"text": text, "terms": terms} for text, terms in zip(texts, found, strict=True)]}
 
-    return Question(texts, answer)
+    return Payload(texts, answer)
 
 
-def hub_question(payload: Any) -> Question:
+def hub_payload(payload: Any) -> Payload:
     """Read a request of the Hub's token-classification API, with one text or a list of them."""
     inputs = _field(payload, "inputs", '"The battery life is short."')
     if not isinstance(inputs, str | list):
@@ -46,7 +46,7 @@ def hub_question(payload: Any) -> Question:
         entities = [[_entity(term) for term in terms if term_class(term) not in ignored] for terms in found]
         return entities[0] if isinstance(inputs, str) else entities
 
-    return Question([inputs] if isinstance(inputs, str) else _texts(inputs, "inputs"), answer)
+    return Payload([inputs] if isinstance(inputs, str) else _texts(inputs, "inputs"), answer)
 
 
 def _field(payload: Any, name: str, example: str) -> Any:
@@ -65,7 +65,7 @@ def _texts(values: Any, name: str) -> list[str]:
 
 
 def _ignored_labels(parameters: Any) -> list[str]:
-    """Check the Hub's parameters, and return the one that has an effect. Texts are read whole without `stride`."""
+    """Check the Hub's parameters, and return `ignore_labels`, the only one that has an effect."""
     if not isinstance(parameters, dict):
         raise PayloadError("parameters must be an object")
     if unknown := parameters.keys() - {"aggregation_strategy", "ignore_labels", "stride"}:

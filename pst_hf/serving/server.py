@@ -1,27 +1,59 @@
-"""Where the service listens, and who may call it."""
+"""The service's settings: where it listens, who may call it, and its limits. This module needs no extra."""
 
 import ipaddress
 import os
+import re
 import socket
-from collections.abc import Callable
+from dataclasses import dataclass, fields
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
 from pst_hf.errors import PSTError
 
-if TYPE_CHECKING:
-    import uvicorn
-    from fastapi import FastAPI
-
 LOOPBACK = "127.0.0.1"
 TOKEN_VARIABLE = "PST_HF_SERVE_TOKEN"
-# Connections that the system holds until the server takes them. It is uvicorn's own default.
-BACKLOG = 2048
+# Connections that wait to be accepted. asyncio takes them all at once, so more could use up the process's open files.
+BACKLOG = 256
+# A larger body takes more than a few milliseconds to tokenize and decode.
+SMALL_BODY_BYTES = 4096
 
 
-def check_installed() -> None:
-    if missing := [name for name in ("fastapi", "uvicorn") if not find_spec(name)]:
-        raise PSTError(f"serving needs {' and '.join(missing)}. Install pst-hf with its extra `serve`.")
+@dataclass(frozen=True)
+class Limits:
+    max_body_bytes: int = 1_000_000
+    max_concurrent_requests: int = 256
+    max_connections: int = 512
+    idle_seconds: float = 5
+    transfer_seconds: float = 30
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            if (value := getattr(self, field.name)) <= 0:
+                raise PSTError(f"{field.name} must be above 0, not {value}.")
+
+    @property
+    def max_large_bytes(self) -> int:
+        """The total size of the large requests in progress. Their tokens take far more memory than their text."""
+        return 4 * self.max_body_bytes
+
+    @property
+    def max_transit_bytes(self) -> int:
+        """The total size of the bodies that are still arriving, and likewise of the answers not yet read."""
+        return 32 * self.max_body_bytes
+
+
+def require_extra(extra: str, *packages: str) -> None:
+    if missing := [name for name in packages if not find_spec(name)]:
+        raise PSTError(f"`pst-hf {extra}` needs {' and '.join(missing)}. Install pst-hf with its extra `{extra}`.")
+
+
+def browser_origin(address: str) -> str:
+    """Spell an origin as browsers do in their `Origin` header, since it is compared letter by letter."""
+    origin = address.strip().lower().removesuffix("/")
+    if origin != "*" and not re.fullmatch(r"[a-z][a-z0-9+.-]*://[a-z0-9_.:\[\]-]+", origin):
+        raise PSTError(
+            f"--allow_origin takes `*` or an origin with no path, like https://example.com, not {address!r}."
+        )
+    return origin.removesuffix({"http": ":80", "https": ":443"}.get(origin.partition(":")[0], ""))
 
 
 def token_for(host: str) -> str | None:
@@ -59,17 +91,3 @@ def listen(host: str, port: int) -> socket.socket:
 def address_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
-def build_server(app: "FastAPI", on_ready: Callable[[], object]) -> "uvicorn.Server":
-    """Build a server that calls `on_ready` once it answers. When stopped, it finishes the requests in hand."""
-    import uvicorn
-
-    class Server(uvicorn.Server):
-        async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-            await super().startup(sockets)
-            if self.started:
-                on_ready()
-
-    # The access log would hold query strings, where a caller may have put a review.
-    return Server(uvicorn.Config(app, lifespan="on", access_log=False, log_config=None, ws="none"))

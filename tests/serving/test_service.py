@@ -8,8 +8,9 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 
 import pytest
@@ -21,9 +22,9 @@ from pst_hf.cli.main import main
 from pst_hf.data import sample
 from pst_hf.serving.app import build_app
 from pst_hf.serving.batching import Batcher
-from pst_hf.serving.limits import SMALL_BODY_BYTES, Admission, Limits, QueueFullError
-from pst_hf.serving.payloads import hub_question
-from pst_hf.serving.server import LOOPBACK, TOKEN_VARIABLE, build_server, listen, token_for
+from pst_hf.serving.connections import build_server
+from pst_hf.serving.payloads import hub_payload
+from pst_hf.serving.server import LOOPBACK, TOKEN_VARIABLE, Limits, browser_origin, listen, token_for
 from pst_hf.utils.files import read_json_lines
 
 TEXTS = [row["text"] for row in read_json_lines(sample.TEST_FILE)]
@@ -68,10 +69,13 @@ def extractor(tiny_tagger):
 def serve(extractor):
     """Start the service in a thread, and return its port."""
 
-    def serve(token=None, **limits):
+    def serve(token=None, origins=(), **limits):
         listener, ready = stack.enter_context(listen(LOOPBACK, 0)), threading.Event()
-        server = build_server(build_app(extractor, Limits(**limits), token), ready.set)
-        (thread := threading.Thread(target=server.run, args=[[listener]])).start()
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)  # so that a small unread answer fills it
+        limits = Limits(**limits)
+        serve.server = server = build_server(build_app(extractor, limits, token, origins), limits, ready.set)
+        serve.thread = thread = threading.Thread(target=server.run, args=[[listener]])
+        thread.start()
         stack.callback(thread.join)
         stack.callback(setattr, server, "should_exit", True)
         stack.callback(extractor.backend.gate.set)
@@ -99,6 +103,38 @@ def call(*arguments, **options):
     return receive(send(*arguments, **options))
 
 
+def connect(port, sent=b""):
+    """Open a bare connection that reads nothing by itself."""
+    client = socket.socket()
+    client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    client.settimeout(PATIENCE)
+    client.connect((LOOPBACK, port))
+    client.sendall(sent)
+    return client
+
+
+def ask_for_a_large_answer(port, times=1):
+    """Return a connection on which an answer of 120 kB has begun to arrive."""
+    body = json.dumps({"texts": [""] * 4500}, separators=",:").encode()
+    client = connect(
+        port, b"POST /extract HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body) * times
+    )
+    assert client.recv(12) == b"HTTP/1.1 200"
+    return client
+
+
+def rest_of(client):
+    with client, client.makefile("rb") as stream:
+        return stream.read()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
 def records(texts, found):
     """What `/extract` should answer. Rounding can move the last digit of a score from one batch to another."""
     close = [[term | {"score": pytest.approx(term["score"], abs=2e-4)} for term in terms] for terms in found]
@@ -118,7 +154,7 @@ def test_the_hubs_client_gets_the_terms_of_extract(serve, extractor):
 
 def test_the_hubs_form_names_a_polarity_as_the_stock_pipeline_does():
     term = {"start": 0, "end": 3, "text": "Fan", "label": "ASPECT", "score": 0.9, "polarity": "negative"}
-    found = hub_question({"inputs": ["Fan", "Fan"]}).answer([[term], [term | {"label": "POWER"}]])
+    found = hub_payload({"inputs": ["Fan", "Fan"]}).answer([[term], [term | {"label": "POWER"}]])
     assert [entities[0]["entity_group"] for entities in found] == ["negative", "POWER|negative"]
 
 
@@ -185,7 +221,7 @@ def test_a_bad_request_is_told_why(serve, path, body, status, message):
 
 
 def test_a_body_that_never_arrives_is_given_up(serve):
-    assert call(serve(upload_seconds=0.05), b"{", **{"Content-Length": "10"})[0] == 408
+    assert call(serve(transfer_seconds=0.05), b"{", **{"Content-Length": "10"})[0] == 408
 
 
 def test_a_full_queue_refuses_at_once_and_recovers(serve, extractor):
@@ -200,15 +236,87 @@ def test_a_full_queue_refuses_at_once_and_recovers(serve, extractor):
     assert receive(first)[0] == call(port, {"texts": [SHORT]})[0] == 200
 
 
-def test_large_requests_leave_room_for_small_ones():
-    admission = Admission(Limits(max_body_bytes=10_000))
-    with ExitStack() as in_hand:
-        for size in [10_000] * 4 + [SMALL_BODY_BYTES]:
-            in_hand.enter_context(admission.admit(size))
-        with pytest.raises(QueueFullError, match="large requests"):
-            in_hand.enter_context(admission.admit(SMALL_BODY_BYTES + 1))
-    with admission.admit(10_000):
-        pass
+def test_large_requests_leave_room_for_small_ones(serve, extractor):
+    port, large = serve(max_body_bytes=5000), json.dumps({"texts": [SHORT]}).ljust(5000)
+    extractor.backend.hold()
+    waiting = [send(port, large) for _ in range(4)]
+    wait_until(lambda: "large requests" in call(port, '{"texts": []}'.ljust(5000))[1].get("error", ""))
+    assert call(port, {"texts": []})[0] == 200
+    extractor.backend.gate.set()
+    assert [receive(each)[0] for each in waiting] == [200] * 4
+    assert call(port, large)[0] == 200
+
+
+def test_bodies_that_are_still_arriving_are_bounded(serve):
+    port, large = serve(max_body_bytes=5000), b'{"texts": []}'.ljust(5000)
+    stalled = [send(port, large[:-1], **{"Content-Length": 5000}) for _ in range(32)]
+    wait_until(lambda: "arriving" in call(port, large)[1].get("error", ""))
+    assert call(port, {"texts": []})[0] == 200
+    for each in stalled:
+        each.close()
+    wait_until(lambda: call(port, large)[0] == 200)
+
+
+@pytest.mark.parametrize("sent", [b"", b"POST / HTTP/1.1\r\nHo", b"GET /health HTTP/1.1\r\nHost: x\r\n\r\nGET"])
+def test_a_connection_that_brings_no_request_is_closed(serve, sent):
+    assert rest_of(connect(serve(idle_seconds=0.5), sent)).endswith(b'"ok"}') == (b"health" in sent)
+
+
+def test_the_longest_idle_connection_gives_way_and_a_busy_one_never(serve, extractor):
+    port = serve(max_connections=2, idle_seconds=PATIENCE)
+    extractor.backend.hold()
+    busy = send(port, {"texts": [SHORT]})
+    assert extractor.backend.entered.wait(PATIENCE)
+    idle, also_busy = connect(port), send(port, {"texts": [SHORT]})
+    assert b"too many connections" in rest_of(idle)
+    wait_until(lambda: len(serve.server.server_state.tasks) == 2)
+    assert rest_of(connect(port)).startswith(b"HTTP/1.1 503")
+    extractor.backend.gate.set()
+    assert receive(busy)[0] == receive(also_busy)[0] == 200
+
+
+@pytest.mark.parametrize("times", [1, 2], ids=["one request", "pipelined"])
+def test_an_answer_that_is_not_read_is_given_up(serve, times):
+    with ask_for_a_large_answer(serve(transfer_seconds=1, idle_seconds=10 * PATIENCE), times):
+        wait_until(lambda: not serve.server.server_state.connections)
+
+
+def test_unread_answers_are_bounded_and_the_oldest_is_given_up(serve):
+    port = serve(max_body_bytes=14_000, transfer_seconds=PATIENCE)  # which leaves room for four or five
+    first, *others, last = (ask_for_a_large_answer(port) for _ in range(7))
+    serve.server.should_exit = True
+    assert [rest_of(each).endswith(b"]}]}") for each in (first, last)] == [False, True]
+    for each in others:
+        each.close()
+
+
+def test_the_server_stops_though_clients_neither_read_nor_send(serve):
+    port = serve(idle_seconds=1, transfer_seconds=10 * PATIENCE)
+    with closing(send(port, b"{", **{"Content-Length": 10})), ask_for_a_large_answer(port):
+        serve.server.should_exit = True  # as uvicorn's handler of SIGTERM does
+        serve.thread.join(PATIENCE)
+        assert not serve.thread.is_alive()
+
+
+def test_a_browser_may_read_answers_only_from_an_allowed_origin(serve):
+    def allowed(port, origin, method="POST", **headers):
+        with closing(send(port, {"texts": []}, method=method, Origin=origin, **headers)) as connection:
+            response = connection.getresponse()
+            return response.status, response.getheader("Access-Control-Allow-Origin") == origin
+
+    shop, port = "https://shop.example", serve(TOKEN, [browser_origin("HTTPS://Shop.example:443/")])
+    preflight = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization"}
+    assert (
+        allowed(port, shop, "OPTIONS", **preflight)
+        == allowed(port, shop, Authorization=f"Bearer {TOKEN}")
+        == (200, True)
+    )
+    assert allowed(port, shop) == (401, True)
+    assert allowed(port, "https://other.example", "OPTIONS", **preflight) == (400, False)
+    assert allowed(serve(), shop) == (200, False)
+    for address in ("shop.example", f"{shop}/reviews", "https://*.example"):
+        with pytest.raises(PSTError, match="no path"):
+            browser_origin(address)
 
 
 def test_a_long_text_is_dropped_when_its_client_leaves(serve, extractor):

@@ -1,0 +1,109 @@
+"""The uvicorn server, with the limits on connections that uvicorn lacks.
+
+Left alone, uvicorn keeps any number of connections, and waits for ever for a client that never sends a request or
+never reads its answer.
+"""
+
+import asyncio
+import json
+import socket
+from collections.abc import Callable
+from functools import partial
+from typing import Any, cast
+
+import uvicorn
+from fastapi import FastAPI
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from pst_hf.serving.server import BACKLOG, Limits
+
+_ERROR = json.dumps({"error": "the service has too many connections. Try again shortly"})
+_TOO_MANY_CONNECTIONS = (
+    "HTTP/1.1 503 Service Unavailable\r\nContent-Type: application/json\r\nRetry-After: 1\r\nConnection: close\r\n"
+    f"Content-Length: {len(_ERROR)}\r\n\r\n{_ERROR}"
+).encode()
+
+
+class _Connection(H11Protocol):
+    """A connection that is dropped when its client keeps the server waiting."""
+
+    def __init__(self, limits: Limits, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._limits = limits
+        self._stopping = False
+        self._timer = self.loop.call_later(limits.idle_seconds, self._time_out)
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        if len(self.connections) > self._limits.max_connections:
+            # The longest idle gives way, so idle clients cannot lock others out. If all are busy, that is this one.
+            idle = self._first_due(lambda each: not each._has_request() and not each._unsent_bytes())
+            idle.transport.write(_TOO_MANY_CONNECTIONS)
+            idle._drop()
+
+    def on_response_complete(self) -> None:
+        if not self.flow.write_paused:
+            self._wait(self._limits.idle_seconds)
+        super().on_response_complete()
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._wait(self._limits.idle_seconds if self._stopping else self._limits.transfer_seconds)
+        while sum(each._unsent_bytes() for each in self._all() if each is not self) > self._limits.max_transit_bytes:
+            self._first_due(lambda each: each is not self and each._unsent_bytes() > 0)._drop()
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        self._wait(self._limits.idle_seconds)
+
+    def shutdown(self) -> None:
+        self._stopping = True
+        self._wait(self._limits.idle_seconds)
+        super().shutdown()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._timer.cancel()
+        super().connection_lost(exc)
+
+    def _wait(self, seconds: float) -> None:
+        self._timer.cancel()
+        self._timer = self.loop.call_later(seconds, self._time_out)
+
+    def _time_out(self) -> None:
+        # While the server runs, the application times an upload itself, and answers a late one with 408.
+        if not self._has_request() or self._unsent_bytes() or (self._stopping and self.cycle.more_body):
+            self._drop()
+
+    def _drop(self) -> None:
+        self.connections.discard(self)
+        self.transport.abort()  # `close` would wait for the client to read
+
+    def _has_request(self) -> bool:
+        return self.cycle is not None and not self.cycle.response_complete
+
+    def _unsent_bytes(self) -> int:
+        return self.transport.get_write_buffer_size()
+
+    def _all(self) -> set["_Connection"]:
+        return cast("set[_Connection]", self.connections)
+
+    def _first_due(self, condition: Callable[["_Connection"], bool]) -> "_Connection":
+        return min(filter(condition, self._all()), key=lambda each: each._timer.when())
+
+
+def build_server(app: FastAPI, limits: Limits, on_ready: Callable[[], object]) -> uvicorn.Server:
+    """Build a server that calls `on_ready` once it answers. When stopped, it finishes the requests in progress."""
+
+    class Server(uvicorn.Server):
+        async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+            await super().startup(sockets)
+            if self.started:
+                on_ready()
+
+    protocol = cast("type[asyncio.Protocol]", partial(_Connection, limits))
+    # The access log would hold query strings, where a caller may have put a review.
+    return Server(
+        uvicorn.Config(
+            app, http=protocol, ws="none", lifespan="on", backlog=BACKLOG, access_log=False, log_config=None
+        )
+    )
