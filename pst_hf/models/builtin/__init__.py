@@ -64,6 +64,7 @@ def load(name: str) -> tuple["PreTrainedModel", "PreTrainedTokenizerBase"]:
 def assemble(shipped: Path) -> tuple["PreTrainedModel", "PreTrainedTokenizerBase"]:
     """Apply a file of shipped weights to its encoder."""
     from safetensors.torch import load_file
+    from tokenizers import Tokenizer
     from transformers import AutoConfig, PreTrainedTokenizerFast
     from transformers.models.auto.modeling_auto import MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING
 
@@ -74,12 +75,13 @@ def assemble(shipped: Path) -> tuple["PreTrainedModel", "PreTrainedTokenizerBase
     model_class = MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING[type(config)]
     with _encoder_file(facts, "model.safetensors") as file:
         weights = _apply(load_file(shipped), load_file(file), f"{model_class.base_model_prefix}.")
-    with _encoder_file(facts, "tokenizer.json") as file, quiet_transformers():
-        tokenizer = PreTrainedTokenizerFast(tokenizer_file=str(file), **facts["tokenizer"])
+    with _encoder_file(facts, "tokenizer.json") as file:
+        tokenizer = Tokenizer.from_file(str(file))
+    tokenizer.no_truncation()  # MiniLM's file has both built in, at 128
+    tokenizer.no_padding()
+    with quiet_transformers():
         model = model_class.from_pretrained(None, config=config, state_dict=weights)
-    tokenizer.backend_tokenizer.no_truncation()  # MiniLM's file has both built in, at 128
-    tokenizer.backend_tokenizer.no_padding()
-    return model, tokenizer
+        return model, PreTrainedTokenizerFast(tokenizer_object=tokenizer, **facts["tokenizer"])
 
 
 def export(name: str, folder: str | Path, overwrite: bool = False) -> None:
