@@ -1,13 +1,15 @@
-"""Every setting of a run, as the user gives it. `planning` fills in what is left open."""
+"""Every setting of a run, as the user gives it. `methods.planning` fills in those that are left open."""
 
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal
 
-from pst_hf.errors import PSTError
-from pst_hf.methods import METHODS, DistillSettings, Method, SelfTrainingSettings
-from pst_hf.settings import coerce, setting, unknown_name
+from pst_hf.errors import PSTError, unknown_name
 from pst_hf.utils.licenses import hub_license
+from pst_hf.utils.settings import coerce, setting
 
+PAPERS_GROUP = "the paper's methods"
+# The kinds of stage that every method may train.
+COMMON_STAGES = ("post_training", "starter", "polarity", "baseline", "finetune")
 STAGE_SETTINGS: dict[str, Any] = {
     "learning_rate": float,
     "head_learning_rate": float,
@@ -28,10 +30,57 @@ def _run(default: Any, help: str, group: str = "run") -> Any:
 
 
 @dataclass(kw_only=True)
-class PSTConfig(SelfTrainingSettings, DistillSettings):
+class MethodSettings:
+    """The settings that only some methods read. Each method lists its own in `reads`, and refuses the others."""
+
+    architecture: Literal["tagger", "reading_comprehension", "bilstm"] = setting(
+        "tagger", "training", "B/I/O tags on the encoder, starts and ends in answer to a question, or a BiLSTM tagger."
+    )
+    num_rounds: int | None = setting(None, "method", "Rounds of self-training. By default 4, or 1 for distill.")
+    teacher_model_name_or_path: list[str] = setting(
+        [], "method", "Encoders to train on your labels, to label the pool. RoBERTa or XLM-R if you name no encoder."
+    )
+    student_layers: int | None = setting(None, "method", "Deliver a faster model, with only this many layers.")
+    curriculum_order: Literal["easy_first", "random", "hard_first"] = setting(
+        "easy_first", PAPERS_GROUP, "The order in which the pool is offered."
+    )
+    subset_sizes: Literal["growing", "equal", "shrinking"] = setting(
+        "growing", PAPERS_GROUP, "How the size of a round's subset compares with the last one's."
+    )
+    subset_increment: int | None = setting(
+        None, PAPERS_GROUP, "The difference between two subsets, in sentences. By default, the size of the smallest."
+    )
+    tagger_retraining: Literal["pretrain_finetune", "joint", "pretrain_only"] = setting(
+        "pretrain_finetune",
+        PAPERS_GROUP,
+        "Train on the kept sentences, then the labelled ones; on both; or on the kept.",
+    )
+    negative_rules: list[Literal["E1", "E2", "E3", "E4"]] = setting(
+        ["E1", "E2", "E3", "E4"], PAPERS_GROUP, "Wrong left boundary, wrong right boundary, not an aspect, wrong type."
+    )
+    discriminator_question: str | None = setting(None, PAPERS_GROUP, "With {term} in it, and {label} for typed terms.")
+    discriminator_retraining: Literal["continue", "restart", "none"] = setting(
+        "continue",
+        PAPERS_GROUP,
+        "Go on from the last round with a sample of the data, start anew on all of it, or stop.",
+    )
+    discriminator_negatives: Literal["sample", "all"] = setting(
+        "sample", PAPERS_GROUP, "An epoch shows one freshly drawn negative for each term, or every one of them."
+    )
+    min_discriminator_accuracy: float = setting(
+        0.6,
+        PAPERS_GROUP,
+        "A discriminator with less on validation never filters. 0 turns the check off, as in the paper.",
+    )
+
+
+@dataclass(kw_only=True)
+class PSTConfig(MethodSettings):
     """The settings of a run. Each field is also a flag of `pst-hf train` and a key of its YAML file."""
 
-    train_file: list[str] = _data([], "Files of labelled sentences. Without any, the starter corpus stands in.")
+    train_file: list[str] = _data(
+        [], "Files of labelled sentences, if you have any. Sentences whose labels disagree are reported."
+    )
     validation_file: str | None = _data(None, "By default 150 training sentences or 15%, whichever is fewer.")
     test_file: str | None = _data(None, "Labelled data that is scored at the end and chooses nothing.")
     unlabeled_file: list[str] = _data([], "Files of raw reviews. With no data at all, the built-in sample is used.")
@@ -61,7 +110,7 @@ class PSTConfig(SelfTrainingSettings, DistillSettings):
     max_unlabeled_samples: int = setting(10_000, "data", "The size of the pool, in sentences.")
     data_seed: int | None = setting(None, "data", "Fixes the split and the samples. By default, seed.")
 
-    method: str = setting("auto", "method", f"One of {', '.join(METHODS)}; or auto, which is the best of them.")
+    method: str = setting("auto", "method", "distill, supervised, st, st_dis, pst or pst_dis. auto picks the best.")
     starter: bool | None = setting(
         None, "method", "Learn the built-in starter corpus first. By default for auto, in English, with few labels."
     )
@@ -78,7 +127,6 @@ class PSTConfig(SelfTrainingSettings, DistillSettings):
     train_on_validation: bool | None = setting(
         None, "method", "End by fine-tuning on the validation sentences too. By default if distill held them out."
     )
-    num_rounds: int | None = setting(None, "method", "Rounds of self-training. By default 4, or 1 for distill.")
     select: Literal["best", "last"] = setting("best", "method", "Deliver the best model on validation, or the last.")
     join_probability: float = setting(
         0.1, "method", "How often training sentences are joined, so that the model can read whole reviews."
@@ -88,9 +136,6 @@ class PSTConfig(SelfTrainingSettings, DistillSettings):
     )
 
     model_name_or_path: str | None = setting(None, "training", "The encoder: a Hub name or a folder.")
-    architecture: Literal["tagger", "reading_comprehension", "bilstm"] = setting(
-        "tagger", "training", "B/I/O tags on the encoder, starts and ends in answer to a question, or a BiLSTM tagger."
-    )
     reading_question: str = setting(READING_QUESTION, "training", "What reading_comprehension asks of a sentence.")
     word_vectors_file: str | None = setting(
         None, "training", "For bilstm, in GloVe's text format. Without it, they are learnt from scratch."
@@ -132,14 +177,19 @@ class PSTConfig(SelfTrainingSettings, DistillSettings):
     def __post_init__(self) -> None:
         for each in fields(self):
             setattr(self, each.name, coerce(each.name, getattr(self, each.name), each.type))
-        if self.method not in ("auto", *METHODS):
-            raise PSTError(f"method must be one of auto, {', '.join(METHODS)}, not {self.method!r}.")
-        SelfTrainingSettings.check(self)
         self.license = self.license and hub_license(self.license)
         self.stages = {name: _check_stage(name, settings) for name, settings in self.stages.items()}
-        for name in ("join_probability", "long_text_probability", "train_fraction"):
+        for name in ("join_probability", "long_text_probability", "train_fraction", "min_discriminator_accuracy"):
             if (getattr(self, name) or 0) > 1:
                 raise PSTError(f"{name} must be at most 1, not {getattr(self, name)}.")
+        if self.subset_increment and self.subset_sizes == "equal":
+            raise PSTError("equal subsets have no subset_increment. Leave one of the two settings out.")
+        if not self.negative_rules:
+            raise PSTError("negative_rules needs at least one rule.")
+        if self.discriminator_question is not None and "{term}" not in self.discriminator_question:
+            raise PSTError("discriminator_question needs {term} in it, where the term goes.")
+        if self.architecture != "reading_comprehension" and self.reading_question != READING_QUESTION:
+            raise PSTError("reading_question is for --architecture reading_comprehension.")
         if self.architecture != "bilstm" and self.word_vectors_file:
             raise PSTError("word_vectors_file is for --architecture bilstm. Other encoders have their own vectors.")
         if self.architecture == "bilstm" and (self.model_name_or_path or self.post_train):
@@ -162,24 +212,19 @@ class PSTConfig(SelfTrainingSettings, DistillSettings):
     @property
     def leaves_recipe_open(self) -> bool:
         """Whether the user has named no method, encoder or architecture, nor a setting of how one method learns."""
-        named = [self.model_name_or_path, self.post_train, self.architecture != "tagger", self.method != "auto"]
-        return not any(named) and set(self.method_settings()) <= {"student_layers"}
+        is_named = self.model_name_or_path or self.post_train or self.method != "auto"
+        return not is_named and set(self.method_settings()) <= {"student_layers", "num_rounds"}
 
     def method_settings(self) -> list[str]:
-        """Name the settings given that only some methods read."""
-        defaults, owned = type(self)(), {name for method in METHODS.values() for name in method.own_settings}
-        names = [each.name for each in fields(self) if each.name in owned]
-        given = [name for name in names if getattr(self, name) != getattr(defaults, name)]
-        return given + [f"stages.{kind}" for kind in self.stages if kind not in Method.stage_kinds]
+        """Name the settings that only some methods read, and that are not at their defaults."""
+        given = [name for name, default in vars(MethodSettings()).items() if getattr(self, name) != default]
+        return given + [f"stages.{kind}" for kind in self.stages if kind not in COMMON_STAGES]
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
 
 def _check_stage(name: str, settings: Any) -> dict[str, Any]:
-    known = {kind for method in METHODS.values() for kind in method.stage_kinds}
-    if name not in known:
-        raise unknown_name("stage", name, known)
     for key in coerce(f"stages.{name}", settings, dict[str, Any]):
         if key not in STAGE_SETTINGS:
             raise unknown_name(f"setting of the stage {name}:", key, STAGE_SETTINGS)

@@ -1,5 +1,8 @@
 """The errors that a user can put right."""
 
+import difflib
+from collections.abc import Iterable
+
 
 class PSTError(Exception):
     """A mistake in the user's files, settings or set-up. The command line prints it and exits with status 2."""
@@ -17,3 +20,8 @@ class DataError(PSTError):
     def __str__(self) -> str:
         place = f"{self.source}, {self.where}" if self.where else self.source
         return f"{place}: {self.cause}"
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> PSTError:
+    nearest = difflib.get_close_matches(str(name), list(known), n=1, cutoff=0.5)
+    return PSTError(f"unknown {kind} {name!r}." + (f" Did you mean {nearest[0]!r}?" if nearest else ""))

@@ -13,7 +13,8 @@ from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.data.pool import count_learnt
 from pst_hf.errors import DataError
 from pst_hf.inference.extractor import Extractor
-from pst_hf.run.folder import RunFolder
+from pst_hf.metrics.scores import Scores
+from pst_hf.run.results import trained_texts
 from pst_hf.text.spans import ASPECT, Record, Term
 
 if TYPE_CHECKING:
@@ -53,20 +54,20 @@ def evaluate(
 
 def evaluate_model(
     model: Extractor | str | Path, data: Data, options: ReadOptions = DEFAULT_OPTIONS, **loading: Any
-) -> dict[str, Any]:
+) -> Scores:
     """Score a model on labelled data. `loading` goes to `Extractor.from_pretrained`."""
     if isinstance(model, Extractor) and loading:
         raise TypeError(f"the model is loaded already, so it takes no {', '.join(loading)}")
     gold = _read(data, options)
     extractor = model if isinstance(model, Extractor) else Extractor.from_pretrained(model, **loading)
     predictions = extractor(record["text"] for record in gold)
-    learnt = RunFolder(extractor.name_or_path).trained_texts() if extractor.name_or_path else []
+    learnt = trained_texts(extractor.name_or_path) if extractor.name_or_path else []
     if count := count_learnt([record["text"] for record in gold], learnt):
         logger.warning(f"The model was trained on {count:,} of these {len(gold):,} texts, which flatters its score.")
     return _score(predictions, gold, options)
 
 
-def evaluate_predictions(path: str, file: str | Path, options: ReadOptions = DEFAULT_OPTIONS) -> dict[str, Any]:
+def evaluate_predictions(path: str, file: str | Path, options: ReadOptions = DEFAULT_OPTIONS) -> Scores:
     """Score the records in `path`, which must have the labelled file's texts in its order."""
     gold, predicted = _read(file, options), _read(path, DEFAULT_OPTIONS)
     for number, (ours, theirs) in enumerate(zip(gold, predicted, strict=False), start=1):
@@ -84,7 +85,7 @@ def _read(data: Data, options: ReadOptions) -> list[Record]:
     return labelled.records
 
 
-def _score(predictions: list[list[Term]], gold: list[Record], options: ReadOptions) -> dict[str, Any]:
+def _score(predictions: list[list[Term]], gold: list[Record], options: ReadOptions) -> Scores:
     from pst_hf.metrics.metric import score_records
 
     predictions = [_as_asked(terms, options) for terms in predictions]
@@ -95,10 +96,10 @@ def _score(predictions: list[list[Term]], gold: list[Record], options: ReadOptio
     return score_records(predictions, gold)
 
 
-def _score_table(scores: dict[str, Any]) -> "DataFrame":
+def _score_table(scores: Scores) -> "DataFrame":
     import pandas as pd
 
-    rows = [("terms", scores)]
+    rows: list[tuple[str, Any]] = [("terms", scores)]
     if set(scores["by_label"]) - {ASPECT}:
         rows += scores["by_label"].items()
     if sentiment := scores.get("sentiment"):

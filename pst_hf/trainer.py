@@ -14,30 +14,32 @@ from datasets import Dataset
 from pst_hf.config import PSTConfig
 from pst_hf.data.files.frames import Data, as_dataset, is_path
 from pst_hf.errors import PSTError
-from pst_hf.inference.onnx.export import check_can_export
+from pst_hf.inference.onnx.export import check_can_export, export, missing_packages
 from pst_hf.methods import METHODS
-from pst_hf.methods.run import CustomFunctions, History, Run
-from pst_hf.metrics.cautions import flattery
+from pst_hf.methods.planning import announce, plan_run
+from pst_hf.models.folder import REPORT, SPLITS, STAGES, TENSORBOARD, RunFolder
+from pst_hf.publish.card import refresh_card, write_card
 from pst_hf.publish.hub import check_can_push, finished_run, push
-from pst_hf.run import narration
+from pst_hf.publish.report import write_report
+from pst_hf.run.arguments import check_trainer_settings, training_arguments
+from pst_hf.run.bilstm import save_new_bilstm
 from pst_hf.run.data import RunData, load_run_data
-from pst_hf.run.delivery import add_graphs, deliver, refresh_documents, will_export
+from pst_hf.run.delivery import count_leaked, deliver, planned_files
 from pst_hf.run.encoders import Encoder
 from pst_hf.run.engine import Engine
 from pst_hf.run.failures import explained
-from pst_hf.run.folder import SPLITS, STAGES, TENSORBOARD, RunFolder
 from pst_hf.run.forecast import Forecast
-from pst_hf.run.new_bilstm import save_new_bilstm
 from pst_hf.run.plan import BILSTM, Plan
-from pst_hf.run.resolve import plan_run
-from pst_hf.run.resuming import identify, is_from_0_2, open_folder, stored_plan
+from pst_hf.run.results import Results
+from pst_hf.run.resuming import open_folder, stored_plan
+from pst_hf.run.run import CustomFunctions, Run
 from pst_hf.run.store import StageStore
-from pst_hf.run.tracking import Board
+from pst_hf.run.summary import summary
+from pst_hf.run.verdict import leak_warning
 from pst_hf.stages.curriculum import Difficulty
 from pst_hf.stages.negatives import NegativeRule
 from pst_hf.stages.pseudo_labels import Filter
 from pst_hf.text.language import load_pos_tagger
-from pst_hf.training.arguments import check_trainer_settings, training_arguments
 from pst_hf.utils import distributed
 from pst_hf.utils.host import as_guest
 
@@ -100,18 +102,18 @@ class ProgressiveSelfTrainer:
             if config.push_to_hub:
                 distributed.on_main(lambda: check_can_push(self._repo_id))
             distributed.on_main(lambda: stack.enter_context(folder.locked()))
-            data = distributed.on_main(lambda: load_run_data(config, self._datasets, is_from_0_2(folder, config)))
+            data = distributed.on_main(lambda: load_run_data(config, self._datasets))
             load = cache(partial(self._load_encoder, data, stack))
             plan = distributed.on_main(lambda: stored_plan(folder, config))
             if plan is None:
                 # Each process times itself, and all must follow one plan.
                 given = [name for name, digest in self._custom.digests.items() if digest]
                 plan = distributed.from_main(plan_run(config, data, load, given))
-            self._follow(plan, data.with_none_held_out() if plan.folds else data, load)
+            self._follow(plan, data, load)
             distributed.on_main(folder.remove_stages)
             if config.push_to_hub:
                 self.push_to_hub()
-            return distributed.on_main(folder.results)
+            return distributed.on_main(folder.stored_results)
 
     def push_to_hub(self, repo_id: str | None = None, *, private: bool | None = None, token: str | None = None) -> str:
         """Upload the finished model, its tokenizer, its card and its ONNX files. Returns the repository's address.
@@ -124,7 +126,7 @@ class ProgressiveSelfTrainer:
 
         def upload() -> str:
             folder = finished_run(self.output_dir)
-            refresh_documents(folder, self.config)
+            self._write_documents()
             is_private = self.config.hub_private_repo if private is None else private
             return push(folder, repo_id or self._repo_id, private=is_private, token=token)
 
@@ -133,7 +135,7 @@ class ProgressiveSelfTrainer:
 
     def summary(self) -> str:
         """Return the finished run's table by round, its verdict, and the lines that load the model."""
-        return narration.summary(self._folder.results(), self.output_dir)
+        return summary(Results.read(self._folder), self.output_dir)
 
     @property
     def _repo_id(self) -> str:
@@ -149,34 +151,46 @@ class ProgressiveSelfTrainer:
 
     def _follow(self, plan: Plan, data: RunData, load: Callable[[str], Encoder]) -> None:
         """Open the folder, run the plan's method in it, and deliver the model."""
-        config, folder = self.config, self._folder
-        # A finished run has no more use for its teachers, and they may be gone.
+        config, folder, method = self.config, self._folder, METHODS[plan.method](plan)
+        # A finished run needs no teachers, and they may have been deleted since.
         is_over = distributed.from_main(folder.finished) and not config.overwrite_output_dir
         encoder, teachers = load(plan.encoder), [] if is_over else [load(name) for name in plan.teachers]
-        training_arguments(config, plan, "check", self.output_dir, learning_rate=1)  # refused now, if at all
-        pos_tagger = load_pos_tagger(data.language or "und") if METHODS[plan.method].has_discriminator else None
+        training_arguments(config, plan, "check", self.output_dir, plan.stages["baseline"])  # refused now, if at all
+        pos_tagger = load_pos_tagger(data.language or "und") if method.has_discriminator else None
         if len(set(distributed.gather(pos_tagger is None))) > 1:
             raise PSTError("NLTK's data is on some machines and not on others. Set NLTK_DATA alike on all.")
-        identity = identify(config, plan, data, [encoder, *teachers], self._custom, pos_tagger is not None)
-        plan = distributed.on_main(lambda: open_folder(folder, config, data, identity))
+        store = StageStore(Path(config.stage_cache_dir or self.output_dir / STAGES), bool(config.stage_cache_dir))
+        run = Run(Engine(config, plan, store), data.for_folds(plan.folds), encoder, teachers, self._custom, pos_tagger)
+        distributed.on_main(lambda: open_folder(folder, run, planned_files(run, method.has_discriminator)))
         if not all(distributed.gather(folder.started)):
             raise PSTError(f"some processes do not see {self.output_dir}. It must be on storage that all share.")
         if distributed.from_main(folder.finished):
             logger.info(f"The run in {self.output_dir} is finished already, so there is nothing to do.")
-            distributed.on_main(lambda: refresh_documents(folder, config))
+            distributed.on_main(self._write_documents)
             return
-        method = METHODS[plan.method](plan)
-        narration.announce(method, data, encoder, Forecast(data, load, config.use_cpu))
-        charts = self.output_dir / TENSORBOARD if "tensorboard" in config.report_to else None
-        if charts:
-            distributed.on_main(lambda: folder.claim(TENSORBOARD))
-        store = StageStore(Path(config.stage_cache_dir or self.output_dir / STAGES), bool(config.stage_cache_dir))
-        with closing(Board(charts)) as board:
-            engine = Engine(config, plan, store, board, distributed.on_main(lambda: is_from_0_2(folder, config)))
-            run = Run(plan, data, encoder, teachers, engine, History(plan.select), self._custom, pos_tagger)
-            for split, count in run.learnt.items():
-                logger.warning(flattery(split, count, len(data.held_out[split])))
+        announce(method, run, Forecast(config, data, load))
+        for split, count in count_leaked(run).items():
+            logger.warning(leak_warning(split, count, len(run.data.held_out[split])))
+        with closing(run.engine.tensorboard) as tensorboard:
+            if "tensorboard" in config.report_to:
+                distributed.on_main(lambda: folder.claim(TENSORBOARD))
+                tensorboard.open(self.output_dir / TENSORBOARD)
             method.run(run)
-        deliver(folder, run)
-        if will_export(config):
-            distributed.on_main(lambda: add_graphs(folder))
+        deliver(folder, run, self._write_documents)
+        can_export = plan.architecture != "bilstm" and not missing_packages()
+        if can_export if config.export_onnx is None else config.export_onnx:
+            distributed.on_main(self._export)
+
+    def _write_documents(self) -> None:
+        """Write the card and the report. Those of a finished run are kept, and only gain a licence given since."""
+        folder = self._folder
+        (refresh_card if folder.finished else write_card)(folder, self.config)
+        if not folder.finished or not (folder.path / REPORT).exists():
+            write_report(folder)
+
+    def _export(self) -> None:
+        logger.info("Exporting the model to ONNX, for faster extraction. --export_onnx false leaves that out.")
+        try:
+            export(self.output_dir)
+        except (PSTError, OSError) as error:
+            logger.warning(f"The model is finished and runs on torch, but was not exported: {error}")

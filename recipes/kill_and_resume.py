@@ -18,7 +18,7 @@ from typing import Any
 
 from pst_hf import ProgressiveSelfTrainer, PSTConfig
 from pst_hf.inference.onnx.files import weights_mark
-from pst_hf.run.folder import RunFolder
+from pst_hf.models.folder import RunFolder
 from pst_hf.utils.files import digest, read_json, write_json
 
 STEPS = {"baseline": 40, "pretrain": 15, "finetune": 15, "discriminator": 24}

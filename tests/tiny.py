@@ -13,10 +13,12 @@ from transformers import AutoModel, BertConfig, BertTokenizer, TrainingArguments
 from pst_hf import ProgressiveSelfTrainer, PSTConfig
 from pst_hf.data import sample
 from pst_hf.methods import METHODS
+from pst_hf.methods.planning import plan_run
+from pst_hf.models.folder import RunFolder
 from pst_hf.models.loading import load_tokenizer, load_with_new_head, save_model
 from pst_hf.run.data import load_run_data
 from pst_hf.run.encoders import Encoder
-from pst_hf.run.resolve import plan_run
+from pst_hf.run.results import Results
 from pst_hf.text.spans import ASPECT, make_term, word_spans
 from pst_hf.text.tags import TagScheme
 from pst_hf.training import TaggerTrainer
@@ -84,13 +86,14 @@ def planned(config, hidden_size=384, layers=6, pool_size=10_000):
 
 def quick_settings(encoder, output_dir, **changes):
     """A whole run on the built-in sample in a few seconds, with a checkpoint inside each training."""
-    steps = {"post_training": 10, "baseline": 60, "pretrain": 12, "finetune": 36, "discriminator": 24}
+    counts = {"post_training": 10, "baseline": 60, "pretrain": 12, "finetune": 36, "discriminator": 24}
+    method = METHODS.get(changes.get("method"), METHODS["pst_dis"])
     settings = {
         "model_name_or_path": str(encoder),
         "output_dir": str(output_dir),
         "max_unlabeled_samples": 120,
         "learning_rate": 5e-3,
-        "stages": {name: {"max_steps": count} for name, count in steps.items()},
+        "stages": {name: {"max_steps": n} for name, n in counts.items() if not method.unread([f"stages.{name}"])},
         "trainer_settings": {"save_steps": 10},
         "select": "last",
         "num_threads": 1,
@@ -103,10 +106,13 @@ def quick_settings(encoder, output_dir, **changes):
     return ({"min_discriminator_accuracy": 0} if filters else {}) | settings
 
 
+def steps(**counts):
+    return {name: {"max_steps": count} for name, count in counts.items()}
+
+
 def distilling(*teachers, **changes):
     """What to change in `quick_settings` for a run of our own method."""
-    steps = {"post_training": 2, "baseline": 60, "teacher": 60, "student": 40, "finetune": 12}
-    stages = {name: {"max_steps": count} for name, count in steps.items()}
+    stages = steps(post_training=2, baseline=60, teacher=60, student=40, finetune=12)
     return {"stages": stages, "teacher_model_name_or_path": list(map(str, teachers))} | changes
 
 
@@ -126,6 +132,10 @@ def outcome(folder):
         results.get("discriminator"),
         sha256(b"".join(weights)).digest(),
     )
+
+
+def typed_results(folder):
+    return Results.read(RunFolder(folder))
 
 
 def offered(folder, number):

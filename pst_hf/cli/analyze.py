@@ -20,7 +20,7 @@ from pst_hf.insights.groups import read_groups
 from pst_hf.insights.reviews import check_raw_reviews
 from pst_hf.insights.settings import AUTO
 from pst_hf.insights.theme_files import given_themes
-from pst_hf.run.folder import RunFolder
+from pst_hf.models.folder import RunFolder
 from pst_hf.utils import distributed
 from pst_hf.utils.files import digest
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from pst_hf import Extractor, summarize
 from pst_hf.config import PSTConfig
 from pst_hf.data.sample import NEW_SENTENCES, UNLABELED_FILE
-from pst_hf.run.folder import REPORT, RunFolder
+from pst_hf.models.folder import REPORT, RunFolder
 
 FINDINGS = "findings"
 

@@ -2,22 +2,22 @@
 
 import argparse
 import logging
-from dataclasses import Field, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 import yaml
 
-from pst_hf.config import PSTConfig
+from pst_hf.config import PAPERS_GROUP, PSTConfig
 from pst_hf.errors import DataError
-from pst_hf.methods import SelfTrainingSettings
 
 logger = logging.getLogger(__name__)
 
-# The flags that most people need, which the help lists first.
-MAIN_FLAGS = (
-    *("train_file", "unlabeled_file", "test_file", "output_dir", "unlabeled_text_column", "time_budget"),
-    *("method", "model_name_or_path", "sentiment", "push_to_hub"),
+# The flags that `--help` shows.
+EVERYDAY_FLAGS = (
+    *("train_file", "unlabeled_file", "validation_file", "test_file", "text_column", "unlabeled_text_column"),
+    *("encoding", "skip_invalid", "language", "max_unlabeled_samples", "output_dir", "overwrite_output_dir"),
+    *("sentiment", "time_budget", "method", "model_name_or_path", "seed", "use_cpu", "push_to_hub", "hub_model_id"),
 )
 
 
@@ -32,11 +32,25 @@ class _NoRepeatsLoader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def add_config_arguments(parser: argparse.ArgumentParser) -> None:
-    groups = {"main flags": parser.add_argument_group("main flags")}
-    declared = {setting.name: setting for setting in sorted(fields(PSTConfig), key=_help_order)}
-    for setting in (declared[name] for name in dict.fromkeys([*MAIN_FLAGS, *declared])):
-        kind, group = setting.type, "main flags" if setting.name in MAIN_FLAGS else setting.metadata["group"]
+class _HelpAll(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        whole = argparse.ArgumentParser(parser.prog, description=parser.description)
+        add_config_arguments(whole, show_all=True)
+        whole.print_help()
+        parser.exit()
+
+
+def add_config_arguments(parser: argparse.ArgumentParser, show_all: bool = False) -> None:
+    parser.usage = "%(prog)s [--train_file FILE ...] [--unlabeled_file FILE ...] [flags]"
+    parser.add_argument("--help_all", action=_HelpAll, nargs=0, help="show every flag, not only the everyday ones")
+    parser.add_argument(
+        "--config", type=Path, help="a YAML file of these settings and the Trainer's; flags override it"
+    )
+    groups = {
+        name: parser.add_argument_group(name) for name in ("data", "method", "training", "run", "hub", PAPERS_GROUP)
+    }
+    for setting in fields(PSTConfig):
+        kind = setting.type
         if get_origin(kind) is dict:  # YAML only
             continue
         form: dict[str, Any] = {"metavar": setting.name.rpartition("_")[2].upper()}
@@ -48,19 +62,12 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
             form = {"nargs": "?", "const": True, "metavar": "true|false"}
         shows_default = isinstance(setting.default, str | int | float) and setting.default is not False
         text = setting.metadata["help"] + (f" Default: {setting.default}." if shows_default else "")
-        if group not in groups:
-            groups[group] = parser.add_argument_group(group)
-        groups[group].add_argument(
-            f"--{setting.name}", default=argparse.SUPPRESS, help=text.replace("%", "%%"), **form
+        form["help"] = text.replace("%", "%%") if show_all or setting.name in EVERYDAY_FLAGS else argparse.SUPPRESS
+        groups[setting.metadata["group"]].add_argument(f"--{setting.name}", default=argparse.SUPPRESS, **form)
+    if not show_all:
+        parser.epilog = (
+            "--help_all also lists the flags for teachers, learning rates, data sets and the paper's methods."
         )
-    groups["run"].add_argument(
-        "--config", type=Path, help="A YAML file of these settings and the Trainer's. Flags win."
-    )
-
-
-def _help_order(setting: Field[Any]) -> tuple[bool, bool]:
-    """Sort the data's settings first, and those of the paper's methods last."""
-    return setting.name in SelfTrainingSettings.__annotations__, setting.metadata["group"] != "data"
 
 
 def read_config(args: argparse.Namespace) -> PSTConfig:
@@ -70,8 +77,11 @@ def read_config(args: argparse.Namespace) -> PSTConfig:
     given = {name: value for name, value in (stored | vars(args)).items() if name in ours}
     config = PSTConfig(**given)
     # The control of an ablation spells out a default, and would be a run of another method.
-    idle = given.keys() & {"architecture", *(each.name for each in fields(SelfTrainingSettings))}
-    if idle and "method" not in given and not config.method_settings():
+    idle = given.keys() & {
+        "architecture",
+        *(each.name for each in fields(config) if each.metadata["group"] == PAPERS_GROUP),
+    }
+    if idle and "method" not in given and set(config.method_settings()) <= {"num_rounds"}:
         logger.warning(f"{min(idle)} is at its default, so it does not select the paper's method. See --method.")
     config.trainer_settings |= {str(name): value for name, value in stored.items() if name not in ours}
     return config

@@ -10,8 +10,8 @@ from pst_hf.data.files.own_tables import CHECKED
 from pst_hf.data.files.source import check_exists
 from pst_hf.labelling.files import CHECKLISTS, SUFFIXES, check_new_output, format_for, label_studio_setup, write
 from pst_hf.labelling.suggest import find_suggestions
-from pst_hf.metrics.verdict import is_cross_validated, trained_on_validation
-from pst_hf.run.folder import RunFolder, data_file
+from pst_hf.models.folder import RunFolder, data_file
+from pst_hf.run.results import Results
 from pst_hf.utils import distributed
 
 logger = logging.getLogger(__name__)
@@ -68,6 +68,6 @@ def run(args: argparse.Namespace) -> None:
 def _advise_on_validation(folder: RunFolder) -> None:
     validation = folder.path / data_file("validation")
     # A run without labels has no validation sentences, and those of a cross-validated one are its training sentences.
-    if folder.finished and validation.is_file() and not is_cross_validated(results := folder.results()):
-        again = " --train_on_validation" if trained_on_validation(results) else ""
+    if folder.finished and validation.is_file() and not (results := Results.read(folder)).plan.folds:
+        again = " --train_on_validation" if results.refitted else ""
         logger.info(f"To compare scores, add --validation_file {validation}{again}")

@@ -12,7 +12,7 @@ from pst_hf.errors import PSTError
 from pst_hf.inference.backends import sequence_logits
 from pst_hf.inference.decoding import sigmoid
 from pst_hf.inference.windows import Tokens, WindowTokenizer, reads_token_types
-from pst_hf.run.folder import DISCRIMINATOR, RunFolder
+from pst_hf.models.folder import DISCRIMINATOR, RunFolder
 from pst_hf.text.spans import Term
 from pst_hf.utils import distributed
 

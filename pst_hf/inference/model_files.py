@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from pst_hf.models import builtin
-from pst_hf.run.folder import CARD, RESULTS
+from pst_hf.models.folder import CARD, RESULTS
 from pst_hf.utils.files import read_json
 
 

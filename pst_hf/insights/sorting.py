@@ -33,8 +33,8 @@ def sort_by_meaning(
     from pst_hf.insights.clause_polarity import judge_clauses
     from pst_hf.insights.embedding import Embedder
     from pst_hf.insights.themes import Themer
+    from pst_hf.methods.auto import SENTIMENT_TEACHER
     from pst_hf.models.cpu import has_bf16
-    from pst_hf.run.choices import SENTIMENT_TEACHER
     from pst_hf.utils.host import as_guest
 
     with as_guest():

@@ -17,8 +17,8 @@ from pst_hf.inference.extractor import Extractor
 from pst_hf.labelling.checklist import Checklist
 from pst_hf.labelling.doubt import Suggestions, assess, choose
 from pst_hf.labelling.files import check_new_output, format_for, write
-from pst_hf.metrics.cautions import filter_failed
-from pst_hf.run.folder import DISCRIMINATOR, SPLITS, RunFolder, data_file
+from pst_hf.models.folder import DISCRIMINATOR, SPLITS, RunFolder, data_file
+from pst_hf.run.results import Results
 from pst_hf.text.spans import without_surrogates
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ def find_suggestions(
         raise TypeError(f"the model is loaded already, so it takes no {', '.join(loading)}")
     extractor = model if isinstance(model, Extractor) else Extractor.from_pretrained(model, **loading)
     folder = RunFolder(extractor.name_or_path) if extractor.name_or_path else None
-    results = folder.results() if folder and folder.finished else None
+    results = Results.read(folder) if folder and folder.finished else None
     splits = [folder.path / data_file(split) for split in SPLITS] if folder else []
     labelled = [*filter(Path.is_file, splits), *exclude]
     if not labelled:
@@ -103,13 +103,13 @@ def find_suggestions(
         size=max_unlabeled_samples,
         seed=seed,
         exclude=[text for each in labelled for text in _texts(each)],
-        language=(results and results["data"]["language"]) or "und",
+        language=(results and results.data.language) or "und",
     )
     logger.info(f"Read {pool.describe()}.")
     if not pool.sentences:
         raise PSTError(f"{input_name(reviews)} holds no sentence that is not labelled already.")
     discriminator = None
-    if folder and (folder.path / DISCRIMINATOR).is_dir() and not (results and filter_failed(results)):
+    if folder and (folder.path / DISCRIMINATOR).is_dir() and not (results and results.filter_failed):
         discriminator = Discriminator.from_pretrained(folder.path / DISCRIMINATOR, loading.get("use_cpu", False))
     chosen = choose(assess(pool.sentences, extractor, discriminator), num_sentences)
     disputed = sum(bool(each.disputed) for each in chosen)

@@ -1,9 +1,9 @@
-"""The methods, one file each. `PSTConfig` imports them for their settings, so none may import torch."""
+"""The training methods, and the planning that chooses among them."""
 
-from pst_hf.methods.base import Method
-from pst_hf.methods.distill import Distill, DistillSettings
-from pst_hf.methods.self_training import PST, ST, PSTDis, SelfTrainingSettings, STDis, Supervised
+from pst_hf.methods.base import Method, Supervised
+from pst_hf.methods.distill import Distill
+from pst_hf.methods.self_training import PST, ST, PSTDis, STDis
 
-__all__ = ["METHODS", "DistillSettings", "Method", "SelfTrainingSettings"]
+__all__ = ["METHODS", "Method"]
 
 METHODS: dict[str, type[Method]] = {method.name: method for method in (Distill, Supervised, ST, STDis, PST, PSTDis)}

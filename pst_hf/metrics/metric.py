@@ -7,8 +7,7 @@ import evaluate
 from datasets import Features, List, Value
 from seqeval.metrics import f1_score
 
-from pst_hf.metrics.scores import Terms, span_scores
-from pst_hf.metrics.sentiment import sentiment_scores
+from pst_hf.metrics.scores import Scores, Terms, sentiment_scores, span_scores
 from pst_hf.text.spans import TERM_TYPES, Record, word_spans
 from pst_hf.text.tags import terms_to_tags
 
@@ -53,7 +52,7 @@ class SpanF1(evaluate.Metric):
         return scores
 
 
-def score_records(predictions: Sequence[Terms], records: Sequence[Record]) -> dict[str, Any]:
+def score_records(predictions: Sequence[Terms], records: Sequence[Record]) -> Scores:
     references, texts = [record["terms"] for record in records], [record["text"] for record in records]
     scores = SpanF1().compute(predictions=predictions, references=references, texts=texts)
     return scores | sentiment_scores(predictions, references)

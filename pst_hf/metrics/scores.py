@@ -1,15 +1,29 @@
-"""Precision, recall and F1 over exact spans, the kinds of error, and how sure a gain is."""
+"""Precision, recall and F1 over exact spans and polarities, the kinds of error, and a gain's interval."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
+from statistics import fmean
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
-from pst_hf.text.spans import Term
+from pst_hf.text.spans import POLARITIES, Term
 
 Terms = Sequence[Term]
 ERROR_KINDS = ("missed", "spurious", "boundary", "label")
+
+
+class Scores(TypedDict):
+    """One model's scores on one set, from 0 to 1. docs/runs.md describes each."""
+
+    precision: float
+    recall: float
+    f1: float
+    support: int
+    by_label: dict[str, dict[str, Any]]
+    errors: dict[str, int]
+    tag_f1: float
+    sentiment: NotRequired[dict[str, Any]]
 
 
 def span_scores(predictions: Sequence[Terms], references: Sequence[Terms]) -> dict[str, Any]:
@@ -36,18 +50,19 @@ def find_errors(predicted: Terms, gold: Terms) -> Iterator[tuple[str, Term]]:
     yield from (("missed", term) for term in gold if not any(_overlap(term, other) for other in predicted))
 
 
-def gain_interval(
-    before: Sequence[Terms], after: Sequence[Terms], references: Sequence[Terms], resamples: int = 2000
-) -> tuple[float, float]:
+def gain_interval(before: Sequence[Terms], after: Sequence[Terms], references: Sequence[Terms]) -> tuple[float, float]:
     """Estimate a 95% interval for the gain in F1, by a bootstrap that draws the same sentences for both."""
-    counts = np.stack([sentence_counts(before, references), sentence_counts(after, references)])
-    rng = np.random.default_rng(0)
-    totals = np.stack(
-        [counts[:, rng.integers(len(references), size=len(references))].sum(1) for _ in range(resamples)]
-    )
-    f1 = 2 * totals[..., 0] / np.maximum(1, totals[..., 1] + totals[..., 2])
-    low, high = np.quantile(f1[:, 1] - f1[:, 0], [0.025, 0.975])
-    return float(low), float(high)
+    from scipy.stats import bootstrap
+
+    if len(references) < 2:  # One sentence rules nothing out.
+        return -1.0, 1.0
+    old, new = sentence_counts(before, references), sentence_counts(after, references)
+
+    def gain(drawn: np.ndarray) -> float:
+        return _scores(new[drawn])["f1"] - _scores(old[drawn])["f1"]
+
+    found = bootstrap([np.arange(len(references))], gain, n_resamples=2000, batch=100, method="percentile", rng=0)
+    return float(found.confidence_interval.low), float(found.confidence_interval.high)
 
 
 def sentence_counts(predictions: Sequence[Terms], references: Sequence[Terms], label: str | None = None) -> np.ndarray:
@@ -78,3 +93,41 @@ def _key(term: Term) -> tuple[int, int, str]:
 
 def _overlap(first: Term, second: Term) -> bool:
     return first["start"] < second["end"] and second["start"] < first["end"]
+
+
+def sentiment_scores(predictions: Sequence[Terms], references: Sequence[Terms]) -> dict[str, Any]:
+    """Return `{"sentiment": scores}`, or nothing unless both sides have polarities.
+
+    A gold term without one of the three polarities, such as `conflict`, counts nowhere, and nor does a prediction on
+    its span. `joint_f1` and `by_polarity` need span and polarity right. The others are over the terms that were found.
+    """
+    if not _has_polarities(predictions) or not _has_polarities(references):
+        return {}
+    # The gold and the predicted polarity of each span, with None for the side that lacks it.
+    pairs: Counter[tuple[str | None, str | None]] = Counter()
+    for predicted_terms, gold_terms in zip(predictions, references, strict=True):
+        predicted, gold = _by_span(predicted_terms), _by_span(gold_terms)
+        scored = [span for span in gold.keys() | predicted.keys() if span not in gold or gold[span] in POLARITIES]
+        pairs.update((gold.get(span), predicted.get(span)) for span in scored)
+    found = Counter({pair: count for pair, count in pairs.items() if None not in pair})
+    present = [polarity for polarity in POLARITIES if any(polarity in pair for pair in found)]
+    scores = {
+        "joint_f1": _polarity_scores(pairs, POLARITIES)["f1"],
+        "accuracy": _polarity_scores(found, POLARITIES)["recall"],
+        "macro_f1": fmean([_polarity_scores(found, [polarity])["f1"] for polarity in present] or [0]),
+        "by_polarity": {polarity: _polarity_scores(pairs, [polarity]) for polarity in POLARITIES},
+    }
+    return {"sentiment": scores}
+
+
+def _has_polarities(texts_terms: Sequence[Terms]) -> bool:
+    return any(term.get("polarity") in POLARITIES for terms in texts_terms for term in terms)
+
+
+def _by_span(terms: Terms) -> dict[tuple[int, int, str], str]:
+    return {(term["start"], term["end"], term["label"]): term.get("polarity", "") for term in terms}
+
+
+def _polarity_scores(pairs: Counter[tuple[str | None, str | None]], polarities: Sequence[str]) -> dict[str, float]:
+    gold, predicted = (sum(count for pair, count in pairs.items() if pair[side] in polarities) for side in (0, 1))
+    return precision_and_recall(sum(pairs[polarity, polarity] for polarity in polarities), predicted, gold)

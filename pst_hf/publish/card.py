@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +12,13 @@ from pst_hf.config import PSTConfig
 from pst_hf.data.sample import NEW_SENTENCES
 from pst_hf.inference.stock_pipeline import pipeline_arguments, pipeline_call
 from pst_hf.methods import METHODS
-from pst_hf.methods.base import Sizes
-from pst_hf.metrics.cautions import cautions
-from pst_hf.metrics.verdict import is_cross_validated, scored_split, trained_on_validation, verdict
+from pst_hf.models.folder import CARD, RunFolder
 from pst_hf.publish.card_changes import LOCAL_MODEL_ARGUMENT, read_card, update_card, widget
 from pst_hf.publish.reproduction import hub_name, reproduction
 from pst_hf.publish.wording import count, points
-from pst_hf.run.folder import CARD, RunFolder
-from pst_hf.run.plan import BILSTM, Plan
+from pst_hf.run.plan import BILSTM
+from pst_hf.run.results import Results
+from pst_hf.run.verdict import cautions, verdict
 from pst_hf.text.language import is_english, language_code
 from pst_hf.text.spans import ASPECT
 from pst_hf.utils.files import write_text
@@ -36,38 +35,39 @@ _OWN_FUNCTIONS = {"difficulty": "the difficulty score", "negative_rules": "the n
 
 def write_card(folder: RunFolder, config: PSTConfig) -> None:
     """Write the card from `results.json`. `config` gives only what a run cannot find out, such as the licence."""
-    results = folder.results()
-    data, plan, split = results["data"], results["plan"], scored_split(results)
+    results = Results.read(folder)
+    data, plan, split = results.data, results.plan, results.split
     title = (config.hub_model_id or "aspect-term-extractor").rpartition("/")[2]
-    teachers = [each["encoder"] for each in results.get("teachers", []) if each["taught"]]
-    recipe, scores = reproduction(results), results["final"].get(split, {})
+    teachers = [each.encoder for each in results.teachers if each.taught]
+    recipe = reproduction(results)
+    scores: Mapping[str, Any] = results.final[split] if split else {}
     card = ModelCard.from_template(
         _metadata(results, config, title, pipeline_arguments(folder.path)),
         template_path=str(TEMPLATE),
         results=results,
         title=_plain(title),
-        encoder=_encoder(plan["encoder"]),
+        encoder=_encoder(plan.encoder),
         teachers=" and ".join(dict.fromkeys(map(_encoder, teachers))),
-        polarities=data.get("polarities"),
+        polarities=data.polarities,
         sentiment=scores.get("sentiment"),
-        sentiment_teacher=plan.get("sentiment_teacher") and _encoder(plan["sentiment_teacher"]),
-        refitted=trained_on_validation(results),
+        sentiment_teacher=plan.sentiment_teacher and _encoder(plan.sentiment_teacher),
+        refitted=results.refitted,
         split=split,
         label_scores={_plain(name): each for name, each in scores.get("by_label", {}).items()},
-        method=METHODS[plan["method"]].title,
-        labels=None if data["labels"] == [ASPECT] else ", ".join(map(_plain, data["labels"])),
+        method=METHODS[plan.method].title,
+        labels=None if data.labels == [ASPECT] else ", ".join(map(_plain, data.labels)),
         model_argument=LOCAL_MODEL_ARGUMENT,
         pipeline_call=pipeline_call(folder.path, LOCAL_MODEL_ARGUMENT),
         score_rows=_score_rows(results),
         verdict=verdict(results),
         cautions=cautions(results),
-        data_name=_plain(config.data_name or hub_name(results["config"]["dataset_name"]) or ""),
-        labelled_by=_labelled_by(config, data["is_sample"]),
+        data_name=_plain(config.data_name or hub_name(results.config["dataset_name"]) or ""),
+        labelled_by=_labelled_by(config, data.is_sample),
         command=_fenced(recipe.command, "sh"),
         settings_file=recipe.settings_file and _fenced(recipe.settings_file, "yaml"),
         has_placeholders=recipe.has_placeholders,
         own_functions=" and ".join(what for name, what in _OWN_FUNCTIONS.items() if folder.manifest()["inputs"][name]),
-        stages=_stages_run(results),
+        stages={kind: plan.stages[kind] for kind in results.trained},
         points=points,
         count=count,
     )
@@ -88,16 +88,16 @@ def refresh_card(folder: RunFolder, config: PSTConfig) -> None:
             )
 
 
-def _metadata(results: dict[str, Any], config: PSTConfig, title: str, parameters: dict[str, Any]) -> ModelCardData:
-    data, used = results["data"], results["config"]
+def _metadata(results: Results, config: PSTConfig, title: str, parameters: dict[str, Any]) -> ModelCardData:
+    data, used = results.data, results.config
     dataset = hub_name(used["dataset_name"])
-    pool = hub_name(used["unlabeled_dataset_name"]) if data["pool"]["sentences"] else None
-    split = scored_split(results)
+    pool = hub_name(used["unlabeled_dataset_name"]) if data.pool.sentences else None
+    split = results.split
     # A data set that only supplied the training sentences must not be credited with the score.
     scored = dataset if not used.get(f"{split}_file") else None
-    unnamed = "pst-hf's sample (model-written and model-labelled)" if data["is_sample"] else "the author's own data"
-    earlier = ", before the last fine-tuning" if split == "validation" and trained_on_validation(results) else ""
-    if split == "validation" and is_cross_validated(results):
+    unnamed = "pst-hf's sample (model-written and model-labelled)" if data.is_sample else "the author's own data"
+    earlier = ", before the last fine-tuning" if split == "validation" and results.refitted else ""
+    if split == "validation" and results.plan.folds:
         earlier = ", of the baseline in cross-validation"
     scores = [
         EvalResult(
@@ -109,25 +109,25 @@ def _metadata(results: dict[str, Any], config: PSTConfig, title: str, parameters
             dataset_split=(scored and used[f"dataset_{split}_split"]) or split,
             metric_type=metric,
             metric_name=f"{name} over exact spans{earlier}",
-            metric_value=results["final"][split][metric],
+            metric_value=dict(results.final[split])[metric],
         )
         for metric, name in _METRICS.items()
         if split
     ]
-    examples = config.widget_examples or (NEW_SENTENCES if is_english(data["language"]) else [])
-    runs_on_the_hub = results["plan"]["architecture"] == "tagger"
+    examples = config.widget_examples or (NEW_SENTENCES if is_english(data.language) else [])
+    runs_on_the_hub = results.plan.architecture == "tagger"
     return ModelCardData(
         pipeline_tag="token-classification",
         library_name="transformers",
-        base_model=hub_name(results["plan"]["encoder"]),
-        language=_language(data["language"]),
+        base_model=hub_name(results.plan.encoder),
+        language=_language(data.language),
         license=config.license,
         datasets=list(dict.fromkeys(filter(None, [dataset, pool]))) or None,
         tags=[
             "aspect-term-extraction",
             "pst-hf",
-            *(["absa"] if "polarities" in data else []),
-            *(["self-training"] if results["final"]["round"] else []),
+            *(["absa"] if data.polarities else []),
+            *(["self-training"] if results.final.round else []),
         ],
         metrics=list(_METRICS) if split else None,
         model_name=title,
@@ -152,37 +152,29 @@ def _encoder(name: str) -> str:
     return name if name == BILSTM else "an encoder from a folder"
 
 
-def _score_rows(results: dict[str, Any]) -> Iterator[tuple[str, str, dict[str, float]]]:
+def _score_rows(results: Results) -> Iterator[tuple[str, str, object]]:
     for split in ("test", "validation"):
-        if split not in results["final"]:
+        if not results.final[split]:
             continue
-        if split == "validation" and is_cross_validated(results):
-            yield "train", f"baseline, cross-validated in {results['plan']['folds']} folds", results["final"][split]
+        if split == "validation" and results.plan.folds:
+            yield "train", f"baseline, cross-validated in {results.plan.folds} folds", results.final[split]
             continue
-        final, refitted = results["final"], trained_on_validation(results)
-        if final["round"]:
-            yield split, "baseline, without self-training", results["baseline"][split]
-        if refitted:
-            yield split, "before the last fine-tuning", final["before_training_on_validation"][split]
+        final, refitted = results.final, results.refitted
+        if final.round:
+            yield split, "baseline, without self-training", results.baseline[split]
+        if before := final.before_training_on_validation:
+            yield split, "before the last fine-tuning", before[split]
         is_this_model = split == "test" or not refitted
         if is_this_model:
             yield split, "**this model**", final[split]
-        if split == results.get("pipeline", {}).get("split"):
-            yield split, f"{'this' if is_this_model else 'that'} model in the stock pipeline", results["pipeline"]
+        if results.pipeline and split == results.pipeline.split:
+            yield split, f"{'this' if is_this_model else 'that'} model in the stock pipeline", results.pipeline
 
 
 def _labelled_by(config: PSTConfig, is_sample: bool) -> str:
     if config.labelled_by and not is_sample:
         return f"labelled by {_plain(config.labelled_by)}"
     return "model-labelled" if is_sample else "human-labelled"
-
-
-def _stages_run(results: dict[str, Any]) -> dict[str, Any]:
-    """Return the settings of each kind of stage that the run's method trains."""
-    plan, data = Plan.from_dict(results["plan"]), results["data"]
-    train, validation, pool = (data.get(split, {}).get("sentences", 0) for split in ("train", "validation", "pool"))
-    stages = METHODS[plan.method](plan).stages(Sizes(train, train, data["train"]["terms"], validation, 0, pool))
-    return {stage.kind: plan.stages[stage.kind] for stage in stages if stage.kind}
 
 
 def _plain(text: str) -> str:

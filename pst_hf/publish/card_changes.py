@@ -7,7 +7,7 @@ import yaml
 from huggingface_hub import ModelCard
 
 from pst_hf.errors import DataError
-from pst_hf.run.folder import CARD, RunFolder
+from pst_hf.models.folder import CARD, RunFolder
 from pst_hf.utils.files import write_text
 
 logger = logging.getLogger(__name__)

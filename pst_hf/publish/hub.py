@@ -15,8 +15,8 @@ from huggingface_hub.utils import httpx, validate_repo_id
 
 from pst_hf.errors import PSTError
 from pst_hf.inference.onnx.files import GRAPHS, current_exports
+from pst_hf.models.folder import CARD, RunFolder, model_files
 from pst_hf.publish.card_changes import for_repository, read_card
-from pst_hf.run.folder import CARD, RunFolder, model_files
 
 logger = logging.getLogger(__name__)
 

@@ -11,11 +11,11 @@ import numpy as np
 
 from pst_hf.inference.discriminator import ACCEPT_AT
 from pst_hf.methods import METHODS
-from pst_hf.metrics.cautions import cautions
 from pst_hf.metrics.scores import find_errors
-from pst_hf.metrics.verdict import scored_split, trained_on_validation, verdict
+from pst_hf.models.folder import REPORT, RunFolder, data_file, predictions_file, round_file
 from pst_hf.publish.pages import Highlight, render
-from pst_hf.run.folder import REPORT, RunFolder, data_file, predictions_file, round_file
+from pst_hf.run.results import Results
+from pst_hf.run.verdict import cautions, verdict
 from pst_hf.text.spans import ASPECT, POLARITIES, Term
 from pst_hf.text.tags import term_class
 from pst_hf.utils.files import write_text
@@ -51,28 +51,27 @@ class Examples(NamedTuple):
 
 
 def write_report(folder: RunFolder) -> None:
-    results = folder.results()
-    rounds = [folder.read_rows(round_file(each["round"])) for each in results["rounds"]]
-    f1 = [
-        100 * each["validation"]["f1"] for each in (results["baseline"], *results["rounds"]) if each.get("validation")
-    ]
-    gain = results.get("gain")
-    split = scored_split(results)
+    results = Results.read(folder)
+    rounds = [folder.read_rows(round_file(each.round)) for each in results.rounds]
+    scores = [results.baseline.validation, *(each.validation for each in results.rounds)]
+    f1 = [100 * each["f1"] for each in scores if each]
+    gain = results.gain
+    split = results.split
     page = render(
         "report.html",
         results=results,
         name=folder.path.resolve().name,
-        method=METHODS[results["plan"]["method"]].title,
+        method=METHODS[results.plan.method].title,
         verdict=verdict(results) if rounds else None,
         cautions=cautions(results),
-        refitted=trained_on_validation(results),
+        refitted=results.refitted,
         split=split,
-        rejects="discriminator" in results or any(each["kept"] < each["offered"] for each in results["rounds"]),
+        rejects=results.discriminator or any(each.kept < each.offered for each in results.rounds),
         f1=f1 if len(f1) > 1 else [],
         # An axis that fitted the scores closely would make a point of noise look like a cliff.
         f1_axis=f1 and Axis.around([max(0, min(f1) - 2), min(100, max(f1) + 2)], least_step=2),
         gain=gain,
-        gain_axis=gain and Axis.around([0, *(100 * gain[end] for end in ("low", "f1", "high"))], least_step=1),
+        gain_axis=gain and Axis.around([0, 100 * gain.low, 100 * gain.f1, 100 * gain.high], least_step=1),
         rounds=[_round_counts(rows) for rows in rounds],
         histogram=_histogram(folder.read_rows(data_file("pool")), rounds) if rounds else None,
         pseudo_labels={kept: _pseudo_labels(rounds, kept) for kept in (True, False)},

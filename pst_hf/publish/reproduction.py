@@ -8,8 +8,10 @@ from typing import Any
 
 import yaml
 
-from pst_hf.config import PSTConfig
+from pst_hf.config import MethodSettings, PSTConfig
+from pst_hf.methods import METHODS
 from pst_hf.run.plan import without_bookkeeping
+from pst_hf.run.results import DataFacts, Results
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
 
@@ -26,9 +28,9 @@ def hub_name(name: str | None) -> str | None:
     return name if name and _HUB_NAME.fullmatch(name) and not Path(name).exists() else None
 
 
-def reproduction(results: dict[str, Any]) -> Reproduction:
+def reproduction(results: Results) -> Reproduction:
     settings = _settings(results)
-    placeholders = _placeholders(settings, results["data"])
+    placeholders = _placeholders(settings, results.data)
     settings |= placeholders
     in_file = {name: settings.pop(name) for name in ("stages", "trainer_settings") if name in settings}
     if in_file:
@@ -40,39 +42,37 @@ def reproduction(results: dict[str, Any]) -> Reproduction:
     )
 
 
-def _settings(results: dict[str, Any]) -> dict[str, Any]:
+def _settings(results: Results) -> dict[str, Any]:
     """Collect what the user set, and the choices that a later version might make differently."""
-    used, plan, defaults = results["config"], results["plan"], PSTConfig().to_dict()
+    used, plan, defaults = results.config, results.plan, PSTConfig().to_dict()
     used = defaults | used | {"trainer_settings": without_bookkeeping(used["trainer_settings"])}
     names = [
         each.name for each in fields(PSTConfig) if each.metadata["changes_result"] or each.metadata["group"] == "data"
     ]
-    chosen = {"model_name_or_path": plan["encoder"], "method": plan["method"], "seed": plan["seed"]}
-    if plan["architecture"] == "bilstm":
+    chosen: dict[str, Any] = {"model_name_or_path": plan.encoder, "method": plan.method, "seed": plan.seed}
+    if plan.architecture == "bilstm":
         del chosen["model_name_or_path"]
-    if plan["num_rounds"]:
-        chosen["num_rounds"] = plan["num_rounds"]
-    if plan.get("teachers"):
-        chosen["teacher_model_name_or_path"] = plan["teachers"]
-    if plan.get("sentiment_teacher"):
-        chosen["sentiment_model_name_or_path"] = plan["sentiment_teacher"]
-    if plan.get("vocabulary_size"):
-        chosen["vocabulary_size"] = plan["vocabulary_size"]
-    if plan.get("starter"):
+    if plan.num_rounds:
+        chosen["num_rounds"] = plan.num_rounds
+    if plan.teachers:
+        chosen["teacher_model_name_or_path"] = plan.teachers
+    if plan.sentiment_teacher:
+        chosen["sentiment_model_name_or_path"] = plan.sentiment_teacher
+    if plan.vocabulary_size:
+        chosen["vocabulary_size"] = plan.vocabulary_size
+    if plan.starter:
         chosen["starter"] = True
-    if plan.get("sentiment"):
+    if plan.sentiment:
         chosen["sentiment"] = True
-    # Release 0.2.0 had neither of these.
-    if "long_text_probability" not in plan and plan["join_probability"]:
-        chosen["long_text_probability"] = 0
-    if "min_discriminator_accuracy" not in plan and plan["method"].endswith("_dis"):
-        chosen["min_discriminator_accuracy"] = 0
     if used["time_budget"]:  # another machine would make another plan of it
-        used |= {"time_budget": None, "effort": plan["effort"]}
-    return {name: used[name] for name in names if used[name] != defaults[name]} | chosen
+        used |= {"time_budget": None, "effort": plan.effort}
+    # Earlier releases accepted settings that the method did not read.
+    unread = METHODS[plan.method].unread([*vars(MethodSettings()), *(f"stages.{kind}" for kind in used["stages"])])
+    used["stages"] = {kind: own for kind, own in used["stages"].items() if f"stages.{kind}" not in unread}
+    return {name: used[name] for name in names if used[name] != defaults[name] and name not in unread} | chosen
 
 
-def _placeholders(settings: dict[str, Any], data: dict[str, Any]) -> dict[str, Any]:
+def _placeholders(settings: dict[str, Any], data: DataFacts) -> dict[str, Any]:
     placeholders: dict[str, Any] = {}
     for name, value in settings.items():
         if name.endswith("_file") and isinstance(value, list) and len(value) > 1:
@@ -84,16 +84,16 @@ def _placeholders(settings: dict[str, Any], data: dict[str, Any]) -> dict[str, A
             placeholders[name] = name.upper()
     # Data that was passed from Python is in no setting.
     sources = {
-        "train_file": ("dataset_name", data["train"]["sentences"]),
-        "validation_file": ("dataset_name", data.get("own_validation")),
-        "test_file": ("dataset_name", "test" in data),
+        "train_file": ("dataset_name", data.train.sentences),
+        "validation_file": ("dataset_name", data.own_validation),
+        "test_file": ("dataset_name", data.test),
         "unlabeled_file": (
             "unlabeled_dataset_name",
-            data["pool"]["sentences"] and "labelled_pool_file" not in settings,
+            data.pool.sentences and "labelled_pool_file" not in settings,
         ),
     }
     for file, (dataset, was_used) in sources.items():
-        if was_used and not data["is_sample"] and settings.keys().isdisjoint([file, dataset]):
+        if was_used and not data.is_sample and settings.keys().isdisjoint([file, dataset]):
             placeholders[file] = file.upper()
     return placeholders
 

@@ -6,8 +6,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
+from datasets import Dataset
+
+from pst_hf.config import PSTConfig
 from pst_hf.data import sample
 from pst_hf.data.files.cells import CONFLICT
 from pst_hf.data.files.columns import listed
@@ -18,15 +20,9 @@ from pst_hf.data.files.table import counted
 from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.data.pool import count_learnt, sentence_key
 from pst_hf.errors import PSTError
-from pst_hf.run import release_0_2
 from pst_hf.run.pool import first_texts, read_pool
 from pst_hf.text.language import identify_language
 from pst_hf.text.spans import ASPECT, POLARITIES, Record, Term, bare_record, without_surrogates
-
-if TYPE_CHECKING:
-    from datasets import Dataset
-
-    from pst_hf.config import PSTConfig
 
 logger = logging.getLogger(__name__)
 
@@ -42,11 +38,11 @@ class RunData:
     pool: list[str]
     language: str | None
     is_sample: bool
-    # The terms of each pool sentence, where the pool is labelled. No training reads them.
-    hidden_terms: dict[str, list[Term]] | None = None
     # Whether the user gave the validation sentences, rather than the run holding them out.
     own_validation: bool = False
     sentiment: bool = False
+    # The terms of each pool sentence, where the pool is labelled. No training reads them.
+    hidden_terms: dict[str, list[Term]] | None = None
     # For the pool's sentences whose review has a rating, that rating from 0 to 1.
     stars: dict[str, float] = field(default_factory=dict)
 
@@ -75,9 +71,9 @@ class RunData:
             split: records for split, records in {"validation": self.validation, "test": self.test}.items() if records
         }
 
-    def with_none_held_out(self) -> "RunData":
-        """Return the data with the validation sentences among the training ones."""
-        return replace(self, train=[*self.train, *self.validation], validation=[])
+    def for_folds(self, folds: int) -> "RunData":
+        """Return the data that a run uses. With cross-validation, the validation sentences are training ones too."""
+        return replace(self, train=[*self.train, *self.validation], validation=[]) if folds else self
 
     def count_learnt(self, earlier: Sequence[str]) -> dict[str, int]:
         """Count for each held-out split, if any, its texts that the run trains on or that were learnt `earlier`."""
@@ -89,11 +85,8 @@ class RunData:
         return {split: count for split, count in counts.items() if count}
 
 
-def load_run_data(config: "PSTConfig", datasets: "dict[str, Dataset]", as_0_2: bool = False) -> RunData:
-    """Read a run's data. `datasets` are those passed from Python: `train`, `validation`, `test` and `unlabeled`.
-
-    With `as_0_2`, the language is identified and the pool is built as in release 0.2.0.
-    """
+def load_run_data(config: PSTConfig, datasets: dict[str, Dataset]) -> RunData:
+    """Read a run's data. `datasets` are those passed from Python: `train`, `validation`, `test` and `unlabeled`."""
     labelled_files = [*config.train_file, config.validation_file, config.test_file, config.labelled_pool_file]
     for file in filter(None, [*labelled_files, *config.unlabeled_file, config.word_vectors_file]):
         check_exists(file)
@@ -106,28 +99,18 @@ def load_run_data(config: "PSTConfig", datasets: "dict[str, Dataset]", as_0_2: b
     has_labels = "train" in datasets or bool(config.train_file or config.dataset_name)
     has_raw = "unlabeled" in datasets or bool(config.unlabeled_file or config.unlabeled_dataset_name)
     if config.sentiment is None:
-        config = replace(config, sentiment=not has_labels or (is_sample and config.leaves_recipe_open and not as_0_2))
+        config = replace(config, sentiment=not has_labels or (is_sample and config.leaves_recipe_open))
     labelled, validation, test = (_read(config, datasets, split) for split in ("train", "validation", "test"))
     if not labelled and (has_labels or not (has_raw or config.labelled_pool_file)):
         raise PSTError("there is no labelled data to train on. Give --train_file, or only --unlabeled_file.")
     own_validation = bool(validation)
     train, validation = _split(labelled, validation, config, seed) if labelled else ([], validation)
     _check_labelled(train, validation, test)
-    identify = release_0_2.identify_language if as_0_2 else identify_language
     texts = (record["text"] for record in labelled or [*validation, *test])
-    language = config.language or identify(list(texts) or first_texts(config, datasets.get("unlabeled")))
+    language = config.language or identify_language(list(texts) or first_texts(config, datasets.get("unlabeled")))
     if language and not re.fullmatch("[a-z]{2}", language):
         logger.warning(f"The language {language!r} is no code like `en`, so it gets no sentence splitter of its own.")
-    without_pool = RunData(
-        train,
-        validation,
-        test,
-        [],
-        language,
-        is_sample,
-        own_validation=own_validation,
-        sentiment=bool(config.sentiment),
-    )
+    without_pool = RunData(train, validation, test, [], language, is_sample, own_validation, bool(config.sentiment))
     if config.unlabeled_rating_column and not has_raw:
         raise PSTError("unlabeled_rating_column needs raw reviews. Give --unlabeled_file, or leave it out.")
     if has_raw and config.labelled_pool_file:
@@ -142,11 +125,11 @@ def load_run_data(config: "PSTConfig", datasets: "dict[str, Dataset]", as_0_2: b
     if config.labelled_pool_file:
         hidden = _read_labelled_pool(config, config.labelled_pool_file, [*train, *validation, *test], seed)
         return replace(without_pool, pool=list(hidden), hidden_terms=hidden)
-    pool, stars = read_pool(config, datasets.get("unlabeled"), [*validation, *test], language, seed, as_0_2)
+    pool, stars = read_pool(config, datasets.get("unlabeled"), [*validation, *test], language, seed)
     return replace(without_pool, pool=pool, stars=stars)
 
 
-def _labelled_options(config: "PSTConfig") -> ReadOptions:
+def _labelled_options(config: PSTConfig) -> ReadOptions:
     return ReadOptions(
         text_column=config.text_column,
         terms_column=config.terms_column,
@@ -157,7 +140,7 @@ def _labelled_options(config: "PSTConfig") -> ReadOptions:
     )
 
 
-def _read(config: "PSTConfig", datasets: "dict[str, Dataset]", split: str) -> list[Record]:
+def _read(config: PSTConfig, datasets: dict[str, Dataset], split: str) -> list[Record]:
     options = _labelled_options(config)
     files = config.train_file if split == "train" else filter(None, [getattr(config, f"{split}_file")])
     parts = [read_labelled(file, options) for file in files]
@@ -176,7 +159,7 @@ def _read(config: "PSTConfig", datasets: "dict[str, Dataset]", split: str) -> li
     return [_plain(record, config) for record in records]
 
 
-def _plain(record: Record, config: "PSTConfig") -> Record:
+def _plain(record: Record, config: PSTConfig) -> Record:
     return bare_record(without_surrogates(record["text"]), record["terms"], bool(config.sentiment))
 
 
@@ -193,7 +176,7 @@ def _report_polarities(records: list[Record], sentiment: bool) -> None:
 
 
 def _split(
-    labelled: list[Record], validation: list[Record], config: "PSTConfig", seed: int
+    labelled: list[Record], validation: list[Record], config: PSTConfig, seed: int
 ) -> tuple[list[Record], list[Record]]:
     train = random.Random(seed).sample(labelled, len(labelled))
     if not validation:
@@ -237,7 +220,7 @@ def _keys(records: list[Record]) -> set[str]:
     return {sentence_key(record["text"]) for record in records} - {""}
 
 
-def _read_labelled_pool(config: "PSTConfig", file: str, used: list[Record], seed: int) -> dict[str, list[Term]]:
+def _read_labelled_pool(config: PSTConfig, file: str, used: list[Record], seed: int) -> dict[str, list[Term]]:
     """Take as the pool the sentences of a labelled file that the run does not use, with their texts unchanged."""
     labelled, excluded = read_labelled(file, _labelled_options(config)), _keys(used) | {""}
     logger.info(f"Read {labelled.describe()}")

@@ -1,96 +1,206 @@
-"""Turning the run's folder into the finished model."""
+"""Scoring a finished run, and turning its folder into the delivered model."""
 
-import logging
+import platform
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from importlib.metadata import version
 from typing import Any
 
-from pst_hf.config import PSTConfig
-from pst_hf.errors import PSTError
-from pst_hf.inference.onnx.export import export, missing_packages
-from pst_hf.methods import METHODS
-from pst_hf.methods.run import Run
-from pst_hf.publish.card import refresh_card, write_card
-from pst_hf.publish.report import write_report
-from pst_hf.run import folder as run_folder
-from pst_hf.run.data import RunData
-from pst_hf.run.folder import CARD, DISCRIMINATOR, MODEL_CONFIG, REPORT, RESULTS, STAGES, RunFolder, data_file
-from pst_hf.run.plan import Plan
-from pst_hf.run.results import collect_results, scored_records
+import msgspec
+
+from pst_hf import __version__
+from pst_hf.data.starter import read_corpus
+from pst_hf.inference.stock_pipeline import pipeline_arguments, pipeline_terms
+from pst_hf.metrics.metric import score_records
+from pst_hf.metrics.scores import gain_interval, sentiment_scores, span_scores
+from pst_hf.models import folder as paths
+from pst_hf.models.folder import DISCRIMINATOR, MODEL_CONFIG, RESULTS, RunFolder, data_file
+from pst_hf.run.arguments import describe_device
+from pst_hf.run.encoders import Trained
+from pst_hf.run.results import (
+    DataFacts,
+    Environment,
+    Final,
+    Gain,
+    PipelineScores,
+    Results,
+    RoundResult,
+    Size,
+    SplitScores,
+    trained_texts,
+)
+from pst_hf.run.run import Round, Run
 from pst_hf.run.store import RECEIPT
+from pst_hf.text.spans import Record, Term, join_records
 from pst_hf.utils import distributed
 from pst_hf.utils.files import write_json
 
-logger = logging.getLogger(__name__)
+# The stock pipeline reads a whole review at once, so it is also scored on texts of at least this length.
+JOINED_TOKENS = 300
 
 
-def planned_files(data: RunData, plan: Plan) -> list[str]:
+def planned_files(run: Run, has_discriminator: bool) -> list[str]:
     """List what the run will write, so that someone else's file in the way stops it at its start."""
-    names = [*run_folder.model_files(plan.architecture), RESULTS, CARD, REPORT, STAGES, data_file("train")]
-    for split in scored_records(data, plan):
-        names += [data_file(split), run_folder.predictions_file(split)]
-    if data.pool:
-        names += [data_file("pool"), *(run_folder.round_file(number + 1) for number in range(plan.num_rounds))]
-    return [*names, DISCRIMINATOR] if METHODS[plan.method].has_discriminator else names
+    splits = list(run.labelled_splits)
+    names = [*paths.model_files(run.plan.architecture), RESULTS, paths.CARD, paths.REPORT, paths.STAGES]
+    names += [*map(data_file, splits), *map(paths.predictions_file, splits[1:])]
+    if run.data.pool:
+        names += [data_file("pool"), *(paths.round_file(number + 1) for number in range(run.plan.num_rounds))]
+    return [*names, DISCRIMINATOR] if has_discriminator else names
 
 
-def deliver(folder: RunFolder, run: Run) -> None:
-    """Score the run in every process, and have the main one write the model, the results, the card and the report."""
-    results, evidence = collect_results(run), _evidence(run)
-    tagger, discriminator = run.history.delivered.folder, run.history.discriminator
+def count_leaked(run: Run) -> dict[str, int]:
+    """Count for each held-out split the texts that this run learns, or that a model it starts from has learnt."""
+    return run.data.count_learnt(
+        [text for name in (run.plan.encoder, *run.plan.teachers) for text in trained_texts(name)]
+    )
+
+
+def deliver(folder: RunFolder, run: Run, write_documents: Callable[[], None]) -> None:
+    """Score the run in every process, and have the main one write the model, its results and its documents."""
+    files, results = _rows_to_keep(run), _results(run)
 
     def write() -> None:
-        for name, rows in evidence.items():
+        for name, rows in files.items():
             folder.write_rows(name, rows)
-        for file in sorted(tagger.iterdir()):
-            if file.name not in (RECEIPT, MODEL_CONFIG):
-                folder.copy_in(file, file.name)
-        for file in sorted(discriminator.folder.iterdir()) if discriminator else []:
-            if file.name != RECEIPT:
-                folder.copy_in(file, f"{DISCRIMINATOR}/{file.name}")
-        write_json(folder.path / RESULTS, results)
-        write_card(folder, run.engine.config)
-        write_report(folder)
-        folder.copy_in(tagger / MODEL_CONFIG, MODEL_CONFIG)
+        for prefix, model in {"": run.delivered, f"{DISCRIMINATOR}/": run.discriminator}.items():
+            for file in sorted(model.folder.iterdir()) if model else []:
+                if file.name != RECEIPT and prefix + file.name != MODEL_CONFIG:
+                    folder.copy_in(file, prefix + file.name)
+        write_json(folder.path / RESULTS, msgspec.to_builtins(results))
+        write_documents()
+        folder.copy_in(run.delivered.folder / MODEL_CONFIG, MODEL_CONFIG)  # last, since it marks the run as finished
 
     distributed.on_main(write)
 
 
-def will_export(config: PSTConfig) -> bool:
-    if config.export_onnx is None:
-        return config.architecture != "bilstm" and not missing_packages()
-    return config.export_onnx
+def _predict(run: Run, tagger: Trained, split: str, number: int) -> list[list[Term]]:
+    texts = [record["text"] for record in run.data.held_out[split]]
+    return [row["terms"] for row in run.engine.label(f"{split}-{number}", tagger, texts)]
 
 
-def add_graphs(folder: RunFolder) -> None:
-    """Export a model that has just been finished. It is whole without its graphs, so a failure is only a warning."""
-    logger.info("Exporting the model to ONNX, for faster extraction. --export_onnx false leaves that out.")
-    try:
-        export(folder.path)
-    except (PSTError, OSError) as error:
-        logger.warning(f"The model is finished and runs on torch, but was not exported: {error}")
+def _scored_on(run: Run, split: str) -> Trained:
+    """Return the tagger behind a split's final score, which is never one that has trained on that split."""
+    return run.delivered if split == "test" else run.chosen.tagger
 
 
-def refresh_documents(folder: RunFolder, config: PSTConfig) -> None:
-    """Add a licence that was given later to a finished run's card, and write a deleted card or report again."""
-    refresh_card(folder, config)
-    if not (folder.path / REPORT).exists():
-        write_report(folder)
-
-
-def _evidence(run: Run) -> dict[str, list[Any]]:
-    """Collect the rows that stay in the finished folder, by file name."""
-    history = run.history
-    files = {run_folder.round_file(each.number): each.offered for each in history.rounds[1:]}
+def _rows_to_keep(run: Run) -> dict[str, list[Any]]:
+    files = {paths.round_file(each.number): each.offered for each in run.rounds[1:]}
     if run.data.pool:
-        ease: list[Any] = history.ease or [None] * len(run.data.pool)
+        ease: list[Any] = run.ease or [None] * len(run.data.pool)
         files[data_file("pool")] = [{"text": t, "ease": e} for t, e in zip(run.data.pool, ease, strict=True)]
-    for split, records in scored_records(run.data, run.plan).items():
-        if split == "validation" and history.out_of_fold is not None:
-            baseline = final = history.out_of_fold
+    for split, records in list(run.labelled_splits.items())[1:]:
+        if split == "validation" and run.out_of_fold is not None:
+            baseline = final = run.out_of_fold
         else:
-            baseline = run.predict(history.rounds[0].tagger, split, 0)
-            final = run.predict(history.scored_on(split), split, history.chosen.number)
-        files[run_folder.predictions_file(split)] = [
+            baseline = _predict(run, run.rounds[0].tagger, split, 0)
+            final = _predict(run, _scored_on(run, split), split, run.chosen.number)
+        files[paths.predictions_file(split)] = [
             {"text": record["text"], "terms": terms, "baseline_terms": baseline_terms}
             for record, terms, baseline_terms in zip(records, final, baseline, strict=True)
         ]
     return files
+
+
+def _results(run: Run) -> Results:
+    """Score the run. No tagger reads the test set until everything has been chosen."""
+    data, engine, chosen, split = run.data, run.engine, run.chosen, "test" if run.data.test else "validation"
+    folded = score_records(run.out_of_fold, data.train) if run.out_of_fold is not None else None
+    baseline, scores = (
+        SplitScores(folded or each.validation, run.score(each.tagger, "test", each.number))
+        for each in (run.rounds[0], chosen)
+    )
+    final = Final(
+        scores.validation,
+        run.score(run.delivered, "test", chosen.number),
+        round=chosen.number,
+        pseudo_labelled=chosen.pseudo_labelled,
+        before_training_on_validation=scores if run.refitted else None,
+    )
+    gain = None
+    if data.held_out and chosen.number:  # before any training on the validation sentences, which the baseline lacks
+        before, after = (_predict(run, each.tagger, split, each.number) for each in (run.rounds[0], chosen))
+        interval = gain_interval(before, after, [record["terms"] for record in data.held_out[split]])
+        gain = Gain(split, scores[split]["f1"] - baseline[split]["f1"], *interval)
+    pipeline = _pipeline_scores(run, split) if data.held_out and not run.plan.reading_question else None
+    versions = {"pst-hf": __version__} | {name: version(name) for name in ("torch", "transformers")}
+    fp16 = bool(run.plan.trainer_settings.get("fp16"))
+    return Results(
+        format_version=paths.FORMAT_VERSION,
+        config=asdict(engine.config),
+        plan=run.plan,
+        data=_data_facts(run),
+        baseline=baseline,
+        rounds=[_round_result(each, data.hidden_terms) for each in run.rounds[1:]],
+        final=final,
+        trained=list(dict.fromkeys(engine.trained.values())),
+        seconds=engine.store.seconds,
+        cpu_seconds=sum(stage.cpu_seconds for stage in engine.store.visited),
+        environment=Environment(
+            describe_device(engine.device), run.plan.bf16, fp16, platform.python_version(), versions
+        ),
+        teachers=run.teacher_results,
+        gain=gain,
+        pipeline=pipeline,
+        discriminator=run.discriminator_accuracy,
+        discriminator_checks=run.discriminator_checks,
+    )
+
+
+def _data_facts(run: Run) -> DataFacts:
+    data, corpora = run.data, run.labelled_splits | ({"starter": read_corpus()} if run.plan.starter else {})
+    sizes: dict[str, Any] = {
+        name: Size(len(rows), sum(len(r["terms"]) for r in rows)) for name, rows in corpora.items()
+    }
+    return DataFacts(
+        **sizes,
+        pool=Size(len(data.pool)),
+        labels=data.labels,
+        language=data.language,
+        is_sample=data.is_sample,
+        own_validation=data.own_validation,
+        learnt=count_leaked(run),
+        polarities=data.polarities,
+        terms_with_polarity=data.terms_with_polarity if data.polarities else None,
+        rated=len(data.stars) if data.polarities else None,
+    )
+
+
+def _round_result(each: Round, hidden_terms: dict[str, list[Term]] | None) -> RoundResult:
+    kept = [row for row in each.offered if row["kept"]]
+    quality = {
+        name: _headline([row["terms"] for row in rows], [hidden_terms[row["text"]] for row in rows])
+        for name, rows in (("offered", each.offered), ("kept", kept))
+        if hidden_terms
+    }
+    kept_terms = sum(len(row["terms"]) for row in kept)
+    return RoundResult(each.number, len(each.offered), len(kept), kept_terms, each.validation, each.seconds, quality)
+
+
+def _pipeline_scores(run: Run, split: str) -> PipelineScores:
+    """Score the stock pipeline on the held-out texts, and beside `Extractor` on those texts joined into long ones."""
+    records, tagger, engine = run.data.held_out[split], _scored_on(run, split), run.engine
+    arguments, predict = (
+        pipeline_arguments(tagger.folder),
+        partial(pipeline_terms, tagger.folder, device=engine.device),
+    )
+
+    def stock(gold: list[Record]) -> dict[str, Any]:
+        texts, references = [each["text"] for each in gold], [each["terms"] for each in gold]
+        found = engine.store.rows(
+            "pipeline", [tagger.key, texts, arguments], lambda: distributed.sharded(predict, texts)
+        )
+        return _headline(found, references) | sentiment_scores(found, references)
+
+    scores = PipelineScores(split, **stock(records), arguments=arguments)
+    if long := join_records(records, lambda text: sum(tagger.encoder.row_lengths([text])) - 2, JOINED_TOKENS):
+        rows = engine.label("joined", tagger, [record["text"] for record in long])
+        ours = _headline([row["terms"] for row in rows], [record["terms"] for record in long])
+        scores.joined = {"texts": len(long), "tokens": JOINED_TOKENS, **stock(long), "extract": ours}
+    return scores
+
+
+def _headline(predictions: list[list[Term]], references: list[list[Term]]) -> dict[str, Any]:
+    scores = span_scores(predictions, references)
+    return {name: scores[name] for name in ("precision", "recall", "f1")}

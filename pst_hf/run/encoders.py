@@ -19,10 +19,10 @@ from pst_hf.inference.windows import WindowTokenizer
 from pst_hf.models.bilstm import BiLSTMForTokenClassification
 from pst_hf.models.layers import can_be_cut
 from pst_hf.models.loading import load_language_model, load_tokenizer, load_with_new_head, saved_class, weights_digest
+from pst_hf.run.arguments import is_built_for_bf16
 from pst_hf.run.plan import BILSTM
 from pst_hf.text.spans import ASPECT
 from pst_hf.text.tags import TagScheme
-from pst_hf.training.arguments import choose_bf16
 from pst_hf.utils.files import digest
 
 logger = logging.getLogger(__name__)
@@ -57,7 +57,7 @@ class Encoder:
         model = load_with_new_head(source, TagScheme.for_labels([ASPECT]).names, seed=0)
         key = digest([weights_digest(model.base_model), tokenizer.get_vocab()])
         speed = in_bf16 = _seconds_per_token(Extractor.from_model(model.to(device), tokenizer), texts)
-        if choose_bf16(None, {}, device):
+        if is_built_for_bf16(device):
             in_bf16 = _seconds_per_token(Extractor.from_model(model.to(torch.bfloat16), tokenizer), texts)
         layers = getattr(model.config, "num_hidden_layers", 1)
         sizes = (model.config.hidden_size, layers, model.num_parameters())
@@ -65,15 +65,18 @@ class Encoder:
 
     @property
     def learning_rate(self) -> float:
-        """The usual rate for this encoder. A BiLSTM starts from nothing, so it needs a much larger one."""
-        return 2e-3 if self.name == BILSTM else default_learning_rate(self.hidden_size)
+        """The default rate: larger for a narrow encoder, and much larger for a BiLSTM, which starts from nothing."""
+        if self.name == BILSTM:
+            return 2e-3
+        return 2e-4 if self.hidden_size <= 384 else 5e-5 if self.hidden_size <= 768 else 2e-5
 
+    @cached_property
     def has_language_head(self) -> bool:
         return load_language_model(self.source, seed=0)[1]
 
     @cached_property
     def window_tokenizer(self) -> Callable[[str | None], WindowTokenizer]:
-        """Build each question's once, since copying a multilingual vocabulary takes a second."""
+        """Takes a reading question. It is cached, since copying a multilingual vocabulary takes a second."""
         tokenizer = self.tokenizer
         return cache(lambda question: window_tokenizer(tokenizer, SimpleNamespace(reading_question=question)))
 
@@ -99,9 +102,8 @@ class Trained:
         return replace(self.encoder, source=str(self.folder), key=self.key)
 
 
-def default_learning_rate(hidden_size: int) -> float:
-    """Choose a learning rate by width: narrow encoders need, and bear, a larger one."""
-    return 2e-4 if hidden_size <= 384 else 5e-5 if hidden_size <= 768 else 2e-5
+def encoder_of(start: Encoder | Trained) -> Encoder:
+    return start.encoder if isinstance(start, Trained) else start
 
 
 def _seconds_per_token(extractor: Extractor, texts: Sequence[str]) -> float:

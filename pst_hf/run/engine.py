@@ -1,10 +1,13 @@
-"""Fitting a model as a stage, from any encoder or earlier stage, and predicting with it as a stage."""
+"""Running stages: each trains a model or predicts with one, unless the store has its result already."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+import random
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from statistics import fmean
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,35 +15,42 @@ from accelerate.utils.memory import clear_device_cache
 from transformers import PreTrainedModel
 
 from pst_hf import stages
-from pst_hf.inference.discriminator import Discriminator
+from pst_hf.config import PSTConfig
+from pst_hf.inference.clause_sentiment import ClauseSentiment
+from pst_hf.inference.decoding import likeliest_terms
+from pst_hf.inference.discriminator import ACCEPT_AT, Discriminator
 from pst_hf.inference.extractor import Extractor
+from pst_hf.metrics.metric import score_records
+from pst_hf.metrics.scores import Scores
 from pst_hf.models import layers
 from pst_hf.models.heads import carry_head_over
 from pst_hf.models.loading import load_language_model, load_tokenizer, load_trained, load_with_new_head, save_model
 from pst_hf.models.vocabulary import trim_vocabulary
-from pst_hf.run.encoders import Encoder, Trained
-from pst_hf.run.mapping import Row, map_rows
+from pst_hf.run.arguments import training_arguments
+from pst_hf.run.encoders import Encoder, Trained, encoder_of
+from pst_hf.run.mapping import Row, map_across_processes, map_rows, mark_kept
 from pst_hf.run.objectives import Objective
 from pst_hf.run.plan import Plan, StagePlan
+from pst_hf.run.results import DiscriminatorAccuracy
 from pst_hf.run.store import StageStore
-from pst_hf.run.tracking import Board
-from pst_hf.training.arguments import training_arguments
+from pst_hf.run.tracking import TensorBoardWriter
+from pst_hf.stages.pseudo_labels import Filter
+from pst_hf.text.spans import Record
+from pst_hf.text.tags import TagScheme
 from pst_hf.training.running import train_or_resume
 from pst_hf.utils import distributed
-
-if TYPE_CHECKING:
-    from pst_hf.config import PSTConfig
 
 
 @dataclass(frozen=True)
 class Engine:
-    """Runs stages. In a folder that release 0.2.0 began, it keeps the keys that the stages had then."""
+    """All that a method does with a model. `forecast.DryEngine` has the same methods, and only adds up their cost."""
 
-    config: "PSTConfig"
+    config: PSTConfig
     plan: Plan
     store: StageStore
-    board: Board
-    has_old_keys: bool = False
+    tensorboard: TensorBoardWriter = field(default_factory=TensorBoardWriter)
+    # The kind of each stage that has trained so far, by the stage's name.
+    trained: dict[str, str] = field(default_factory=dict)
 
     @property
     def device(self) -> torch.device:
@@ -49,24 +59,48 @@ class Engine:
     def fit(
         self,
         name: str,
+        kind: str,
         start: Encoder | Trained,
         objective: Objective,
-        settings: StagePlan,
-        steps: Callable[[int], int] | None = None,
         *,
+        share: float = 1,
+        steps: int | None = None,
+        rate_share: float = 1,
         kept_layers: int | None = None,
         frozen_layers: int | None = None,
     ) -> Trained:
-        """Train a model, unless this very stage is done already.
+        """Train a model with the settings in `plan.stages[kind]`.
 
         Args:
             start: An encoder, which gets a new head, or an earlier stage's model, whose head is carried over.
-            steps: Takes the number of rows. By default `settings.steps`.
+            share, steps: Train for this share of the usual steps, or for exactly so many.
+            rate_share: Multiplies the learning rates.
             kept_layers: Drop all but this many of the lowest layers.
-            frozen_layers: Leave the embeddings and this many of the lowest layers as they are.
+            frozen_layers: Freeze the embeddings and this many of the lowest layers.
         """
-        plan, encoder = self.plan, start.encoder if isinstance(start, Trained) else start
-        max_steps = (steps or settings.steps)(max(1, objective.count_rows(encoder)))
+        usual, self.trained[name] = self.plan.stages[kind], kind
+        settings = replace(
+            usual,
+            learning_rate=rate_share * usual.learning_rate,
+            head_learning_rate=rate_share * usual.head_learning_rate,
+            max_steps=steps or usual.share_of_steps(share, self.count_rows(objective, encoder_of(start))),
+        )
+        return self._train(name, start, objective, settings, kept_layers, frozen_layers)
+
+    def count_rows(self, objective: Objective, encoder: Encoder) -> int:
+        """Count the examples in one epoch. A long text is cut into several."""
+        return objective.questions or len(encoder.row_lengths(objective.texts, objective.reading_question)) or 1
+
+    def _train(
+        self,
+        name: str,
+        start: Encoder | Trained,
+        objective: Objective,
+        settings: StagePlan,
+        kept_layers: int | None,
+        frozen_layers: int | None,
+    ) -> Trained:
+        plan, encoder = self.plan, encoder_of(start)
 
         def train(folder: Path) -> None:
             model = self._load(name, start, objective)
@@ -76,9 +110,10 @@ class Engine:
                 layers.freeze_lowest(model, frozen_layers)
             trainer = objective.trainer(
                 model=model,
-                args=training_arguments(self.config, plan, name, folder, settings.learning_rate, max_steps),
+                args=training_arguments(self.config, plan, name, folder, settings),
+                train_dataset=objective.dataset,
                 processing_class=encoder.tokenizer,
-                callbacks=[self.board],
+                callbacks=[self.tensorboard],
                 total_batch_size=settings.total_batch_size,
                 head_learning_rate=settings.head_learning_rate,
                 micro_batch_tokens=self.config.micro_batch_tokens,
@@ -88,78 +123,14 @@ class Engine:
 
         def build(folder: Path) -> None:
             train(folder)
-            clear_device_cache(garbage_collection=True)
+            clear_device_cache(garbage_collection=True)  # once the trainer is out of scope
 
-        origin: list[Any] = [start.key, *filter(None, [objective.outputs])]
-        if self.has_old_keys:
-            origin += filter(None, [isinstance(start, Encoder) and objective.reading_question])
-            key = _key_of_0_2(plan, name, origin, objective, settings, max_steps, frozen_layers)
-        else:
-            numbers = [settings.learning_rate, settings.head_learning_rate, settings.total_batch_size, max_steps]
-            model = [*origin, isinstance(start, Trained), objective.reading_question, kept_layers, frozen_layers]
-            key = [model, numbers, plan.trainer_settings, plan.seed, plan.bf16, objective.key]
+        origin = [start.key, *filter(None, [objective.outputs]), isinstance(start, Trained)]
+        model = [*origin, objective.reading_question, kept_layers, frozen_layers]
+        numbers = [settings.learning_rate, settings.head_learning_rate, settings.total_batch_size, settings.max_steps]
+        key = [model, numbers, plan.trainer_settings, plan.seed, plan.bf16, objective.key]
         stage = self.store.run(name, key, build)
         return Trained(stage.folder, stage.key, encoder)
-
-    def retag(self, name: str, tagger: Trained, tags: Sequence[str], polarities: Sequence[str]) -> Trained:
-        """Return the tagger with its head carried over to these tags, and no training."""
-
-        def save(folder: Path) -> None:
-            carry_head_over(model := load_trained(tagger.folder), tags, polarities)
-            save_model(model, tagger.encoder.tokenizer, folder)
-
-        stage = self.store.run(name, [tagger.key, tags], lambda folder: distributed.on_main(lambda: save(folder)))
-        return Trained(stage.folder, stage.key, tagger.encoder)
-
-    def trim(self, tagger: Trained, texts: Sequence[str], size: int) -> Trained:
-        """Return the tagger with its vocabulary cut to what suits these texts."""
-
-        def save(folder: Path) -> None:
-            model = load_trained(tagger.folder)
-            save_model(model, trim_vocabulary(model, load_tokenizer(str(tagger.folder)), texts, size), folder)
-
-        key = [tagger.key, texts, size]
-        stage = self.store.run("vocabulary", key, lambda folder: distributed.on_main(lambda: save(folder)))
-        return Trained(stage.folder, stage.key, replace(tagger.encoder, tokenizer=load_tokenizer(str(stage.folder))))
-
-    def extractor(self, tagger: Trained, dtype: torch.dtype = torch.float32) -> Extractor:
-        return Extractor.from_model(load_trained(tagger.folder).to(self.device, dtype), tagger.encoder.tokenizer)
-
-    def discriminator(self, model: Trained) -> Discriminator:
-        return Discriminator(load_trained(model.folder).to(self.device), model.encoder.tokenizer)
-
-    def label(self, name: str, tagger: Trained, texts: Sequence[str]) -> list[Row]:
-        """Return a row with `text` and the tagger's `terms` for each text."""
-        return self.store.rows(name, [tagger.key, texts], lambda: self._map(name, tagger, texts, stages.pseudo_label))
-
-    def probabilities(self, name: str, tagger: Trained, texts: Sequence[str]) -> list[np.ndarray]:
-        """Return for each text a row of the tagger's probabilities for each word, in the precision of training."""
-        name, in_bf16 = f"probabilities-{name}", self.plan.bf16 and not self.has_old_keys
-        compute = partial(
-            self._map, name, tagger, texts, stages.soft_label, torch.bfloat16 if in_bf16 else torch.float32
-        )
-        key = [tagger.key, texts, *(["bf16"] if in_bf16 else [])]
-        found = self.store.rows(name, key, lambda: [row["probabilities"] for row in compute()])
-        width = max((len(words[0]) for words in found if words), default=1)
-        return [np.reshape(words, (-1, width)) for words in found]
-
-    def column(
-        self, name: str, tagger: Trained, texts: Sequence[str], function: Callable[..., Any], column: str, *key: Any
-    ) -> list[Any]:
-        """Return the column that a function of `pst_hf.stages` adds to the texts. `key` identifies its options."""
-        compute = partial(self._map, name, tagger, texts, function)
-        return self.store.rows(name, [tagger.key, texts, *key], lambda: [row[column] for row in compute()])
-
-    def _map(
-        self,
-        name: str,
-        tagger: Trained,
-        texts: Sequence[str],
-        function: Callable[..., Any],
-        dtype: torch.dtype = torch.float32,
-    ) -> list[Row]:
-        rows = [{"text": text} for text in texts]
-        return map_rows(partial(function, extractor=self.extractor(tagger, dtype)), rows, name)
 
     def _load(self, name: str, start: Encoder | Trained, objective: Objective) -> PreTrainedModel:
         if objective.outputs is None:
@@ -177,12 +148,117 @@ class Engine:
             model.config.polarities = list(objective.polarities)
         return model
 
+    def retag(self, name: str, tagger: Trained, objective: Objective) -> Trained:
+        """Carry a tagger's head over to the objective's tags, without training."""
 
-def _key_of_0_2(
-    plan: Plan, name: str, origin: list[Any], objective: Objective, settings: StagePlan, steps: int, frozen: int | None
-) -> list[Any]:
-    """Identify a training as release 0.2.0 did, so that the folders which it left unfinished find their stages."""
-    how = [asdict(settings), plan.trainer_settings, plan.seed, plan.bf16]
-    if name.startswith("teacher"):
-        return [*origin, *([] if frozen is None else ["frozen"]), how, objective.key[0]]
-    return [*origin, how, *objective.key, *([steps] if name.startswith("discriminator") else [])]
+        def save(folder: Path) -> None:
+            carry_head_over(model := load_trained(tagger.folder), objective.outputs or [], objective.polarities)
+            save_model(model, tagger.encoder.tokenizer, folder)
+
+        stage = self.store.run_on_main(name, [tagger.key, objective.outputs], save)
+        return Trained(stage.folder, stage.key, tagger.encoder)
+
+    def trim(self, tagger: Trained, texts: Sequence[str], size: int) -> Trained:
+        """Cut a tagger's vocabulary to the pieces that suit these texts."""
+
+        def save(folder: Path) -> None:
+            model = load_trained(tagger.folder)
+            save_model(model, trim_vocabulary(model, load_tokenizer(str(tagger.folder)), texts, size), folder)
+
+        stage = self.store.run_on_main("vocabulary", [tagger.key, texts, size], save)
+        return Trained(stage.folder, stage.key, replace(tagger.encoder, tokenizer=load_tokenizer(str(stage.folder))))
+
+    def label(self, name: str, tagger: Trained, texts: Sequence[str]) -> list[Row]:
+        """Return a row with `text` and the tagger's `terms` for each text."""
+        return self.store.rows(name, [tagger.key, texts], lambda: self._map(name, tagger, texts, stages.pseudo_label))
+
+    def score(self, name: str, tagger: Trained, records: Sequence[Record]) -> Scores | None:
+        rows = self.label(name, tagger, [record["text"] for record in records])
+        return score_records([row["terms"] for row in rows], records)
+
+    def column(
+        self,
+        name: str,
+        tagger: Trained,
+        texts: Sequence[str],
+        function: Callable[..., Any],
+        *key: Any,
+        in_bf16: bool = False,
+    ) -> list[Any]:
+        """Return the one column that a function of `pst_hf.stages` adds to the texts. `key` identifies its options."""
+
+        def compute() -> list[Any]:
+            rows = self._map(name, tagger, texts, function, in_bf16)
+            return [value for row in rows for column, value in row.items() if column != "text"]
+
+        return self.store.rows(name, [tagger.key, texts, *key], compute)
+
+    def soft_labels(self, teachers: Mapping[str, Trained], texts: Sequence[str], scheme: TagScheme) -> list[Row]:
+        """Return a row for each text, with the mean of the teachers' `probabilities` and the likeliest `terms`."""
+        bf16, rows = self.plan.bf16, []
+        found = [
+            self.column(f"probabilities-{name}", tagger, texts, stages.soft_label, *["bf16"] * bf16, in_bf16=bf16)
+            for name, tagger in teachers.items()
+        ]
+        for text, *each_teachers in zip(texts, *found, strict=True):
+            mean = np.mean(each_teachers, axis=0).reshape(-1, len(scheme.names))
+            rows.append({"text": text, "probabilities": mean, "terms": likeliest_terms(text, mean, scheme)})
+        return rows
+
+    def classify_clauses(self, classifier: str, texts: Sequence[str]) -> list[list[float]]:
+        """Return for each word of each text the probability that its clause is positive, by a sentiment classifier."""
+        model, rows = ClauseSentiment(classifier, self.device), [{"text": text} for text in texts]
+        key = [model.backend.fingerprint, texts]
+        found = self.store.rows("clauses", key, lambda: map_across_processes(model, rows, "clauses"))
+        return [row["praise"] for row in found]
+
+    def candidates(self, records: Sequence[Record], **options: Any) -> list[Row]:
+        """Return a row for each term, with its negatives. `options` are those of `stages.make_candidates`."""
+        return list(map_rows(stages.make_candidates, records, fn_kwargs=options, remove_columns=["text", "terms"]))
+
+    def filter(
+        self, name: str, rows: list[Row], discriminator: Trained | None, keep: Filter, keep_key: str | None
+    ) -> list[Row]:
+        """Add to labelled rows the discriminator's `acceptance` of each term, and whether the row is `kept`."""
+
+        def compute() -> list[Row]:
+            judged = (
+                self._judge(name, discriminator, rows) if discriminator else [r | {"acceptance": []} for r in rows]
+            )
+            return mark_kept(keep, judged)
+
+        return self.store.rows(name, [rows, discriminator and discriminator.key, keep_key], compute)
+
+    def accuracy(self, discriminator: Trained, candidates: list[Row], split: str) -> DiscriminatorAccuracy | None:
+        """Ask about each gold term, and one negative of it by each rule. The two classes count equally."""
+        rng, asked = random.Random(0), list[Row]()
+        for each in candidates:
+            asked.append({"text": each["text"], "term": each["term"], "rule": None})
+            for rule in sorted({negative["rule"] for negative in each["negatives"]}):
+                term = rng.choice([negative for negative in each["negatives"] if negative["rule"] == rule])
+                asked.append({"text": each["text"], "term": term, "rule": rule})
+
+        def compute() -> list[list[float]]:
+            rows = [{"text": row["text"], "terms": [row["term"]]} for row in asked]
+            return [row["acceptance"] for row in self._judge("accuracy", discriminator, rows)]
+
+        answers, right = self.store.rows("accuracy", [discriminator.key, asked], compute), defaultdict(list)
+        for row, (probability,) in zip(asked, answers, strict=True):
+            right[row["rule"]].append((probability >= ACCEPT_AT) == (row["rule"] is None))
+        terms = right.pop(None, [])
+        if not right:
+            return None
+        accepted, rejected = fmean(terms), fmean(each for rule in right.values() for each in rule)
+        by_rule = {rule: fmean(right[rule]) for rule in sorted(right)}
+        return DiscriminatorAccuracy(split, (accepted + rejected) / 2, accepted, rejected, by_rule)
+
+    def _judge(self, name: str, discriminator: Trained, rows: list[Row]) -> list[Row]:
+        loaded = Discriminator(load_trained(discriminator.folder).to(self.device), discriminator.encoder.tokenizer)
+        return map_across_processes(partial(stages.judge_terms, discriminator=loaded), rows, name)
+
+    def _map(
+        self, name: str, tagger: Trained, texts: Sequence[str], function: Callable[..., Any], in_bf16: bool = False
+    ) -> list[Row]:
+        model = load_trained(tagger.folder).to(self.device, torch.bfloat16 if in_bf16 else torch.float32)
+        extractor = Extractor.from_model(model, tagger.encoder.tokenizer)
+        return map_across_processes(partial(function, extractor=extractor), [{"text": text} for text in texts], name)

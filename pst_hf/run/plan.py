@@ -2,8 +2,10 @@
 
 import hashlib
 import math
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any
+
+from pst_hf.config import MethodSettings
 
 # What a plan calls the encoder of `--architecture bilstm`, which no name loads.
 BILSTM = "a BiLSTM"
@@ -34,10 +36,11 @@ class StagePlan:
         return math.ceil((1 if self.num_train_epochs or self.max_steps else share) * self.steps(rows))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Plan:
+@dataclass(kw_only=True)
+class Plan(MethodSettings):
+    """A field's default is what a release that lacked the field did, so that its stored plans keep their meaning."""
+
     encoder: str
-    architecture: str = "tagger"
     reading_question: str | None = None
     post_train: bool = False
     method: str
@@ -46,15 +49,12 @@ class Plan:
     join_probability: float
     long_text_probability: float = 0.0
     seed: int
-    # None only in a plan that release 0.2.0 stored, which leaves the choice to each machine.
-    bf16: bool | None
+    bf16: bool
     stages: dict[str, StagePlan]
     trainer_settings: dict[str, Any]
     teachers: list[str] = field(default_factory=list)
-    # Whether the encoder's own tagger leaves the pool to any teacher that is as good on validation.
+    # Whether the baseline stays out of the soft labels when a teacher scores at least as well on validation.
     defers_to_teachers: bool = False
-    # The delivered model's depth, if that is less than the encoder's.
-    student_layers: int | None = None
     # The delivered model's number of pieces, if that is less than the encoder's.
     vocabulary_size: int | None = None
     effort: float = 1.0
@@ -65,24 +65,10 @@ class Plan:
     sentiment: bool = False
     sentiment_teacher: str | None = None
     learns_polarity_from_pool: bool = False
-    # The settings that the methods declare for themselves. They are stored beside the fields above.
-    method_settings: dict[str, Any] = field(default_factory=dict)
 
     def seed_for(self, purpose: str) -> int:
         """Derive a seed from the run's, so that a stage's randomness depends on nothing that ran before it."""
         return int.from_bytes(hashlib.sha256(f"{self.seed}:{purpose}".encode()).digest()[:4]) >> 1
-
-    def to_dict(self) -> dict[str, Any]:
-        stored = asdict(self)
-        own = stored.pop("method_settings")
-        return stored | own
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> Self:
-        rest = dict(stored)
-        rest["stages"] = {name: StagePlan(**stage) for name, stage in stored["stages"].items()}
-        common = {each.name: rest.pop(each.name) for each in fields(cls) if each.name in rest}
-        return cls(**common, method_settings=rest)
 
 
 def without_bookkeeping(trainer_settings: dict[str, Any]) -> dict[str, Any]:

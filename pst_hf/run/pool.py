@@ -2,24 +2,19 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING
 
+from datasets import Dataset
+
+from pst_hf.config import PSTConfig
 from pst_hf.data.files.formats.arrow import load_split
 from pst_hf.data.files.options import ReadOptions
 from pst_hf.data.files.table import Reading
 from pst_hf.data.pool import Stars, build_pool
 from pst_hf.data.reviews.raw import read_rows
 from pst_hf.errors import PSTError
-from pst_hf.run import release_0_2
 from pst_hf.text.language import language_warning
 from pst_hf.text.spans import Record, without_surrogates
-
-if TYPE_CHECKING:
-    from datasets import Dataset
-
-    from pst_hf.config import PSTConfig
 
 logger = logging.getLogger(__name__)
 
@@ -27,17 +22,11 @@ TEXTS_FOR_LANGUAGE = 500
 
 
 def read_pool(
-    config: "PSTConfig",
-    dataset: "Dataset | None",
-    held_out: Sequence[Record],
-    language: str | None,
-    seed: int,
-    as_0_2: bool,
+    config: PSTConfig, dataset: Dataset | None, held_out: Sequence[Record], language: str | None, seed: int
 ) -> tuple[list[str], dict[str, float]]:
     """Return the pool's sentences, and the rating from 0 to 1 of those whose review has one."""
     stars = Stars(config.unlabeled_rating_column) if config.unlabeled_rating_column else None
-    build = partial(build_pool, clean=release_0_2.clean) if as_0_2 else build_pool
-    pool = build(
+    pool = build_pool(
         map(without_surrogates, _raw_texts(config, dataset, stars)),
         size=config.max_unlabeled_samples,
         seed=seed,
@@ -53,12 +42,12 @@ def read_pool(
     return pool.sentences, stars.shares(dict(zip(pool.sentences, pool.reviews, strict=True))) if stars else {}
 
 
-def first_texts(config: "PSTConfig", dataset: "Dataset | None") -> list[str]:
+def first_texts(config: PSTConfig, dataset: Dataset | None) -> list[str]:
     """Return enough raw reviews to tell their language by."""
     return list(islice(_raw_texts(config, dataset, None), TEXTS_FOR_LANGUAGE))
 
 
-def _raw_texts(config: "PSTConfig", dataset: "Dataset | None", stars: Stars | None) -> Iterator[str]:
+def _raw_texts(config: PSTConfig, dataset: Dataset | None, stars: Stars | None) -> Iterator[str]:
     options = ReadOptions(
         text_column=config.unlabeled_text_column, encoding=config.encoding, skip_invalid=config.skip_invalid
     )

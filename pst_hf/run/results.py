@@ -1,146 +1,162 @@
-"""The final scores of a run: what `results.json` holds."""
+"""`results.json` as typed objects. docs/runs.md describes each field. One at its default is left out of the file."""
 
-import platform
-from functools import partial
-from importlib.metadata import version
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
-from pst_hf import __version__
-from pst_hf.data.starter import read_corpus
-from pst_hf.inference.stock_pipeline import pipeline_arguments, pipeline_terms
-from pst_hf.methods import METHODS
-from pst_hf.methods.run import Round, Run
-from pst_hf.metrics.metric import score_records
-from pst_hf.metrics.scores import gain_interval, span_scores
-from pst_hf.metrics.sentiment import sentiment_scores
-from pst_hf.run.data import RunData
-from pst_hf.run.folder import FORMAT_VERSION
-from pst_hf.run.narration import describe_device
+import msgspec
+
+from pst_hf.errors import PSTError
+from pst_hf.metrics.scores import Scores
+from pst_hf.models.folder import RESULTS, SPLITS, RunFolder, data_file
+from pst_hf.run.migrations import upgrade_results
 from pst_hf.run.plan import Plan
-from pst_hf.text.spans import Record, Term, join_records
-from pst_hf.training.arguments import uses_bf16
-from pst_hf.utils import distributed
-
-# The stock pipeline reads a whole review at once, so it is also scored on texts of at least this length.
-JOINED_TOKENS = 300
 
 
-def collect_results(run: Run) -> dict[str, Any]:
-    """Score the run. No tagger reads the test set before this, when everything has been chosen."""
-    data, history, store = run.data, run.history, run.engine.store
-    baseline, chosen, split = history.rounds[0], history.chosen, "test" if data.test else "validation"
-    results = {
-        "format_version": FORMAT_VERSION,
-        "config": run.engine.config.to_dict(),
-        "plan": run.plan.to_dict(),
-        "data": _describe_data(run),
-        "baseline": _scores(run, baseline),
-        "rounds": [_describe_round(each, data.hidden_terms) for each in history.rounds[1:]],
-        "final": _describe_final(run),
-        **history.results,
-    }
-    if history.out_of_fold is not None:
-        results["baseline"]["validation"] = results["final"]["validation"] = score_records(
-            history.out_of_fold, data.train
-        )
-    if data.held_out and not run.plan.reading_question:
-        results["pipeline"] = {"split": split, **_pipeline_scores(run, split)}
-    if data.held_out and chosen.number:
-        # Before any training on the validation sentences, which the baseline has not had.
-        before, after = (run.predict(each.tagger, split, each.number) for each in (baseline, chosen))
-        low, high = gain_interval(before, after, [record["terms"] for record in data.held_out[split]])
-        gain = _scores(run, chosen)[split]["f1"] - results["baseline"][split]["f1"]
-        results["gain"] = {"split": split, "f1": gain, "low": low, "high": high}
-    cost = {"seconds": store.seconds, "cpu_seconds": sum(stage.cpu_seconds for stage in store.visited)}
-    return results | cost | {"environment": _environment(run)}
+class _Stored(msgspec.Struct, omit_defaults=True):
+    pass
 
 
-def scored_records(data: RunData, plan: Plan) -> dict[str, list[Record]]:
-    """Return the sentences behind each split's scores. Cross-validation scores the training sentences."""
-    return ({"validation": data.train} if plan.folds else {}) | data.held_out
+class Size(_Stored):
+    sentences: int
+    terms: int | None = None
 
 
-def _describe_data(run: Run) -> dict[str, Any]:
-    data = run.data
-    sizes = {
-        split: {"sentences": len(records), "terms": sum(len(record["terms"]) for record in records)}
-        for split, records in ({"train": data.train} | scored_records(data, run.plan)).items()
-    }
-    facts: dict[str, Any] = {"labels": data.labels, "language": data.language, "is_sample": data.is_sample}
-    if data.polarities:
-        facts |= {
-            "polarities": data.polarities,
-            "terms_with_polarity": data.terms_with_polarity,
-            "rated": len(data.stars),
-        }
-    if run.plan.starter:
-        corpus = read_corpus()
-        facts["starter"] = {"sentences": len(corpus), "terms": sum(len(record["terms"]) for record in corpus)}
-    facts |= {"own_validation": data.own_validation, "learnt": run.learnt}
-    return {**sizes, "pool": {"sentences": len(data.pool)}, **facts}
+class DataFacts(_Stored):
+    train: Size
+    pool: Size
+    labels: list[str]
+    language: str | None
+    is_sample: bool
+    own_validation: bool
+    # For each held-out split, how many of its texts a model has learnt.
+    learnt: dict[str, int]
+    validation: Size | None = None
+    test: Size | None = None
+    starter: Size | None = None
+    polarities: list[str] = []
+    terms_with_polarity: int | None = None
+    rated: int | None = None
 
 
-def _scores(run: Run, of: Round) -> dict[str, Any]:
-    return {split: run.score(of.tagger, split, of.number) for split in run.data.held_out}
+class SplitScores(_Stored):
+    validation: Scores | None = None
+    test: Scores | None = None
+
+    def __getitem__(self, split: str) -> Scores:
+        return {"validation": self.validation, "test": self.test}[split]  # type: ignore[return-value]
 
 
-def _describe_final(run: Run) -> dict[str, Any]:
-    chosen, refitted = run.history.chosen, run.history.refitted
-    learnt = run.history.rounds[: chosen.number + 1] if METHODS[run.plan.method].progressive else [chosen]
-    final = {"round": chosen.number, "pseudo_labelled": sum(row["kept"] for each in learnt for row in each.offered)}
-    scores = _scores(run, chosen)
-    after = {"test": run.score(run.history.delivered, "test", chosen.number)} if run.data.test else {}
-    return final | scores | after | ({"before_training_on_validation": scores} if refitted else {})
+class Final(SplitScores, kw_only=True):
+    round: int
+    pseudo_labelled: int
+    before_training_on_validation: SplitScores | None = None
 
 
-def _describe_round(each: Round, hidden_terms: dict[str, list[Term]] | None) -> dict[str, Any]:
-    kept = [row for row in each.offered if row["kept"]]
-    described = {
-        "round": each.number,
-        "offered": len(each.offered),
-        "kept": len(kept),
-        "kept_terms": sum(len(row["terms"]) for row in kept),
-        "validation": each.validation,
-        "seconds": each.seconds,
-    }
-    if hidden_terms:
-        described["pseudo_labels"] = {
-            name: _headline(span_scores([row["terms"] for row in rows], [hidden_terms[row["text"]] for row in rows]))
-            for name, rows in (("offered", each.offered), ("kept", kept))
-        }
-    return described
+class RoundResult(_Stored):
+    round: int
+    offered: int
+    kept: int
+    kept_terms: int
+    validation: Scores | None
+    seconds: float
+    # Precision, recall and F1 of the sentences `offered` and of those `kept`, if the pool has hidden labels.
+    pseudo_labels: dict[str, dict[str, float]] = {}
 
 
-def _pipeline_scores(run: Run, split: str) -> dict[str, Any]:
-    """Score the stock pipeline on the held-out texts, and beside `Extractor` on those texts joined into long ones."""
-    records, tagger, engine = run.data.held_out[split], run.history.scored_on(split), run.engine
-
-    def stock(gold: list[Record]) -> dict[str, Any]:
-        texts, predict = [each["text"] for each in gold], partial(pipeline_terms, tagger.folder, device=engine.device)
-        key = [tagger.key, texts, arguments]
-        found = engine.store.rows("pipeline", key, lambda: distributed.sharded(predict, texts))
-        references = [record["terms"] for record in gold]
-        return _headline(span_scores(found, references)) | sentiment_scores(found, references)
-
-    arguments = pipeline_arguments(tagger.folder)
-    scores: dict[str, Any] = {**stock(records), "arguments": arguments}
-    if long := join_records(records, lambda text: sum(tagger.encoder.row_lengths([text])) - 2, JOINED_TOKENS):
-        rows = engine.label("joined", tagger, [record["text"] for record in long])
-        ours = span_scores([row["terms"] for row in rows], [record["terms"] for record in long])
-        scores["joined"] = {"texts": len(long), "tokens": JOINED_TOKENS, **stock(long), "extract": _headline(ours)}
-    return scores
+class TeacherResult(_Stored):
+    encoder: str
+    validation: Scores | None
+    taught: bool
 
 
-def _headline(scores: dict[str, Any]) -> dict[str, float]:
-    return {name: scores[name] for name in ("precision", "recall", "f1")}
+class Gain(_Stored):
+    split: str
+    f1: float
+    low: float
+    high: float
 
 
-def _environment(run: Run) -> dict[str, Any]:
-    versions = {"pst-hf": __version__} | {name: version(name) for name in ("torch", "transformers")}
-    return {
-        "device": describe_device(run.engine.device),
-        "bf16": uses_bf16(run.plan, run.engine.device),
-        "fp16": bool(run.plan.trainer_settings.get("fp16")),
-        "python": platform.python_version(),
-        "versions": versions,
-    }
+class PipelineScores(_Stored):
+    split: str
+    precision: float
+    recall: float
+    f1: float
+    arguments: dict[str, Any] = {}
+    sentiment: dict[str, Any] = {}
+    joined: dict[str, Any] = {}
+
+
+class DiscriminatorAccuracy(_Stored):
+    split: str
+    accuracy: float
+    terms_accepted: float
+    negatives_rejected: float
+    rejected_by_rule: dict[str, float]
+
+
+class DiscriminatorCheck(_Stored):
+    stage: str
+    accuracy: float
+    passed: bool
+
+
+class Environment(_Stored):
+    device: str
+    bf16: bool
+    fp16: bool
+    python: str
+    versions: dict[str, str]
+
+
+class Results(_Stored):
+    format_version: int
+    config: dict[str, Any]
+    plan: Plan
+    data: DataFacts
+    baseline: SplitScores
+    rounds: list[RoundResult]
+    final: Final
+    # The keys of `plan.stages` that some stage trained with.
+    trained: list[str]
+    seconds: float
+    cpu_seconds: float
+    environment: Environment
+    teachers: list[TeacherResult] = []
+    gain: Gain | None = None
+    pipeline: PipelineScores | None = None
+    discriminator: DiscriminatorAccuracy | None = None
+    discriminator_checks: list[DiscriminatorCheck] = []
+
+    @classmethod
+    def read(cls, folder: RunFolder) -> Self:
+        """Read the results that any release has written."""
+        try:
+            return msgspec.convert(upgrade_results(folder.stored_results()), cls)
+        except (msgspec.ValidationError, KeyError, TypeError) as error:
+            raise PSTError(f"{folder.path / RESULTS} is damaged: {error}.") from error
+
+    @property
+    def split(self) -> str | None:
+        """The split that the headline scores are on. A run without any labelled sentence has none."""
+        return "test" if self.final.test else "validation" if self.final.validation else None
+
+    @property
+    def refitted(self) -> bool:
+        """Whether a last fine-tuning included the validation sentences."""
+        return self.final.before_training_on_validation is not None
+
+    @property
+    def filter_failed(self) -> bool:
+        """Whether the discriminator never passed its check, and so filtered nothing."""
+        return bool(self.discriminator_checks) and not any(check.passed for check in self.discriminator_checks)
+
+
+def trained_texts(model: str, visited: frozenset[Path] = frozenset()) -> list[str]:
+    """Return the labelled texts that a run's model, or one that it started from, has learnt. Only folders tell."""
+    folder = RunFolder(model)
+    if not folder.finished or not (folder.path / RESULTS).is_file() or folder.path.resolve() in visited:
+        return []
+    results = Results.read(folder)
+    files = [file for file in map(data_file, SPLITS[: 1 + results.refitted]) if (folder.path / file).is_file()]
+    own = [row["text"] for file in files for row in folder.read_rows(file)]
+    return own + trained_texts(results.plan.encoder, visited | {folder.path.resolve()})

@@ -9,17 +9,9 @@ from typing import Any
 
 from filelock import FileLock
 
+from pst_hf.run.migrations import ANY_KEY
 from pst_hf.training.running import remove_checkpoints
-from pst_hf.utils import distributed
-from pst_hf.utils.files import (
-    PARTIAL_SUFFIX,
-    digest,
-    read_json,
-    read_json_lines,
-    sync_tree,
-    write_json,
-    write_json_lines,
-)
+from pst_hf.utils import distributed, files
 
 # Raise it when a stage would give another result for the same inputs, so that a shared cache is not misread.
 STAGE_VERSION = 1
@@ -49,15 +41,18 @@ class StageStore:
 
     def run(self, name: str, inputs: Any, build: Callable[[Path], None]) -> Stage:
         """Have every process call `build` on one folder, unless a stage with this name and these inputs is done."""
-        key = digest([STAGE_VERSION, name, inputs])
+        key = files.digest([STAGE_VERSION, name, inputs])
         folder = self.root / f"{name}-{key}"
-        partial = folder.with_name(folder.name + PARTIAL_SUFFIX)
+        partial = folder.with_name(folder.name + files.PARTIAL_SUFFIX)
         with ExitStack() as stack:
 
             def begin() -> bool:
                 self.root.mkdir(parents=True, exist_ok=True)
                 if self.shared:
                     stack.enter_context(FileLock(folder.with_name(folder.name + ".lock")))
+                for target in (folder, partial):
+                    if (migrated := target.with_name(target.name.replace(key, ANY_KEY))).exists():
+                        migrated.rename(target)
                 if not folder.exists():
                     partial.mkdir(exist_ok=True)
                 return folder.exists()
@@ -67,35 +62,38 @@ class StageStore:
                 build(partial)
                 receipt = {"seconds": time.perf_counter() - clock, "cpu_seconds": time.process_time() - cpu}
                 distributed.on_main(lambda: _commit(partial, folder, receipt))
-        stage = Stage(folder, key, **distributed.on_main(lambda: read_json(folder / RECEIPT)))
+        stage = Stage(folder, key, **distributed.on_main(lambda: files.read_json(folder / RECEIPT)))
         if stage not in self.visited:
             self.visited.append(stage)
         return stage
+
+    def run_on_main(self, name: str, inputs: Any, build: Callable[[Path], None]) -> Stage:
+        return self.run(name, inputs, lambda folder: distributed.on_main(lambda: build(folder)))
 
     def rows(self, name: str, inputs: Any, compute: Callable[[], list[Any]]) -> list[Any]:
         """Run a stage whose result is a list that JSON can hold, and return that list."""
 
         def build(folder: Path) -> None:
             rows = compute()
-            distributed.on_main(lambda: write_json_lines(folder / ROWS, rows))
+            distributed.on_main(lambda: files.write_json_lines(folder / ROWS, rows))
 
         stage = self.run(name, inputs, build)
-        return distributed.on_main(lambda: read_json_lines(stage.folder / ROWS))
+        return distributed.on_main(lambda: files.read_json_lines(stage.folder / ROWS))
 
     def prune(self, keep: Container[str]) -> None:
         """Delete the weights of the stages so far whose keys are not in `keep`. What reads them must be done."""
-        spent = [] if self.shared else [stage for stage in self.visited if stage.key not in keep]
+        spent = [stage.folder for stage in self.visited if stage.key not in keep]
 
         def delete() -> None:
-            for stage in spent:
-                for weights in stage.folder.glob("*.safetensors"):
-                    weights.unlink()
+            for weights in [file for folder in spent for file in folder.glob("*.safetensors")]:
+                weights.unlink()
 
-        distributed.on_main(delete)
+        if not self.shared:
+            distributed.on_main(delete)
 
 
 def _commit(partial: Path, folder: Path, receipt: dict[str, float]) -> None:
     remove_checkpoints(partial)
-    write_json(partial / RECEIPT, receipt)
-    sync_tree(partial)
+    files.write_json(partial / RECEIPT, receipt)
+    files.sync_tree(partial)
     partial.rename(folder)

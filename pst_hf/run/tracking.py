@@ -10,14 +10,15 @@ from pst_hf.errors import PSTError
 from pst_hf.utils import distributed
 
 
-class Board(TrainerCallback):
-    """Draws charts in `folder`, among them each stage's loss. Without a folder it does nothing."""
+class TensorBoardWriter(TrainerCallback):
+    """Draws charts, among them each stage's loss. It does nothing until it is opened."""
 
-    def __init__(self, folder: Path | None = None) -> None:
-        self._writer = None
-        if folder and not find_spec("tensorboard"):
+    _writer: Any = None
+
+    def open(self, folder: Path) -> None:
+        if not find_spec("tensorboard"):
             raise PSTError("--report_to tensorboard needs TensorBoard. Install pst-hf with its extra `tensorboard`.")
-        if folder and distributed.is_main():
+        if distributed.is_main():
             from torch.utils.tensorboard import SummaryWriter
 
             self._writer = SummaryWriter(str(folder))

@@ -1,4 +1,4 @@
-"""What our trainers share: whole batches, divided as the hardware needs."""
+"""The base of our trainers, which divides each batch among processes, cores and micro-batches."""
 
 import logging
 import math
@@ -70,7 +70,6 @@ class PackedTrainer(Trainer):
         # Or BERT's checkpoints would be saved under its old names, LayerNorm.gamma and beta, which a resume skips.
         self.model.__dict__.pop("_weight_conversions", None)
         self.window_tokenizer = window_tokenizer(self.processing_class, self.model.config)
-        self.encoder = self.window_tokenizer  # the name that subclasses written for 0.2.0 use
         self.data_collator = PackingCollator(
             self.model.config, self.window_tokenizer.pad_id, rounds_shapes=self.args.device.type == "mps"
         )

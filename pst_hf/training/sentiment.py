@@ -22,8 +22,8 @@ class SentimentTrainer(TaggerTrainer):
 
     - `terms`, each with or without a `polarity`;
     - a teacher's `probabilities` in their place, whose polarities count only if `trusts_teachers`;
-    - `praise`: for each word, the probability that it is positive rather than negative. It is learnt wherever the row
-      knows no better, and says nothing about `neutral`.
+    - `positive_probability`: for each word, that of positive against negative. It is learnt wherever the row has no
+      other polarity, and says nothing about `neutral`.
 
     Other arguments are `TaggerTrainer`'s. The model's config lists its `polarities`.
     """
@@ -45,10 +45,11 @@ class SentimentTrainer(TaggerTrainer):
             known = [term for term in record["terms"] if term.get("polarity") in scheme.polarities]
             polarity = scheme.to_polarity[scheme.encode(known, offsets)]
         sides = np.zeros((len(offsets), 2))
-        if record.get("praise"):
-            praise, inside = np.array(record["praise"])[word_of_each_token(words, offsets)], plain[:, 1:].sum(axis=1)
+        if record.get("positive_probability"):
+            positive = np.array(record["positive_probability"])[word_of_each_token(words, offsets)]
+            inside = plain[:, 1:].sum(axis=1)
             weight = (inside - polarity.sum(axis=1) + OUTSIDE_WEIGHT * (1 - inside)).clip(0)
-            sides = np.stack([1 - praise, praise], axis=1) * weight[:, None]
+            sides = np.stack([1 - positive, positive], axis=1) * weight[:, None]
         return np.concatenate([plain, polarity, sides], axis=1).astype(np.float32).tolist()
 
     def token_losses(self, logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:

@@ -3,7 +3,7 @@
 import logging
 import re
 
-from pst_hf.settings import unknown_name
+from pst_hf.errors import unknown_name
 
 logger = logging.getLogger(__name__)
 

@@ -94,11 +94,11 @@ def build_tiny_encoder(folder: Path) -> str:
 def engine_for(work: Path, seed: int, bf16: bool = False) -> "Engine":
     """Build an engine with a default run's settings, which keeps its stages in `work`."""
     from pst_hf import PSTConfig
+    from pst_hf.run.arguments import TRAINER_DEFAULTS
     from pst_hf.run.engine import Engine
     from pst_hf.run.plan import Plan
     from pst_hf.run.store import StageStore
     from pst_hf.run.tracking import Board
-    from pst_hf.training.arguments import TRAINER_DEFAULTS
 
     config = PSTConfig(use_cpu=True, trainer_settings={"save_strategy": "no"})
     shared: Any = {"join_probability": config.join_probability, "trainer_settings": TRAINER_DEFAULTS}

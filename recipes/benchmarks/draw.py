@@ -9,6 +9,8 @@ from typing import Any
 
 from common import engine_for
 from mistakes import real_mistakes
+from pst_hf.methods.run import CustomFunctions, History, Run
+from pst_hf.methods.starter import learn_starter
 from scoring import Texts, Words
 
 from pst_hf import PSTConfig
@@ -16,11 +18,9 @@ from pst_hf.data.files.options import ReadOptions
 from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.methods.base import SHORT_FINETUNE_SHARE
 from pst_hf.methods.distill import STUDENT_FINETUNE_SHARE, train_student, train_teacher
-from pst_hf.methods.run import CustomFunctions, History, Run
-from pst_hf.methods.starter import learn_starter
+from pst_hf.methods.planning import plan_run
 from pst_hf.run.data import load_run_data
 from pst_hf.run.encoders import Encoder, Trained
-from pst_hf.run.resolve import plan_run
 from pst_hf.text.spans import Record
 from pst_hf.utils.files import digest
 

@@ -13,7 +13,7 @@ from draw import DATA_SETS, POOL, Draw
 from scoring import Texts, Words, run_missing, score, start_on_one_thread, trial_parser
 from teachers import Trial, baseline, default_teachers, roberta
 
-from pst_hf.run.choices import MULTILINGUAL_ENCODER, MULTILINGUAL_TEACHER
+from pst_hf.methods.auto import MULTILINGUAL_ENCODER, MULTILINGUAL_TEACHER
 from pst_hf.text.tags import TagScheme
 
 

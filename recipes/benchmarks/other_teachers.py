@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 from draw import Draw
+from pst_hf.methods.run import Run
 from scoring import SCHEME, Texts, Words
 
 from pst_hf.config import READING_QUESTION
 from pst_hf.methods.base import post_train
 from pst_hf.methods.distill import Distill, train_teacher
-from pst_hf.methods.run import Run
 from pst_hf.text.spans import word_spans
 
 # One pass over the pool, which already takes longer than the rest of a teacher's work.

@@ -14,8 +14,7 @@ from common import MINILM, engine_for, machine
 from pst_hf.cli.tuning import keep_freed_memory, limit_kernel_caches
 from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.data.starter import kinds, read_corpus
-from pst_hf.metrics.scores import span_scores
-from pst_hf.metrics.sentiment import sentiment_scores
+from pst_hf.metrics.scores import sentiment_scores, span_scores
 from pst_hf.models.cpu import has_bf16
 from pst_hf.run.encoders import Encoder
 from pst_hf.run.objectives import Objectives

@@ -19,7 +19,7 @@ from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.data.pool import sentence_key
 from pst_hf.labelling.doubt import assess, choose
 from pst_hf.metrics.scores import gain_interval, span_scores
-from pst_hf.run.folder import DISCRIMINATOR
+from pst_hf.models.folder import DISCRIMINATOR
 from pst_hf.text.spans import Record, Term
 from pst_hf.utils.files import read_json_lines, write_json, write_json_lines
 

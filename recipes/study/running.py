@@ -13,7 +13,7 @@ import yaml
 from benchmarks.common import machine
 from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.metrics.scores import sentence_counts
-from pst_hf.run.folder import RunFolder
+from pst_hf.models.folder import RunFolder
 from pst_hf.text.spans import Term, bare_record
 from pst_hf.utils.files import write_json, write_json_lines, write_text
 from study.grid import GRID, Experiment

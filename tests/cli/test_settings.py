@@ -11,10 +11,10 @@ import pytest
 from accelerate.commands.config.config_args import load_config_from_file
 
 from pst_hf.cli.main import main
-from pst_hf.cli.settings import add_config_arguments, read_config
+from pst_hf.cli.settings import EVERYDAY_FLAGS, add_config_arguments, read_config
 from pst_hf.data import sample
 from pst_hf.methods.self_training import finetune_share
-from pst_hf.training.arguments import check_trainer_settings
+from pst_hf.run.arguments import check_trainer_settings
 from tests.tiny import planned
 
 RECIPES = Path(__file__).parents[2] / "recipes"
@@ -103,9 +103,9 @@ def test_the_papers_configs_have_its_settings_and_none_of_our_shortcuts(name):
     config = parse("--config", RECIPES / "configs" / "paper" / f"{name}.yaml")
     check_trainer_settings(config)
     method = planned(config, hidden_size=768, layers=12)
-    plan, settings = method.plan, method.settings
+    plan = method.plan
     assert (plan.method, plan.num_rounds, plan.select, config.restore_apostrophes) == ("pst_dis", 4, "last", True)
-    assert (settings.discriminator_retraining, settings.discriminator_negatives, plan.join_probability) == (
+    assert (plan.discriminator_retraining, plan.discriminator_negatives, plan.join_probability) == (
         "restart",
         "all",
         0,
@@ -123,9 +123,18 @@ def test_accelerate_reads_our_configs(name, machines, processes):
     assert (config.num_machines, config.num_processes, config.use_cpu) == (machines, processes, name == "cpu")
 
 
-def test_help_does_not_wait_for_torch():
+def flags_in(text):
+    return set(re.findall(r"^  --(\w+)", text, re.MULTILINE)) - {"config", "help_all"}
+
+
+def test_help_shows_the_everyday_flags_without_waiting_for_torch():
     script = "import sys; sys.modules['torch'] = None; from pst_hf.cli.main import main; main(['train', '--help'])"
     text = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
-    main_flags = re.findall(r"^  --(\w+)", text.partition("main flags:")[2].partition("\n\n")[0], re.MULTILINE)
-    assert (len(main_flags), main_flags[:2]) == (10, ["train_file", "unlabeled_file"])
-    assert text.index("main flags:") < text.index("\n  --max_train_samples") < text.index("\n  --curriculum_order")
+    assert (flags_in(text), len(EVERYDAY_FLAGS)) == (set(EVERYDAY_FLAGS), 20)
+    assert "--help_all also lists" in text
+
+
+def test_help_all_shows_every_flag(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["train", "--help_all"])
+    assert flags_in(capsys.readouterr().out) == vars(parse()).keys() - {"stages", "trainer_settings"}

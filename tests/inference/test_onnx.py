@@ -13,7 +13,7 @@ from pst_hf.data import sample
 from pst_hf.inference.onnx import export as onnx_export
 from pst_hf.inference.onnx.files import current_exports
 from pst_hf.metrics.scores import span_scores
-from pst_hf.run.folder import RunFolder
+from pst_hf.models.folder import RunFolder
 from pst_hf.utils.files import read_json_lines
 from tests.tiny import quick_run
 

@@ -11,7 +11,7 @@ from pst_hf.data import sample
 from pst_hf.run.data import load_run_data
 from pst_hf.stages import subset_sizes
 from pst_hf.utils.files import read_json_lines
-from tests.tiny import offered, planned, quick_run, quick_settings
+from tests.tiny import offered, planned, quick_run, quick_settings, steps
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,8 @@ def test_subsets_add_up_to_the_pool_and_grow_by_the_increment(pool, rounds, incr
 @pytest.mark.parametrize("order", ["hard_first", "random"])
 def test_other_orders_and_sizes(tiny_encoder, tmp_path, cache, order):
     settings = {"curriculum_order": order, "subset_sizes": "shrinking", "method": "pst", "stage_cache_dir": cache}
-    quick_run(tiny_encoder, tmp_path, **settings, tagger_retraining="pretrain_only")
+    brief = steps(baseline=60, pretrain=1, finetune=1)
+    quick_run(tiny_encoder, tmp_path, **settings, stages=brief, tagger_retraining="pretrain_only")
     ease = {row["text"]: row["ease"] for row in read_json_lines(tmp_path / "data" / "pool.jsonl")}
     first, second = ([ease[row["text"]] for row in offered(tmp_path, number)] for number in (1, 2))
     assert (len(first), len(second), sorted(first + second)) == (80, 40, sorted(ease.values()))
@@ -54,7 +55,8 @@ def test_other_orders_and_sizes(tiny_encoder, tmp_path, cache, order):
     ("retraining", "name", "with_gold"), [("joint", "joint-1", True), ("pretrain_only", "pretrain-1", False)]
 )
 def test_other_ways_to_train_the_new_tagger(tiny_encoder, tmp_path, trainings, retraining, name, with_gold):
-    quick_run(tiny_encoder, tmp_path, method="pst", num_rounds=1, tagger_retraining=retraining)
+    brief = steps(baseline=2, pretrain=2, finetune=2)
+    quick_run(tiny_encoder, tmp_path, method="pst", num_rounds=1, stages=brief, tagger_retraining=retraining)
     assert list(trainings) == ["baseline", name]
     assert trainings[name]["before"] == trainings["baseline"]["before"]
     assert trainings[name]["rows"] == 120 + with_gold * trainings["baseline"]["rows"]
@@ -91,9 +93,26 @@ def test_settings_that_cannot_go_together(tiny_encoder, tmp_path, settings, caus
         quick_run(tiny_encoder, tmp_path, **settings)
 
 
+@pytest.mark.parametrize(
+    ("method", "setting", "readers"),
+    [
+        ("supervised", {"negative_rules": ["E1"]}, "st_dis, pst_dis"),
+        ("supervised", {"num_rounds": 2}, "distill, st, st_dis, pst, pst_dis"),
+        ("supervised", {"stages": {"pretrain": {"max_steps": 1}}}, "st, st_dis, pst, pst_dis"),
+        ("st", {"curriculum_order": "random"}, "pst, pst_dis"),
+        ("st_dis", {"subset_sizes": "equal"}, "pst, pst_dis"),
+        ("pst", {"discriminator_retraining": "restart"}, "st_dis, pst_dis"),
+    ],
+)
+def test_a_method_refuses_a_setting_that_it_does_not_read(method, setting, readers):
+    with pytest.raises(PSTError, match=f"is for --method {readers}, and cannot go with {method}"):
+        planned(PSTConfig(method=method, **setting))
+
+
 def test_a_labelled_pool_scores_the_pseudo_labels_before_and_after_the_filter(tiny_encoder, tmp_path):
     files = {"train_file": sample.TRAIN_FILE, "labelled_pool_file": sample.TRAIN_FILE, "max_train_samples": 150}
     settings = quick_settings(tiny_encoder, tmp_path, **files, method="pst", num_rounds=1)
+    settings["stages"] |= steps(pretrain=1, finetune=1)
     trainer = ProgressiveSelfTrainer(PSTConfig(**settings), keep=lambda row: len(row["terms"]) == 1)
     scores = trainer.train()["rounds"][0]["pseudo_labels"]
 

@@ -23,10 +23,13 @@ TEXTS = [record["text"] for record in read_json_lines(sample.TEST_FILE)]
 CARD_TEXT = "The battery life is short, but the screen is lovely."
 
 
-def run_the_cards_snippet(folder, tmp_path, prelude=""):
-    snippet = re.search(r"```python\n(.*?)```", (folder / "README.md").read_text("utf-8"), re.DOTALL)[1]
+def cards_snippet(folder):
+    return re.search(r"```python\n(.*?)```", (folder / "README.md").read_text("utf-8"), re.DOTALL)[1]
+
+
+def run_the_cards_snippet(folder, tmp_path, prelude):
     environment = os.environ | {"HF_MODULES_CACHE": str(tmp_path)}
-    command = [sys.executable, "-c", prelude + snippet]
+    command = [sys.executable, "-c", prelude + cards_snippet(folder)]
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, input="")
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
@@ -95,7 +98,7 @@ def test_reading_comprehension_reads_its_question_and_the_sentence_as_a_pair(rea
     assert Extractor.from_pretrained(reader).predict([CARD_TEXT])[0].logits == pytest.approx(plain.detach(), abs=1e-5)
 
 
-def test_reading_comprehension_goes_through_evaluate_the_card_and_onnx(reader, tmp_path, capsys):
+def test_reading_comprehension_goes_through_evaluate_the_card_and_onnx(reader, monkeypatch, capsys):
     results, found = read_json(reader / "results.json"), Extractor.from_pretrained(reader)([*TEXTS, CARD_TEXT])
     assert max(map(len, found)) > 1
     assert "pipeline" not in results
@@ -103,7 +106,9 @@ def test_reading_comprehension_goes_through_evaluate_the_card_and_onnx(reader, t
     assert main(["evaluate", str(reader), str(sample.TEST_FILE)]) == 0
     assert json.loads(capsys.readouterr().out)["f1"] == pytest.approx(results["final"]["test"]["f1"])
     assert results["final"]["test"]["f1"] > 0.4
-    assert run_the_cards_snippet(reader, tmp_path) == str([term["text"] for term in found[-1]])
+    monkeypatch.chdir(reader)
+    exec(cards_snippet(reader), {})
+    assert capsys.readouterr().out.strip() == str([term["text"] for term in found[-1]])
     export(reader)
     from_onnx = Extractor.from_pretrained(reader, backend="onnx")([*TEXTS, CARD_TEXT])
     assert [[term["text"] for term in terms] for terms in from_onnx] == [[t["text"] for t in each] for each in found]

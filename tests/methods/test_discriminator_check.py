@@ -5,8 +5,9 @@ import pytest
 from pst_hf import ProgressiveSelfTrainer, PSTConfig
 from pst_hf.cli.main import main
 from pst_hf.data import sample
-from pst_hf.methods import filtering
 from pst_hf.models.loading import load_trained, weights_digest
+from pst_hf.run.engine import Engine
+from pst_hf.run.results import DiscriminatorAccuracy
 from pst_hf.utils.files import read_json
 from tests.tiny import offered, planned, quick_run, quick_settings
 
@@ -31,13 +32,20 @@ def test_one_that_fails_twice_filters_nothing_and_everyone_is_told(tiny_encoder,
 
 
 def test_a_retraining_that_collapses_gives_way_to_the_last_good_one(tiny_encoder, tmp_path, trainings, monkeypatch):
-    accuracies, measure = [0.5, 0.9, 0.7, 0.5], filtering._accuracy
+    accuracies, measure = [0.5, 0.9, 0.7, 0.5], Engine.accuracy
 
-    def told(run, model, split, rules):
-        return {"accuracy": accuracies.pop(0)} if split == "validation" else measure(run, model, split, rules)
+    def told(engine, model, candidates, split):
+        if split == "test":
+            return measure(engine, model, candidates, split)
+        return DiscriminatorAccuracy(split, accuracies.pop(0), 0, 0, {})
 
-    monkeypatch.setattr(filtering, "_accuracy", told)
-    quick_run(tiny_encoder, tmp_path, **CHECKED, num_rounds=3)
+    monkeypatch.setattr(Engine, "accuracy", told)
+    quick_run(
+        tiny_encoder,
+        tmp_path,
+        **CHECKED | {"stages": CHECKED["stages"] | {"baseline": {"max_steps": 1}}},
+        num_rounds=3,
+    )
     good = trainings["discriminator-0-again"]["after"]
     assert trainings["discriminator-1"]["before"] == trainings["discriminator-2"]["before"] == good
     assert weights_digest(load_trained(tmp_path / "discriminator").base_model) == good

@@ -27,7 +27,7 @@ from pst_hf.publish.reproduction import reproduction
 from pst_hf.text.spans import make_term
 from pst_hf.training.base import PackedTrainer
 from pst_hf.utils.files import read_json, read_json_lines, write_json_lines
-from tests.tiny import SCHEME, TAGS, arguments, build_encoder, distilling, offered, outcome, quick_run
+from tests.tiny import SCHEME, TAGS, arguments, build_encoder, distilling, offered, outcome, quick_run, typed_results
 
 
 @pytest.fixture(scope="module")
@@ -123,6 +123,7 @@ def test_validation_sentences_that_the_user_gave_are_not_trained_on_unasked(tiny
     write_json_lines(tmp_path / "validation.jsonl", [*read_json_lines(sample.TEST_FILE), odd])
     files = {"train_file": sample.TRAIN_FILE, "unlabeled_file": sample.UNLABELED_FILE}
     files |= {"validation_file": tmp_path / "validation.jsonl", "stage_cache_dir": tmp_path / "stages"}
+    files["stages"] = {name: {"max_steps": 3} for name in ("baseline", "student", "finetune")}
     quick_run(tiny_encoder, tmp_path / "a", **distilling(**files))
     assert list(trainings) == ["baseline", "student-1", "finetune-1"]
     results = quick_run(tiny_encoder, tmp_path / "b", **distilling(**files, train_on_validation=True))
@@ -148,7 +149,7 @@ def test_a_teacher_that_learnt_nothing_does_not_teach(tiny_encoder, tiny_teacher
 def test_the_multilingual_encoder_teaches_only_if_it_beats_its_teacher(
     tiny_encoder, tiny_teacher, distilled, tmp_path, monkeypatch, untrained, expected
 ):
-    monkeypatch.setattr("pst_hf.run.resolve.MULTILINGUAL_ENCODER", str(tiny_encoder))
+    monkeypatch.setattr("pst_hf.methods.auto.MULTILINGUAL_ENCODER", str(tiny_encoder))
     monkeypatch.setattr("pst_hf.methods.distill.MAX_F1_BEHIND", 1)
     cache = shutil.copytree(distilled.parent / "stages", tmp_path / "s", ignore=shutil.ignore_patterns("probab*"))
     settings = distilling(tiny_teacher, stage_cache_dir=cache, train_on_validation=False)
@@ -195,7 +196,11 @@ def test_a_budgets_plan_is_kept_and_its_card_repeats_it(tiny_encoder, tmp_path, 
     results = budgeted(3e-4)
     assert 0.05 < results["plan"]["effort"] < 1
     assert budgeted(1e-9) == results, "a faster machine finds the run finished"
-    command = reproduction(results).command.replace("\\\n", "").replace("MODEL_NAME_OR_PATH", str(tiny_encoder))
+    command = (
+        reproduction(typed_results(tmp_path / "model"))
+        .command.replace("\\\n", "")
+        .replace("MODEL_NAME_OR_PATH", str(tiny_encoder))
+    )
     assert "time_budget" not in command
     flags = ["--output_dir", str(tmp_path / "again"), "--num_threads", "1", "--export_onnx", "false"]
     assert main([*shlex.split(command)[1:], *flags]) == 0

@@ -13,13 +13,14 @@ from datasets import Dataset
 from pst_hf import Discriminator, ProgressiveSelfTrainer, PSTConfig
 from pst_hf.data import sample
 from pst_hf.models.loading import load_with_new_head, weights_digest
-from pst_hf.run.narration import summary
 from pst_hf.run.plan import StagePlan
+from pst_hf.run.summary import summary
 from pst_hf.text.spans import make_term
 from pst_hf.utils.distributed import usable_cores
 from pst_hf.utils.files import read_json, read_json_lines
-from tests.tiny import TAGS, dataset, offered, outcome, quick_run, quick_settings
+from tests.tiny import TAGS, dataset, offered, outcome, quick_run, quick_settings, steps, typed_results
 
+BRIEF = steps(baseline=60, pretrain=3, finetune=1, discriminator=1)
 RECIPE = Path(__file__).parents[2] / "recipes" / "pst.py"
 
 
@@ -59,14 +60,14 @@ def test_the_discriminator_is_asked_about_every_term(finished_run):
         assert row["kept"] == (min(row["acceptance"], default=1) >= 0.5)
 
 
-def test_a_rejected_term_keeps_its_sentence_out_of_pretraining(tiny_encoder, tmp_path, trainings, monkeypatch):
+def test_a_rejected_term_keeps_its_sentence_out_of_pretraining(tiny_encoder, tmp_path, trainings, monkeypatch, cache):
     """A tiny discriminator gives every term the same answer, so this one is told what to say."""
 
     def rejects_late_terms(self, texts, terms):
         return [[float(term["start"] < 10) for term in each] for each in terms]
 
     monkeypatch.setattr(Discriminator, "__call__", rejects_late_terms)
-    results = quick_run(tiny_encoder, tmp_path, num_rounds=1)
+    results = quick_run(tiny_encoder, tmp_path, num_rounds=1, stages=BRIEF, stage_cache_dir=cache)
     rows = offered(tmp_path, 1)
     early = [all(term["start"] < 10 for term in row["terms"]) for row in rows]
     assert [row["kept"] for row in rows] == early
@@ -79,7 +80,12 @@ def test_a_rejected_term_keeps_its_sentence_out_of_pretraining(tiny_encoder, tmp
     [("supervised", [], False), ("st", [120], False), ("st_dis", [120], True), ("pst", [40, 80], False)],
 )
 def test_the_papers_other_methods(tiny_encoder, tmp_path, cache, method, offers, filters):
-    results = quick_run(tiny_encoder, tmp_path, method=method, stage_cache_dir=cache)
+    brief = (
+        steps(baseline=60)
+        | (steps(pretrain=2, finetune=2) if offers else {})
+        | (steps(discriminator=2) if filters else {})
+    )
+    results = quick_run(tiny_encoder, tmp_path, method=method, stages=brief, stage_cache_dir=cache)
     assert [each["offered"] for each in results["rounds"]][: len(offers)] == offers
     assert bool(results["rounds"]) == bool(offers)
     assert (tmp_path / "discriminator").exists() == filters
@@ -98,8 +104,8 @@ def test_plain_self_training_stops_when_it_does_not_help_and_says_so(tiny_encode
 
 @pytest.mark.parametrize(("accuracy", "is_warned"), [(0.52, True), (0.8, False)])
 def test_a_discriminator_that_learnt_nothing_is_pointed_out(finished_run, accuracy, is_warned):
-    results = read_json(finished_run / "results.json")
-    results["discriminator"]["accuracy"] = accuracy
+    results = typed_results(finished_run)
+    results.discriminator.accuracy = accuracy
     assert ("do without it: --method pst." in summary(results, finished_run)) == is_warned
 
 
@@ -108,7 +114,15 @@ def test_a_researchers_own_functions_and_data_sets(tiny_encoder, tmp_path, train
         return [make_term(sentence.text, term["start"], term["start"] + 1)]
 
     trainer = ProgressiveSelfTrainer(
-        PSTConfig(**quick_settings(tiny_encoder, tmp_path, num_rounds=2, discriminator_retraining="restart")),
+        PSTConfig(
+            **quick_settings(
+                tiny_encoder,
+                tmp_path,
+                stages=BRIEF | steps(finetune=20),
+                num_rounds=2,
+                discriminator_retraining="restart",
+            )
+        ),
         train_dataset=dataset(read_json_lines(sample.TRAIN_FILE)),
         unlabeled_dataset=Dataset.from_dict({"review": sample.UNLABELED_FILE.read_text("utf-8").splitlines()}),
         difficulty=len,
@@ -145,7 +159,7 @@ def test_steps_grow_with_the_square_root_of_the_data():
 
 
 def test_the_launch_command_explains_itself_and_needs_no_nltk_data(tiny_encoder, tmp_path):
-    settings = quick_settings(tiny_encoder, "out/mine", language="xx")
+    settings = quick_settings(tiny_encoder, "out/mine", language="xx", stages=BRIEF)
     del settings["num_threads"]
     (tmp_path / "run.yaml").write_text(yaml.safe_dump(settings))
     command = [sys.executable, "-m", "accelerate.commands.launch", RECIPE, "--config", "run.yaml", "--seed", "1"]

@@ -14,12 +14,12 @@ from pst_hf.cli.main import main
 from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.inference.clause_sentiment import ClauseSentiment
 from pst_hf.inference.onnx.export import export
+from pst_hf.methods.auto import SENTIMENT_TEACHER, choose_sentiment_teacher
 from pst_hf.models.loading import load_tokenizer, save_model
-from pst_hf.run.choices import SENTIMENT_TEACHER, choose_sentiment_teacher
 from pst_hf.run.data import load_run_data
 from pst_hf.text.spans import make_term
 from pst_hf.utils.files import read_json, write_json_lines
-from tests.tiny import distilling, offered, quick_run
+from tests.tiny import distilling, offered, quick_run, steps
 
 TERMS = {"screen": "DISPLAY", "keyboard": "INPUT", "battery life": "POWER", "fan": "POWER", "trackpad": "INPUT"}
 ADJECTIVES = {"positive": ["great", "good"], "negative": ["loud", "slow"], "neutral": ["new"]}
@@ -46,10 +46,6 @@ def files(folder, change=lambda term: term):
         write_json_lines(folder / f"{name}.jsonl", rows)
     paths = {f"{name}_file": folder / f"{name}.jsonl" for name in ("train", "test", "unlabeled")}
     return paths | {"language": "en", "long_text_probability": 0, "join_probability": 0, "trainer_settings": {}}
-
-
-def steps(**counts):
-    return {name: {"max_steps": count} for name, count in counts.items()}
 
 
 def without_polarity(term):

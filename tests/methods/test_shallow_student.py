@@ -1,16 +1,17 @@
 """A delivered model with fewer layers than the encoder."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 from transformers import AlbertConfig, AutoModel, pipeline
 
 from pst_hf import PSTConfig, PSTError
-from pst_hf.methods.base import Sizes
 from pst_hf.models.loading import load_tokenizer, save_model
 from pst_hf.publish.reproduction import reproduction
 from pst_hf.run.encoders import Encoder
 from pst_hf.run.forecast import Forecast
-from tests.tiny import build_encoder, distilling, planned, quick_run, sample_data
+from tests.tiny import build_encoder, distilling, planned, quick_run, sample_data, typed_results
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +29,7 @@ def test_the_student_is_delivered_though_the_baseline_is_better(deep_encoder, tm
     card = (tmp_path / "README.md").read_text("utf-8")
     assert "cut to a depth of 1" in card
     assert "the student has only 1 of the encoder's layers. It scores -" in card
-    assert "--student_layers 1" in reproduction(results).command
+    assert "--student_layers 1" in reproduction(typed_results(tmp_path)).command
 
 
 def test_the_default_recipe_still_teaches():
@@ -43,14 +44,12 @@ def test_asking_for_all_the_layers_changes_nothing():
 
 def test_a_shallow_student_takes_more_and_cheaper_steps(deep_encoder):
     methods = {layers: planned(PSTConfig(student_layers=layers), layers=3) for layers in (1, 2, 3)}
-    stages = {layers: each.stages(Sizes(300, 300, 300, 50, 0, 4000)) for layers, each in methods.items()}
-    stages = {layers: list(each) for layers, each in stages.items()}
-    assert [each.name for each in stages[1] if each.layers == 1] == ["student-1", "finetune-1", "finetune-all", "test"]
-    steps = {layers: next(s.steps for s in each if s.kind == "student") for layers, each in stages.items()}
-    assert steps[1] == steps[2] == 3 * steps[3]
-    encoder = Encoder.load(str(deep_encoder), torch.device("cpu"), ["Fine."])
-    forecast = Forecast(sample_data(), lambda name: encoder, use_cpu=True)
-    assert forecast.seconds(methods[1]) < forecast.seconds(methods[2])
+    encoder = replace(Encoder.load(str(deep_encoder), torch.device("cpu"), ["Fine."]), seconds_per_token=1)
+    forecast = Forecast(PSTConfig(), sample_data(), lambda name: replace(encoder, name=name))
+    one, two, whole = (forecast.dry_run(each.plan, each.run) for each in methods.values())
+    assert one.steps["student-1"] == two.steps["student-1"] == pytest.approx(3 * whole.steps["student-1"], abs=3)
+    cheaper = [name for name in one.steps if one.seconds[name] < two.seconds[name]]
+    assert cheaper == ["student-1", "finetune-1", "finetune-all"]
 
 
 @pytest.mark.parametrize(

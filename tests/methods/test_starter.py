@@ -11,27 +11,30 @@ from pst_hf import Extractor, PSTConfig, PSTError
 from pst_hf.cli.main import main
 from pst_hf.data import sample
 from pst_hf.methods import METHODS
+from pst_hf.methods.auto import choose_starter
 from pst_hf.models.heads import carry_head_over
 from pst_hf.models.loading import load_with_new_head
-from pst_hf.run.choices import choose_starter
-from pst_hf.run.narration import summary
+from pst_hf.run.summary import summary
 from pst_hf.text.spans import ASPECT, POLARITIES
 from pst_hf.text.tags import TagScheme
 from pst_hf.training.sentiment import SentimentTrainer
 from pst_hf.utils.files import read_json, read_json_lines, write_json_lines
-from tests.tiny import planned, quick_run, sample_data
+from tests.tiny import planned, quick_run, sample_data, typed_results
 
 STEPS = {"starter": 200, "baseline": 20, "teacher": 10, "student": 10, "finetune": 5}
 
 
 @pytest.fixture(scope="module")
-def train(tiny_encoder, tiny_teacher):
+def train(tiny_encoder, tiny_teacher, tmp_path_factory):
+    cache = tmp_path_factory.mktemp("stages")
+
     def run(folder, **changes):
         settings = {
             "unlabeled_file": sample.UNLABELED_FILE,
             "teacher_model_name_or_path": [str(tiny_teacher)],
             "stages": {name: {"max_steps": count} for name, count in STEPS.items()},
             "trainer_settings": {},
+            "stage_cache_dir": cache,
         }
         return quick_run(tiny_encoder, folder, **settings | changes)
 
@@ -53,7 +56,11 @@ def test_raw_reviews_alone_give_terms_with_polarities_and_no_claim_of_a_score(un
     card = ModelCard.load(unlabelled / "README.md")
     assert card.data.eval_results is None
     assert "--train_file" not in card.text
-    for text in (card.text, (unlabelled / "report.html").read_text("utf-8"), summary(results, unlabelled)):
+    for text in (
+        card.text,
+        (unlabelled / "report.html").read_text("utf-8"),
+        summary(typed_results(unlabelled), unlabelled),
+    ):
         assert "No person labelled anything" in text
         assert "Nothing was scored" in text
         assert "F1" not in text
@@ -82,7 +89,7 @@ def test_few_labels_are_all_learnt_with_their_own_types_and_scored_in_folds(unla
     assert 0.2 < results["final"]["validation"]["f1"] < 1
     assert "baseline, cross-validated in 3 folds" in (model / "README.md").read_text("utf-8")
     assert "In cross-validation, the baseline scores" in (model / "report.html").read_text("utf-8")
-    assert "did not help" not in summary(results, model)
+    assert "did not help" not in summary(typed_results(model), model)
     assert train(model, train_file=tmp_path / "few.jsonl", starter=True) == results
 
 
@@ -109,14 +116,14 @@ def test_a_deleted_card_of_a_run_without_scores_is_written_again(unlabelled, tra
 
 
 def test_another_language_is_told_what_it_gets(unlabelled, train, tmp_path):
-    results = train(
+    train(
         tmp_path,
         language="de",
         method="supervised",
         teacher_model_name_or_path=[],
         stages={"starter": {"max_steps": STEPS["starter"]}},
     )
-    assert "The starter corpus is in English" in summary(results, tmp_path)
+    assert "The starter corpus is in English" in summary(typed_results(tmp_path), tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -12,14 +12,14 @@ from transformers import AutoModel, PreTrainedTokenizerFast, XLMRobertaConfig, p
 from pst_hf import Extractor, PSTConfig, PSTError
 from pst_hf.data import sample
 from pst_hf.inference.torch_backend import window_tokenizer
+from pst_hf.methods.planning import plan_run
 from pst_hf.metrics.scores import span_scores
 from pst_hf.models.loading import load_tokenizer, load_with_new_head, save_model
 from pst_hf.models.vocabulary import trim_vocabulary
 from pst_hf.publish.reproduction import reproduction
 from pst_hf.run.encoders import Encoder
-from pst_hf.run.resolve import plan_run
 from pst_hf.utils.files import read_json_lines
-from tests.tiny import TAGS, distilling, quick_run, sample_data
+from tests.tiny import TAGS, distilling, quick_run, sample_data, typed_results
 
 ALPHABET = ascii_letters + digits + punctuation + "экран电池"
 FOREIGN = ["▁экран", "电池", "▁zqxj"]
@@ -83,7 +83,7 @@ def test_a_run_delivers_and_scores_the_trimmed_model(encoder, tmp_path, train_on
     found = Extractor.from_pretrained(tmp_path)(texts)
     assert results["final"]["test"]["f1"] == span_scores(found, [row["terms"] for row in test])["f1"] > 0
     assert "Its vocabulary is cut" in (tmp_path / "README.md").read_text("utf-8")
-    assert "--vocabulary_size 1" in reproduction(results).command
+    assert "--vocabulary_size 1" in reproduction(typed_results(tmp_path)).command
 
 
 def test_measuring_texts_one_by_one_copies_the_vocabulary_once(encoder):

@@ -1,6 +1,6 @@
 import pytest
 
-from pst_hf.metrics.sentiment import sentiment_scores
+from pst_hf.metrics.scores import sentiment_scores
 
 
 def terms(**polarities):

@@ -9,8 +9,8 @@ from huggingface_hub import ModelCard
 from pst_hf import PSTConfig
 from pst_hf.cli.main import main
 from pst_hf.cli.settings import add_config_arguments, read_config
+from pst_hf.models.folder import RunFolder
 from pst_hf.publish.card import refresh_card, write_card
-from pst_hf.run.folder import RunFolder
 from pst_hf.utils.files import read_json, write_json
 
 

@@ -12,8 +12,8 @@ import pytest
 
 from pst_hf import Extractor, PSTError
 from pst_hf.cli.main import main
+from pst_hf.models.folder import RunFolder
 from pst_hf.publish.report import write_report
-from pst_hf.run.folder import RunFolder
 from pst_hf.serving.demo import serving
 from pst_hf.utils.files import read_json, read_json_lines, write_json_lines
 from tests.publish.conftest import SCRIPT

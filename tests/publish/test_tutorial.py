@@ -9,8 +9,8 @@ import openpyxl
 from pst_hf.cli.main import main
 from pst_hf.data import sample
 from pst_hf.insights.sorting import ENGLISH_EMBEDDINGS
+from pst_hf.methods.auto import DEFAULT_ENCODER, SENTIMENT_TEACHER
 from pst_hf.methods.distill import Distill
-from pst_hf.run.choices import DEFAULT_ENCODER, SENTIMENT_TEACHER
 from pst_hf.utils.files import read_json
 
 TUTORIAL = (Path(__file__).parents[2] / "docs" / "tutorial.md").read_text(encoding="utf-8")

@@ -1,6 +1,7 @@
-"""One optimiser step and some predictions, by however many processes run this."""
+"""One optimiser step, some predictions and some whole runs, by however many processes run this."""
 
 import gc
+import json
 import sys
 from functools import partial
 from pathlib import Path
@@ -8,10 +9,10 @@ from pathlib import Path
 import torch
 from torch.nn.parallel import DistributedDataParallel
 
-from pst_hf import Extractor, TaggerTrainer, stages
+from pst_hf import Extractor, ProgressiveSelfTrainer, PSTConfig, TaggerTrainer, stages
 from pst_hf.data import sample
 from pst_hf.models.loading import load_tokenizer, load_trained, save_model
-from pst_hf.run.mapping import map_rows
+from pst_hf.run.mapping import map_across_processes
 from pst_hf.utils import distributed
 from pst_hf.utils.files import read_json_lines, write_json
 from tests.tiny import arguments, dataset
@@ -37,12 +38,14 @@ def work(tagger, folder):
         distributed.on_main(partial(save_model, model, tokenizer, folder / f"batch-{size}"))
     label = partial(stages.pseudo_label, extractor=Extractor.from_pretrained(tagger, use_cpu=True))
     for count in (25, 1, 0):
-        rows = map_rows(label, [{"text": record["text"]} for record in records[:count]], "labels")
+        rows = map_across_processes(label, [{"text": record["text"]} for record in records[:count]], "labels")
         found["labels"].append([[row["text"], [term["text"] for term in row["terms"]]] for row in rows])
     distributed.on_main(lambda: write_json(folder / "found.json", found))
 
 
 if __name__ == "__main__":
     work(sys.argv[1], Path(sys.argv[2]))
+    for settings in json.loads(sys.argv[3]):
+        ProgressiveSelfTrainer(PSTConfig(**settings)).train()
     distributed.stop()
     assert not any(type(each) is DistributedDataParallel for each in gc.get_objects()), "it could hang at exit"

@@ -5,11 +5,10 @@ import pytest
 from pst_hf import PSTConfig
 from pst_hf.data import sample
 from pst_hf.data.pool import count_learnt
-from pst_hf.metrics.cautions import cautions
-from pst_hf.metrics.verdict import verdict
 from pst_hf.run.data import load_run_data
-from pst_hf.utils.files import read_json
-from tests.tiny import quick_run
+from pst_hf.run.results import Gain
+from pst_hf.run.verdict import cautions, verdict
+from tests.tiny import quick_run, typed_results
 
 BRIEF = {"method": "supervised", "stages": {"baseline": {"max_steps": 1}, "finetune": {"max_steps": 1}}}
 REVIEW = "I bought it in May. The battery life is far too short for me! Great. The keys rattle when I type fast."
@@ -39,11 +38,11 @@ def test_a_text_is_learnt_if_most_of_it_stands_in_a_learnt_one(held_out, learnt,
 
 
 def test_a_pool_without_terms_is_not_credited_with_a_gain(finished_run):
-    results = read_json(finished_run / "results.json")
-    results["gain"] |= {"f1": 0.05, "low": 0.02, "high": 0.08}
+    results = typed_results(finished_run)
+    results.gain = Gain("test", f1=0.05, low=0.02, high=0.08)
     assert verdict(results).startswith("Self-training helped")
-    for each in results["rounds"]:
-        each["kept_terms"] = 0
+    for each in results.rounds:
+        each.kept_terms = 0
     assert verdict(results).startswith("Self-training had nothing to teach")
 
 
@@ -51,7 +50,7 @@ def test_a_model_that_finds_nothing_comes_with_advice(tiny_encoder, finished_run
     results = quick_run(tiny_encoder, tmp_path, method="supervised", stages={"baseline": {"max_steps": 5}})
     assert results["final"]["test"]["recall"] == 0
     assert "finds none of the terms in the test sentences" in (tmp_path / "README.md").read_text("utf-8")
-    assert not any("finds none" in each for each in cautions(read_json(finished_run / "results.json")))
+    assert not any("finds none" in each for each in cautions(typed_results(finished_run)))
 
 
 def test_a_pool_in_another_language_is_warned_of(tmp_path, caplog):

@@ -1,5 +1,6 @@
 """Real `accelerate launch` commands, with CPU processes that talk over loopback."""
 
+import json
 import os
 import socket
 import subprocess
@@ -16,12 +17,17 @@ from safetensors.torch import load_file
 
 from pst_hf.utils.files import read_json, read_json_lines
 from tests.run.divided_work import work
-from tests.tiny import outcome, quick_settings
+from tests.tiny import outcome, quick_settings, steps
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 
 ROOT = Path(__file__).parents[2]
 PATIENCE_SECONDS = 300
+VARIANTS = {
+    "bilstm": {"architecture": "bilstm", "model_name_or_path": None},
+    "post-trained reader": {"architecture": "reading_comprehension", "post_train": True},
+    "student": {"method": "distill", "time_budget": 1e-6},
+}
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +55,8 @@ def kill(launcher):
     launcher.wait()
 
 
-def recipe(encoder, folder, **changes):
+def recipe(encoder, folder):
+    changes = {"stages": steps(baseline=50, pretrain=4, finetune=4, discriminator=4)}
     (folder / "run.yaml").write_text(yaml.safe_dump(quick_settings(encoder, folder / "model", **changes)))
     return ROOT / "recipes" / "pst.py", "--config", folder / "run.yaml"
 
@@ -62,12 +69,20 @@ def two_process_run(launch, tiny_encoder, tmp_path_factory):
     return folder
 
 
-def test_two_processes_take_the_step_and_make_the_predictions_of_one(launch, tiny_tagger, tmp_path):
-    one, two = tmp_path / "one", tmp_path / "two"
-    script = Path(__file__).with_name("divided_work.py")
-    launcher = launch(tmp_path / "log", "--main_process_port", 0, script, tiny_tagger, two)
+@pytest.fixture(scope="module")
+def divided(launch, tiny_encoder, tiny_tagger, tmp_path_factory):
+    """One launch does all the work, since starting its processes takes longer than that."""
+    folder, script = tmp_path_factory.mktemp("divided"), Path(__file__).with_name("divided_work.py")
+    short = {"method": "supervised", "stages": steps(post_training=3, baseline=3), "max_unlabeled_samples": 40}
+    runs = [quick_settings(tiny_encoder, folder / name, **short | variant) for name, variant in VARIANTS.items()]
+    launcher = launch(folder / "log", "--main_process_port", 0, script, tiny_tagger, folder / "two", json.dumps(runs))
+    assert launcher.wait(PATIENCE_SECONDS) == 0, (folder / "log").read_text()
+    return folder
+
+
+def test_two_processes_take_the_step_and_make_the_predictions_of_one(divided, tiny_tagger, tmp_path):
+    one, two = tmp_path / "one", divided / "two"
     work(str(tiny_tagger), one)
-    assert launcher.wait(PATIENCE_SECONDS) == 0, (tmp_path / "log").read_text()
     alone, together = read_json(one / "found.json"), read_json(two / "found.json")
     assert (alone["processes"], together["processes"]) == (1, 2)
     assert together["losses"] == pytest.approx(alone["losses"], rel=1e-4)
@@ -89,20 +104,9 @@ def test_the_recipe_runs_on_two_processes_and_one_of_them_speaks(two_process_run
     assert offered == [row["text"] for row in pool]
 
 
-@pytest.mark.parametrize(
-    "variant",
-    [
-        {"architecture": "bilstm", "model_name_or_path": None},
-        {"architecture": "reading_comprehension", "post_train": True},
-        {"method": "distill", "time_budget": 1e-6},
-    ],
-    ids=["bilstm", "post-trained reader", "student"],
-)
-def test_the_other_models_train_on_two_processes(launch, tiny_encoder, tmp_path, variant):
-    short = {"method": "supervised", "stages": {name: {"max_steps": 3} for name in ("post_training", "baseline")}}
-    launcher = launch(tmp_path / "log", "--main_process_port", 0, *recipe(tiny_encoder, tmp_path, **short | variant))
-    assert launcher.wait(PATIENCE_SECONDS) == 0, (tmp_path / "log").read_text()
-    assert read_json(tmp_path / "model" / "results.json")["environment"]["device"].startswith("2 processes")
+@pytest.mark.parametrize("name", VARIANTS)
+def test_the_other_models_train_on_two_processes(divided, name):
+    assert read_json(divided / name / "results.json")["environment"]["device"].startswith("2 processes")
 
 
 def test_when_one_of_two_machines_dies_the_other_ends_and_the_run_resumes(

@@ -1,9 +1,7 @@
 """What `auto` stands for, which encoders it takes, and what a time budget makes of it."""
 
-import shutil
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import pytest
 import torch
@@ -11,17 +9,19 @@ from huggingface_hub.utils import httpx
 
 from pst_hf import PSTConfig, PSTError
 from pst_hf.methods import METHODS
-from pst_hf.run.choices import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
+from pst_hf.methods.auto import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
+from pst_hf.methods.planning import plan_run
 from pst_hf.run.data import load_run_data
 from pst_hf.run.encoders import Encoder
 from pst_hf.run.forecast import TRAINING_COST, Forecast
-from pst_hf.run.plan import Plan
-from pst_hf.run.resolve import plan_run
-from pst_hf.utils.files import read_json, write_json
-from tests.tiny import distilling, quick_run, sample_data
+from tests.tiny import distilling, quick_run, sample_data, typed_results
 
 CPU = torch.device("cpu")
 DEFAULT_TEACHER = "FacebookAI/roberta-base"
+
+
+def dry_run(plan, data, load):
+    return Forecast(PSTConfig(), data, load).dry_run(plan, METHODS[plan.method](plan).run)
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +46,7 @@ def plan(data, encoder):
     def plan(data=data, custom=(), load=load_teacher, **settings):
         return plan_run(PSTConfig(bf16=False, **settings), data, loader(load), custom)
 
-    plan.seconds = lambda made: Forecast(data, loader(load_teacher), True).seconds(METHODS[made.method](made))
+    plan.seconds = lambda made: dry_run(made, data, loader(load_teacher)).total_seconds
     return plan
 
 
@@ -102,9 +102,7 @@ def test_what_only_the_papers_method_reads_is_never_ignored(plan, given, caplog)
     made = plan(**given)
     assert (made.method, made.teachers, made.train_on_validation) == ("pst_dis", [], False)
     assert "so the method is pst_dis" in caplog.text
-    with pytest.raises(
-        PSTError, match="is for --method supervised, st, st_dis, pst, pst_dis, and cannot go with distill"
-    ):
+    with pytest.raises(PSTError, match="is for --method .*pst_dis, and cannot go with distill"):
         plan(**given, method="distill")
 
 
@@ -160,24 +158,21 @@ def test_a_download_that_breaks_off_counts_as_missing(plan, data, caplog, monkey
 def test_the_forecast_counts_the_stages_that_really_train(tiny_encoder, tiny_teacher, tmp_path, trainings, method):
     """With one second for a token and no other cost, the forecast is a count of tokens, checked against the run."""
     own = distilling(tiny_teacher) if method == "distill" else {"num_rounds": 1 + (method == "pst")}
-    results = quick_run(tiny_encoder, tmp_path, **own | {"stages": {}, "effort": 0.1, "method": method})
-    made = METHODS[method](Plan.from_dict(results["plan"]))
+    quick_run(tiny_encoder, tmp_path, **own | {"stages": {}, "effort": 0.1, "method": method})
     data = load_run_data(PSTConfig(max_unlabeled_samples=120), {})
     load = cache(lambda name: replace(Encoder.load(name, CPU, data.pool), seconds_per_token=1))
-    forecast = Forecast(data, load, use_cpu=True)
-    expected = {stage.name: stage.steps for stage in made.stages(forecast.sizes(made.plan.encoder)) if stage.kind}
+    forecast = dry_run(typed_results(tmp_path).plan, data, load)
+    expected = forecast.steps
     assert list(expected) == list(trainings)
     assert sum(expected.values()) == pytest.approx(sum(each["steps"] for each in trainings.values()), rel=0.25)
     trained_tokens = sum(each["tokens"] for each in trainings.values())
-    assert 0.75 < forecast.seconds(made) / (TRAINING_COST * trained_tokens) < 2, "predictions are the rest"
+    assert 0.75 < forecast.total_seconds / (TRAINING_COST * trained_tokens) < 2, "predictions are the rest"
 
 
 def test_the_forecast_uses_the_measured_speed_of_bf16_only_for_a_run_in_it(plan, data, encoder):
     def seconds(bf16, bf16_cost):
         made = replace(plan(), bf16=bf16)
-        return Forecast(data, lambda _: replace(encoder, bf16_cost=bf16_cost), True).seconds(
-            METHODS[made.method](made)
-        )
+        return dry_run(made, data, lambda _: replace(encoder, bf16_cost=bf16_cost)).total_seconds
 
     assert seconds(False, 0.5) == seconds(False, 1) == seconds(True, 1)
     assert 0.5 < seconds(True, 0.5) / seconds(True, 1) < 0.7, "scoring stays in float32"
@@ -196,21 +191,3 @@ def test_a_short_budget_drops_our_teacher_but_not_the_users(plan, caplog):
     assert plan(time_budget=minutes, teacher_model_name_or_path="a").teachers == ["a"]
     assert METHODS["distill"](plan(time_budget=0.001)).round_sizes(10_000) == [500]
     assert "No plan fits the time_budget" in caplog.text
-
-
-def test_a_folder_from_when_auto_was_pst_dis_goes_on_as_that(tiny_encoder, encoder, tmp_path, monkeypatch, trainings):
-    """The first release wrote this `run.json`, for the settings below."""
-    monkeypatch.chdir(tmp_path)
-    shutil.copytree(tiny_encoder, "encoder")
-    stored = read_json(Path(__file__).with_name("run_of_0.1.json"))
-    settings = {"stages": {}, "num_train_epochs": 0.1, "num_rounds": 1, "max_unlabeled_samples": 20}
-    # Its hashes of the data stand. Random weights may vary with the machine.
-    stored["inputs"]["encoder"] = encoder.key
-    Path("old").mkdir()
-    write_json(Path("old/run.json"), stored)
-    results = quick_run("encoder", "old", **settings, language="xx")
-    assert (results["plan"]["method"], "discriminator-0" in trainings) == ("pst_dis", True)
-    trainings.clear()
-    spelled_out = {"method": "pst_dis", "min_discriminator_accuracy": 0.6}
-    assert quick_run("encoder", "old", **settings, language="xx", **spelled_out) == results
-    assert not trainings

@@ -64,15 +64,6 @@ def test_several_text_columns_are_joined(save):
     assert PSTConfig(text_column=["review"]).text_column == "review"
 
 
-def test_a_folder_of_0_2_gets_the_pool_that_it_had(save):
-    german = [record(f"Der Akku hält nur {n} Stunden, und das ist leider viel zu wenig.", "Akku") for n in range(20)]
-    raw = save("raw.jsonl", [{"text": "Der <b>Akku</b> &amp; mehr<br>Gut"}])
-    config = PSTConfig(train_file=save("train.jsonl", german), unlabeled_file=raw)
-    new, old = (load_run_data(config, {}, as_0_2) for as_0_2 in (False, True))
-    assert (new.language, sorted(new.pool)) == ("de", ["Der Akku & mehr", "Gut"])
-    assert (old.language, sorted(old.pool)) == (None, ["Der <b>Akku</b> & mehr", "Gut"])
-
-
 def test_a_saved_data_set_gives_its_splits(tmp_path):
     DatasetDict(train=dataset(numbered(20)), test=dataset(numbered(5, start=20))).save_to_disk(tmp_path)
     data = load(dataset_name=tmp_path, unlabeled_dataset_name=tmp_path)

@@ -4,10 +4,10 @@ import pytest
 
 from pst_hf import PSTError
 from pst_hf.data import sample
-from pst_hf.run.folder import RunFolder
+from pst_hf.models.folder import RunFolder
 from pst_hf.run.store import StageStore
 from pst_hf.utils.files import read_json, write_json
-from tests.tiny import build_encoder, quick_run
+from tests.tiny import build_encoder, quick_run, typed_results
 
 BRIEF = {"method": "supervised", "stages": {"baseline": {"max_steps": 1}}}
 
@@ -30,8 +30,10 @@ def test_a_finished_folder_holds_two_models_and_no_pickle(finished_run):
 
 
 def test_results_have_the_documented_form(finished_run):
-    results = RunFolder(finished_run).results()
+    results = read_json(finished_run / "results.json")
     assert (results["format_version"], results["final"]["round"]) == (1, 2)
+    assert results.keys().isdisjoint(["teachers", "discriminator_checks"]), "what a run lacks is absent"
+    assert results["trained"] == ["baseline", "discriminator", "pretrain", "finetune"]
     assert results["rounds"][0].keys() == {"round", "offered", "kept", "kept_terms", "validation", "seconds"}
     for model in ("baseline", "final"):
         for split in ("validation", "test"):
@@ -103,6 +105,12 @@ def test_a_folder_from_a_newer_release_is_refused(tiny_encoder, folder):
     write_json(folder / "run.json", read_json(folder / "run.json") | {"format_version": 99})
     with pytest.raises(PSTError, match="format 99, from a newer pst-hf"):
         quick_run(tiny_encoder, folder, overwrite_output_dir=True)
+
+
+def test_damaged_results_are_named(folder):
+    write_json(folder / "results.json", read_json(folder / "results.json") | {"rounds": "none"})
+    with pytest.raises(PSTError, match=r"results\.json is damaged"):
+        typed_results(folder)
 
 
 def test_pruning_spares_what_is_kept_and_all_of_a_shared_store(tmp_path):

@@ -10,8 +10,8 @@ BRIEF = {"method": "supervised", "train_on_validation": True, "max_train_samples
 @pytest.fixture
 def retrained(tiny_encoder, tmp_path, trainings, monkeypatch):
     """The stages that a run trains after a first one has filled the cache."""
-    monkeypatch.setattr("pst_hf.training.arguments.has_bf16", lambda: False)
-    monkeypatch.setattr("pst_hf.run.resolve.SAMPLE_EFFORT", 0.02)
+    monkeypatch.setattr("pst_hf.run.arguments.has_bf16", lambda: False)
+    monkeypatch.setattr("pst_hf.methods.planning.SAMPLE_EFFORT", 0.02)
     quick_run(tiny_encoder, tmp_path / "first", **BRIEF, stage_cache_dir=tmp_path / "cache")
 
     def run(**changes):
@@ -27,5 +27,5 @@ def test_every_number_that_decides_the_weights_is_in_the_key_and_no_other(retrai
     assert retrained(effort=1, bf16=False) == [], "these spell out the defaults"
     monkeypatch.setattr("pst_hf.methods.base.SHORT_FINETUNE_SHARE", 2)
     assert retrained() == ["finetune-all"]
-    monkeypatch.setattr("pst_hf.training.arguments.has_bf16", lambda: True)
+    monkeypatch.setattr("pst_hf.run.arguments.has_bf16", lambda: True)
     assert retrained() == ["baseline", "finetune-all"], "another machine would train in bf16"

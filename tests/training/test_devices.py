@@ -7,7 +7,7 @@ from pst_hf import PSTConfig
 from pst_hf.models import cpu
 from pst_hf.models.attention import attention_for_training
 from pst_hf.models.loading import load_with_new_head
-from pst_hf.training.arguments import training_arguments
+from pst_hf.run.arguments import training_arguments
 from tests.tiny import TAGS, planned
 
 
@@ -39,5 +39,5 @@ def test_our_flag_wins_over_the_launchers_precision_and_the_plan_tells(monkeypat
     monkeypatch.setenv("ACCELERATE_MIXED_PRECISION", launched)
     config = PSTConfig(bf16=bf16, use_cpu=True)
     plan = planned(config).plan
-    assert training_arguments(config, plan, "baseline", tmp_path, 1e-4).mixed_precision == used
+    assert training_arguments(config, plan, "baseline", tmp_path, plan.stages["baseline"]).mixed_precision == used
     assert plan.bf16 == (used == "bf16")

@@ -24,8 +24,8 @@ from pst_hf.inference.onnx.files import GRAPHS, WEIGHTS, weights_mark
 from pst_hf.inference.torch_backend import window_tokenizer
 from pst_hf.inference.windows import WindowTokenizer, reads_token_types
 from pst_hf.models.bilstm import BiLSTMForTokenClassification
+from pst_hf.models.folder import RunFolder, data_file
 from pst_hf.models.loading import load_tokenizer, load_trained
-from pst_hf.run.folder import RunFolder, data_file
 from pst_hf.utils.files import digest, read_json_lines, replacing
 from pst_hf.utils.telemetry import import_onnxruntime
 

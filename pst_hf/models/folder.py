@@ -1,4 +1,4 @@
-"""What a run stores, and the rules for going on in a folder or starting again. docs/runs.md describes the format."""
+"""The folder that a run turns into a model: its paths, and which files are ours. docs/runs.md has the format."""
 
 import shutil
 from collections.abc import Iterable, Iterator
@@ -9,16 +9,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from pst_hf.errors import PSTError
-from pst_hf.metrics.verdict import trained_on_validation
-from pst_hf.utils.files import (
-    PARTIAL_LOCK_SUFFIX,
-    PARTIAL_SUFFIX,
-    read_json,
-    read_json_lines,
-    replacing,
-    write_json,
-    write_json_lines,
-)
+from pst_hf.utils import files
 
 FORMAT_VERSION = 1
 
@@ -71,20 +62,12 @@ class RunFolder:
     def manifest(self) -> dict[str, Any]:
         return self._read_versioned(MANIFEST)
 
-    def results(self) -> dict[str, Any]:
+    def stored_results(self) -> dict[str, Any]:
+        """Return `results.json` as it is. `run.results.Results.read` gives it typed."""
         return self._read_versioned(RESULTS)
 
     def read_rows(self, name: str) -> list[Any]:
-        return read_json_lines(self.path / name)
-
-    def trained_texts(self, visited: frozenset[Path] = frozenset()) -> list[str]:
-        """Return the labelled texts that the model, or one that it started from, has learnt, if folders tell."""
-        if not self.finished or not (self.path / RESULTS).is_file() or self.path.resolve() in visited:
-            return []
-        results = self.results()
-        files = map(data_file, SPLITS[: 2 if trained_on_validation(results) else 1])
-        own = [row["text"] for file in files if (self.path / file).is_file() for row in self.read_rows(file)]
-        return own + RunFolder(results["plan"]["encoder"]).trained_texts(visited | {self.path.resolve()})
+        return files.read_json_lines(self.path / name)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -106,6 +89,9 @@ class RunFolder:
         """Begin a run that will write `names`, among others."""
         self._write_manifest({"format_version": FORMAT_VERSION, **identity, "files": []}, names)
 
+    def update_manifest(self, changes: dict[str, Any]) -> None:
+        files.write_json(self.path / MANIFEST, self.manifest() | changes)
+
     def claim(self, *names: str) -> None:
         """Record that these files, given relative to the folder, are about to be ours."""
         self._write_manifest(self.manifest(), names)
@@ -113,12 +99,12 @@ class RunFolder:
     def write_rows(self, name: str, rows: Iterable[Any]) -> None:
         self.claim(name)
         (self.path / name).parent.mkdir(exist_ok=True)
-        write_json_lines(self.path / name, rows)
+        files.write_json_lines(self.path / name, rows)
 
     def copy_in(self, source: Path, name: str) -> None:
         self.claim(name)
         (self.path / name).parent.mkdir(exist_ok=True)
-        with replacing(self.path / name) as partial:
+        with files.replacing(self.path / name) as partial:
             shutil.copyfile(source, partial)
 
     def remove_stages(self) -> None:
@@ -129,14 +115,14 @@ class RunFolder:
         """Delete what the run wrote. If this is interrupted, `discarded` tells the next run to go on with it."""
         manifest = self.manifest()
         (self.path / MODEL_CONFIG).unlink(missing_ok=True)
-        write_json(self.path / MANIFEST, manifest | {"discarded": True})
+        self.update_manifest({"discarded": True})
         for name in manifest["files"]:
             path = self.path / name
             if name in _WHOLE_FOLDERS and path.is_dir():
                 shutil.rmtree(path)
             elif ".." not in Path(name).parts and not Path(name).anchor:
                 path.unlink(missing_ok=True)
-                for suffix in (PARTIAL_SUFFIX, PARTIAL_LOCK_SUFFIX):
+                for suffix in (files.PARTIAL_SUFFIX, files.PARTIAL_LOCK_SUFFIX):
                     path.with_name(path.name + suffix).unlink(missing_ok=True)
                 if path.parent != self.path:
                     with suppress(OSError):  # it holds more
@@ -152,11 +138,11 @@ class RunFolder:
                 "wrote. Move what is there, or choose another --output_dir."
             )
         if new:
-            write_json(self.path / MANIFEST, manifest | {"files": [*ours, *new]})
+            files.write_json(self.path / MANIFEST, manifest | {"files": [*ours, *new]})
 
     def _read_versioned(self, name: str) -> dict[str, Any]:
         try:
-            stored = read_json(self.path / name)
+            stored = files.read_json(self.path / name)
             newer = stored["format_version"] > FORMAT_VERSION
         except (ValueError, KeyError, TypeError) as error:
             raise PSTError(f"{self.path / name} is damaged, or no run of pst-hf wrote it.") from error

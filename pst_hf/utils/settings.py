@@ -1,9 +1,8 @@
 """Declaring a setting, and checking the value that a user gives it."""
 
-import difflib
 import math
 import types
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import field
 from os import PathLike, fspath
 from typing import Any, Literal, Union, get_args, get_origin
@@ -12,12 +11,8 @@ from pst_hf.errors import PSTError
 
 # The only numbers that may be zero. None may be negative.
 _MAY_BE_ZERO = (
-    "seed",
-    "data_seed",
-    "join_probability",
-    "long_text_probability",
-    "subset_increment",
-    "min_discriminator_accuracy",
+    *("seed", "data_seed", "subset_increment"),
+    *("join_probability", "long_text_probability", "min_discriminator_accuracy"),
 )
 
 
@@ -27,11 +22,6 @@ def setting(default: Any, group: str, help: str, *, changes_result: bool = True)
     if isinstance(default, list | dict):
         return field(default_factory=default.copy, metadata=metadata)
     return field(default=default, metadata=metadata)
-
-
-def unknown_name(kind: str, name: str, known: Iterable[str]) -> PSTError:
-    nearest = difflib.get_close_matches(str(name), list(known), n=1, cutoff=0.5)
-    return PSTError(f"unknown {kind} {name!r}." + (f" Did you mean {nearest[0]!r}?" if nearest else ""))
 
 
 def coerce(name: str, value: Any, kind: Any) -> Any:

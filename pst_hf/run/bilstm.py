@@ -3,7 +3,6 @@
 import logging
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -11,13 +10,11 @@ from safetensors.torch import save_file
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 from transformers import PreTrainedTokenizerFast
 
+from pst_hf.config import PSTConfig
 from pst_hf.data.files.word_vectors import read_word_vectors
 from pst_hf.inference.discriminator import default_question
 from pst_hf.models.bilstm import BiLSTMConfig, BiLSTMForTokenClassification
 from pst_hf.run.data import RunData
-
-if TYPE_CHECKING:
-    from pst_hf.config import PSTConfig
 
 logger = logging.getLogger(__name__)
 
@@ -32,8 +29,8 @@ _NORMALIZER = normalizers.BertNormalizer(lowercase=True, strip_accents=False)
 _SPLITTER = pre_tokenizers.BertPreTokenizer()
 
 
-def save_new_bilstm(folder: Path, config: "PSTConfig", data: RunData) -> None:
-    """Save a BiLSTM for this data. A word that occurs once and has no vector is unknown, so that it learns of such."""
+def save_new_bilstm(folder: Path, config: PSTConfig, data: RunData) -> None:
+    """Save a BiLSTM for this data. Words seen once and without a vector map to [UNK], which trains that token."""
     vectors_file, question = config.word_vectors_file, config.discriminator_question or default_question(data.is_typed)
     texts = [*(record["text"] for record in data.train), *data.pool, *[question, *data.labels] * 2]
     counts = Counter(word for text in texts for word, _ in _SPLITTER.pre_tokenize_str(_NORMALIZER.normalize_str(text)))

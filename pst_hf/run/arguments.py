@@ -1,25 +1,24 @@
-"""The one place where `TrainingArguments` are built."""
+"""Building each stage's `TrainingArguments`, and choosing the precision."""
 
 import os
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from transformers import TrainingArguments
 
-from pst_hf.errors import PSTError
+from pst_hf.config import PSTConfig
+from pst_hf.data.files.table import counted
+from pst_hf.errors import PSTError, unknown_name
 from pst_hf.models.cpu import has_bf16
-from pst_hf.run.plan import Plan
-from pst_hf.settings import coerce, unknown_name
+from pst_hf.run.plan import Plan, StagePlan, without_bookkeeping
 from pst_hf.utils import distributed
-
-if TYPE_CHECKING:
-    from pst_hf.config import PSTConfig
+from pst_hf.utils.settings import coerce
 
 CHECKPOINT_STEPS = 200
-TRAINER_DEFAULTS = {"warmup_steps": 0.1, "lr_scheduler_type": "linear"}
+TRAINER_DEFAULTS: dict[str, Any] = {"warmup_steps": 0.1, "lr_scheduler_type": "linear"}
 
 # Trainer settings that a run decides for itself, by the start of their names, with what to do instead.
 _RESERVED = {
@@ -33,7 +32,7 @@ _RESERVED = {
 }
 
 
-def check_trainer_settings(config: "PSTConfig") -> None:
+def check_trainer_settings(config: PSTConfig) -> None:
     ours = [setting.name for setting in fields(config)]
     theirs = [setting.name for setting in fields(TrainingArguments)]
     for name in config.trainer_settings:
@@ -48,29 +47,34 @@ def check_trainer_settings(config: "PSTConfig") -> None:
                 raise PSTError(f"{name} cannot be passed to the Trainer: {advice}.")
 
 
-def launchers_precision(config: "PSTConfig") -> tuple[bool | None, dict[str, Any]]:
-    """Return `bf16` and the Trainer's settings, where `accelerate launch --mixed_precision` fills in what is unset."""
-    launched = os.environ.get("ACCELERATE_MIXED_PRECISION")
-    is_open = config.bf16 is None and "fp16" not in config.trainer_settings
-    fp16 = {"fp16": True} if is_open and launched == "fp16" else {}
-    return True if is_open and launched == "bf16" else config.bf16, config.trainer_settings | fp16
+def resolve_precision(config: PSTConfig) -> tuple[bool, dict[str, Any]]:
+    """Return the plan's `bf16` and Trainer settings. The user decides, then the launcher, then the device."""
+    bf16, settings = config.bf16, TRAINER_DEFAULTS | without_bookkeeping(config.trainer_settings)
+    launched = os.environ.get("ACCELERATE_MIXED_PRECISION") if bf16 is None and "fp16" not in settings else None
+    if launched == "fp16":
+        settings["fp16"] = True
+    if bf16 is None:
+        bf16 = launched == "bf16" or (
+            is_built_for_bf16(distributed.device(config.use_cpu)) and not settings.get("fp16")
+        )
+    return bf16, settings
 
 
-def choose_bf16(asked: bool | None, trainer_settings: dict[str, Any], device: torch.device) -> bool:
-    """Decide whether to train in bf16: as the user asked, or else wherever the device is built for it."""
-    if asked is not None:
-        return asked
-    on_gpu = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return (on_gpu or (device.type == "cpu" and has_bf16())) and not trainer_settings.get("fp16")
+def is_built_for_bf16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and has_bf16()
 
 
-def uses_bf16(plan: Plan, device: torch.device) -> bool:
-    return choose_bf16(plan.bf16, plan.trainer_settings, device)
+def describe_device(device: torch.device) -> str:
+    if device.type == "cpu":
+        name = f"CPU, {counted(torch.get_num_threads(), 'thread')}"
+    else:
+        name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type.upper()
+    return name if distributed.process_count() == 1 else f"{distributed.process_count()} processes, each on {name}"
 
 
-def training_arguments(
-    config: "PSTConfig", plan: Plan, name: str, folder: Path, learning_rate: float, max_steps: int = -1
-) -> TrainingArguments:
+def training_arguments(config: PSTConfig, plan: Plan, name: str, folder: Path, stage: StagePlan) -> TrainingArguments:
     """Build a stage's arguments. That resets accelerate's state, so the last stage's trainer must be done with."""
     device = distributed.device(config.use_cpu)
     passed_through = {key: _number(value) for key, value in (config.trainer_settings | plan.trainer_settings).items()}
@@ -80,11 +84,11 @@ def training_arguments(
         "run_name": name,
         **passed_through,
         "output_dir": str(folder),
-        "learning_rate": learning_rate,
-        "max_steps": max_steps,
+        "learning_rate": stage.learning_rate,
+        "max_steps": stage.max_steps or -1,
         "seed": plan.seed_for(name),
         "use_cpu": device.type == "cpu",
-        "bf16": uses_bf16(plan, device),
+        "bf16": plan.bf16,
         "report_to": [tracker for tracker in config.report_to if tracker not in ("none", "tensorboard")],
         # The newest may be half-written.
         "save_total_limit": 2,

@@ -1,10 +1,10 @@
-"""What `--method auto` stands for, and the encoders that a run takes where the user names none."""
+"""What `--method auto` stands for, and the models that a run takes where the user names none."""
 
 import logging
 from collections.abc import Iterable
 
-from pst_hf.config import PSTConfig
-from pst_hf.errors import PSTError
+from pst_hf.config import COMMON_STAGES, PSTConfig
+from pst_hf.errors import PSTError, unknown_name
 from pst_hf.methods import METHODS, Method
 from pst_hf.models.vocabulary import can_be_trimmed
 from pst_hf.run.data import RunData
@@ -14,6 +14,7 @@ from pst_hf.text.language import is_english
 logger = logging.getLogger(__name__)
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L12-v2"
+DEFAULT_TEACHER = "FacebookAI/roberta-base"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MULTILINGUAL_TEACHER = "FacebookAI/xlm-roberta-base"
 # With so many of its 250,000 pieces, the multilingual encoder has 48M parameters instead of 118M.
@@ -29,27 +30,31 @@ SENTIMENT_TEACHER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
 def choose_method(config: PSTConfig, has_pool: bool, custom_functions: Iterable[str] = ()) -> type[Method]:
     """Return the method to run. For `auto` that is the best one which reads all of the user's settings."""
+    if config.method not in ("auto", *METHODS):
+        raise PSTError(f"method must be one of auto, {', '.join(METHODS)}, not {config.method!r}.")
+    own = [name.removeprefix("stages.") for each in METHODS.values() for name in each.reads if "." in name]
+    if unknown := config.stages.keys() - {*COMMON_STAGES, *own}:
+        raise unknown_name("stage", unknown.pop(), [*COMMON_STAGES, *own])
     given = [*config.method_settings(), *custom_functions]
-
-    def unread(method: type[Method]) -> list[str]:
-        read = {*method.own_settings, *(f"stages.{kind}" for kind in method.stage_kinds)}
-        return [name for name in given if name not in read]
-
-    best_first = ["distill", "pst_dis"] if has_pool else ["supervised", "distill"]
-    candidates = [METHODS[name] for name in (best_first if config.method == "auto" else [config.method])]
-    method = next((each for each in candidates if not unread(each)), candidates[0])
-    if names := unread(method):
-        readers = ", ".join(name for name, other in METHODS.items() if names[0] not in unread(other))
-        others = [name for name in given if name not in names and config.method == "auto"]
-        raise PSTError(f"{names[0]} is for --method {readers}, and cannot go with {(others or [method.name])[0]}.")
-    is_implied = method is not candidates[0]
+    best_first = ["distill", "pst_dis"] if has_pool else ["supervised", "distill", "pst_dis"]
+    best, *others = [METHODS[name] for name in (best_first if config.method == "auto" else [config.method])]
+    method = next((each for each in (best, *others) if not each.unread(given)), best)
+    if unread := method.unread(given):
+        readers = {name: each for name, each in METHODS.items() if not each.unread(unread[:1])}
+        clashes = [
+            name for name in given if config.method == "auto" and all(r.unread([name]) for r in readers.values())
+        ]
+        raise PSTError(
+            f"{unread[0]} is for --method {', '.join(readers)}, and cannot go with {[*clashes, best.name][0]}."
+        )
+    implied_by = best.unread(given)
     if method.default_rounds and not has_pool:
-        needy, advice = (given[0], "leave it out") if is_implied else (method.name, "use --method supervised")
+        needy, advice = (implied_by[0], "leave it out") if implied_by else (method.name, "use --method supervised")
         raise PSTError(f"{needy} needs raw reviews. Give --unlabeled_file, or {advice}.")
     if config.post_train and not has_pool:
         raise PSTError("post_train needs raw reviews. Give --unlabeled_file.")
-    if is_implied:
-        logger.info(f"{candidates[0].name} does not read {given[0]}, so the method is {method.name}.")
+    if implied_by:
+        logger.info(f"{best.name} does not read {implied_by[0]}, so the method is {method.name}.")
     return method
 
 
@@ -57,7 +62,7 @@ def choose_starter(config: PSTConfig, data: RunData, method: type[Method]) -> bo
     """Decide whether the run begins with the starter corpus."""
     if config.starter is False and not data.train:
         raise PSTError("without labels, only the starter corpus can teach. Give --train_file, or leave --starter out.")
-    if not data.train and not method.works_without_validation:
+    if not data.train and method.needs_validation:
         raise PSTError(f"{method.name} needs labelled sentences. Give --train_file, or leave the method to auto.")
     if config.starter or not data.train:
         if config.post_train or config.architecture != "tagger":
@@ -65,7 +70,7 @@ def choose_starter(config: PSTConfig, data: RunData, method: type[Method]) -> bo
             raise PSTError(f"{setting} cannot go with the starter corpus, so it needs labels, and no --starter.")
         return True
     suits = is_english(data.language) and len(data.train) < ENOUGH_LABELS
-    return config.starter is None and suits and config.leaves_recipe_open and method.works_without_validation
+    return config.starter is None and suits and config.leaves_recipe_open and not method.needs_validation
 
 
 def choose_encoder(config: PSTConfig, is_sample: bool, language: str | None) -> str:
@@ -84,11 +89,11 @@ def choose_encoder(config: PSTConfig, is_sample: bool, language: str | None) -> 
 
 def choose_teachers(config: PSTConfig, data: RunData, method: type[Method], encoder: str) -> list[str]:
     """Name the teachers. Whoever names an encoder may be offline or not in English, and gets only what they name."""
-    if config.teacher_model_name_or_path or config.model_name_or_path or not method.default_teacher:
+    if config.teacher_model_name_or_path or config.model_name_or_path or not method.has_teachers:
         return config.teacher_model_name_or_path
     if encoder == MULTILINGUAL_ENCODER and data.train:  # what it learns from the English corpus alone is unmeasured
         return [MULTILINGUAL_TEACHER]
-    return [method.default_teacher] if encoder == DEFAULT_ENCODER else []
+    return [DEFAULT_TEACHER] if encoder == DEFAULT_ENCODER else []
 
 
 def choose_student_layers(config: PSTConfig, encoder: Encoder) -> int | None:

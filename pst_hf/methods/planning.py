@@ -1,32 +1,27 @@
-"""Resolving a new run's plan, once: from the method to the encoders, to every default, to the time budget."""
+"""Planning a new run, once: the method picks the models, and their size sets the learning rates."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
 from functools import partial
+from typing import Any
 
-from pst_hf.config import PSTConfig
+from pst_hf.config import MethodSettings, PSTConfig
 from pst_hf.data.files.table import counted
 from pst_hf.errors import PSTError
 from pst_hf.inference.clause_sentiment import ClauseSentiment
+from pst_hf.inference.decoding import whole_words
 from pst_hf.inference.discriminator import default_question
-from pst_hf.methods import METHODS, Method
-from pst_hf.methods.base import StageDefaults
-from pst_hf.run.choices import (
-    MULTILINGUAL_ENCODER,
-    choose_encoder,
-    choose_method,
-    choose_sentiment_teacher,
-    choose_starter,
-    choose_student_layers,
-    choose_teachers,
-    choose_vocabulary_size,
-)
+from pst_hf.inference.windows import WindowTokenizer
+from pst_hf.methods import auto
+from pst_hf.methods.base import Method, StageDefaults
+from pst_hf.run.arguments import describe_device, is_built_for_bf16, resolve_precision
 from pst_hf.run.data import RunData
 from pst_hf.run.encoders import Encoder
-from pst_hf.run.forecast import Forecast, duration
-from pst_hf.run.plan import BILSTM, Plan, StagePlan, without_bookkeeping
-from pst_hf.training.arguments import TRAINER_DEFAULTS, choose_bf16, launchers_precision
+from pst_hf.run.forecast import Forecast
+from pst_hf.run.plan import BILSTM, Plan, StagePlan
+from pst_hf.run.run import Run
+from pst_hf.text.spans import Record
 from pst_hf.utils import distributed
 
 logger = logging.getLogger(__name__)
@@ -53,13 +48,13 @@ def plan_run(
     # After the starter corpus, the sample's few raw reviews have nothing left to teach.
     is_asked = custom_functions or config.num_rounds or config.student_layers or config.starter is not None
     is_showcase = data.is_sample and config.leaves_recipe_open and not is_asked
-    method = choose_method(config, bool(data.pool) and not is_showcase, custom_functions)
-    starter = choose_starter(config, data, method)
+    method = auto.choose_method(config, bool(data.pool) and not is_showcase, custom_functions)
+    starter = auto.choose_starter(config, data, method)
     encoder = load(
-        BILSTM if config.architecture == "bilstm" else choose_encoder(config, data.is_sample, data.language)
+        BILSTM if config.architecture == "bilstm" else auto.choose_encoder(config, data.is_sample, data.language)
     )
     try:
-        teachers = [load(name) for name in choose_teachers(config, data, method, encoder.name)]
+        teachers = [load(name) for name in auto.choose_teachers(config, data, method, encoder.name)]
     except PSTError as error:
         if config.teacher_model_name_or_path:
             raise
@@ -70,28 +65,27 @@ def plan_run(
     resolve = partial(
         _resolve, config, data, method, encoder, starter, _usable_sentiment_teacher(config, data, starter)
     )
-    plan = resolve(teachers, config.effort or 1, min(1, config.effort or 1))
+    plan = resolve(teachers, config.effort or 1)
     _check_pool_size(method(plan), len(data.pool))
     if config.time_budget is None:
         return plan
 
-    options, forecast = [(effort, teachers) for effort in EFFORTS], Forecast(data, load, config.use_cpu)
+    options, forecast = [(effort, teachers) for effort in EFFORTS], Forecast(config, data, load)
     if teachers and not config.teacher_model_name_or_path:
         options = [each for each in options if each[0] >= LEAST_EFFORT_WITH_DEFAULT_TEACHER]
         options += [(effort, []) for effort in EFFORTS]
-    # The whole starter corpus costs nothing once the machine has learnt it.
-    for effort, chosen, starter_effort in [(*each, share) for each in options for share in (1, min(1, each[0]))]:
-        plan = resolve(chosen, effort, starter_effort)
-        if (seconds := forecast.seconds(method(plan))) <= 60 * config.time_budget:
+    for effort, chosen in options:
+        plan = resolve(chosen, effort)
+        if (seconds := forecast.dry_run(plan, method(plan).run).total_seconds) <= 60 * config.time_budget:
             break
     else:
-        logger.warning(f"No plan fits the time_budget. Going on with the shortest, of about {duration(seconds)}.")
+        logger.warning(f"No plan fits the time_budget. Going on with the shortest, of about {_duration(seconds)}.")
     logger.info(f"The time_budget sets --effort {effort:g}{'' if chosen == teachers else ', without a teacher'}.")
     return plan
 
 
 def _usable_sentiment_teacher(config: PSTConfig, data: RunData, starter: bool) -> str | None:
-    name = choose_sentiment_teacher(config, data, starter)
+    name = auto.choose_sentiment_teacher(config, data, starter)
     try:
         if name:
             ClauseSentiment(name, distributed.device(use_cpu=True))
@@ -112,14 +106,13 @@ def _resolve(
     sentiment_teacher: str | None,
     teachers: Sequence[Encoder],
     effort: float,
-    starter_effort: float,
 ) -> Plan:
     def stage(name: str, defaults: StageDefaults) -> StagePlan:
         own = config.stages.get(name.partition("-")[0], {})  # teacher-2 is a teacher
         rate = own.get("learning_rate", config.learning_rate or defaults.learning_rate)
         share = (SAMPLE_EFFORT if data.is_sample else 1) * effort * (defaults.share_after_starter if starter else 1)
         if name.startswith("starter"):
-            share = starter_effort * (SAMPLE_STARTER_EFFORT if data.is_sample else 1)
+            share = min(1, effort) * (SAMPLE_STARTER_EFFORT if data.is_sample else 1)
         settings = {
             "learning_rate": rate,
             "head_learning_rate": config.head_learning_rate or (1 if encoder.name == BILSTM else 10) * rate,
@@ -131,40 +124,38 @@ def _resolve(
 
     rounds = min(method.default_rounds, SAMPLE_ROUNDS) if data.is_sample else method.default_rounds
     labelled = len(data.train) + len(data.validation)
-    may_fold = starter and method.works_without_validation and not data.own_validation
+    may_fold = starter and not method.needs_validation and not data.own_validation
     folds = min(FOLDS, labelled) if may_fold and labelled < LEAST_LABELS_TO_HOLD_OUT else 0
     every_label = method.trains_on_validation and not data.own_validation
     if config.train_on_validation is not None:
         every_label = config.train_on_validation
-    owned = {name for each in METHODS.values() for name in each.own_settings} - {each.name for each in fields(Plan)}
-    own_settings = {name: value for name, value in config.to_dict().items() if name in owned} | {
+    own_settings: dict[str, Any] = {each.name: getattr(config, each.name) for each in fields(MethodSettings)} | {
+        "num_rounds": config.num_rounds or rounds,
+        "student_layers": auto.choose_student_layers(config, encoder),
         "negative_rules": sorted(set(config.negative_rules)),
         "discriminator_question": config.discriminator_question or default_question(data.is_typed),
     }
-    student_layers = choose_student_layers(config, encoder)
     long_texts = LONG_TEXT_PROBABILITY if config.join_probability else 0.0
-    bf16, trainer_settings = launchers_precision(config)
+    bf16, trainer_settings = resolve_precision(config)
     kinds, from_pool = method.stage_defaults(encoder, teachers), bool(sentiment_teacher or data.stars)
     unused = (*(["polarity"] if starter or not from_pool else []), *([] if starter else ["starter"]))
     return Plan(
+        **own_settings,
         encoder=encoder.name,
-        architecture=config.architecture,
         reading_question=config.reading_question if config.architecture == "reading_comprehension" else None,
         post_train=config.post_train,
         method=method.name,
-        num_rounds=rounds and (config.num_rounds or rounds),
-        select="last" if student_layers else config.select,  # the baseline has all the layers
+        select="last" if own_settings["student_layers"] else config.select,  # the baseline has all the layers
         join_probability=config.join_probability,
         long_text_probability=long_texts if config.long_text_probability is None else config.long_text_probability,
         seed=config.seed,
-        bf16=choose_bf16(bf16, trainer_settings, distributed.device(config.use_cpu)),
+        bf16=bf16,
         stages={name: stage(name, defaults) for name, defaults in kinds.items() if not name.startswith(unused)},
-        trainer_settings=TRAINER_DEFAULTS | without_bookkeeping(trainer_settings),
+        trainer_settings=trainer_settings,
         teachers=[teacher.name for teacher in teachers],
         # That encoder is so weak a tagger that its opinions only dilute a teacher's.
-        defers_to_teachers=bool(teachers) and encoder.name == MULTILINGUAL_ENCODER,
-        student_layers=student_layers,
-        vocabulary_size=choose_vocabulary_size(config, data, encoder),
+        defers_to_teachers=bool(teachers) and encoder.name == auto.MULTILINGUAL_ENCODER,
+        vocabulary_size=auto.choose_vocabulary_size(config, data, encoder),
         effort=float(effort),
         train_on_validation=every_label and bool(data.validation) and not folds,
         starter=starter,
@@ -172,7 +163,6 @@ def _resolve(
         sentiment=data.sentiment,
         sentiment_teacher=sentiment_teacher,
         learns_polarity_from_pool=from_pool,
-        method_settings=own_settings,
     )
 
 
@@ -182,7 +172,7 @@ def _check_pool_size(method: Method, pool_size: int) -> None:
     too_small, advice = f"the pool of {counted(pool_size, 'sentence')} is too small", "Give more raw reviews."
     if method.progressive and plan.num_rounds > 1:
         too_small += f" for {plan.num_rounds} rounds"
-        flags = "--num_rounds or --subset_increment" if plan.method_settings["subset_increment"] else "--num_rounds"
+        flags = "--num_rounds or --subset_increment" if plan.subset_increment else "--num_rounds"
         advice = f"Give more raw reviews, or lower {flags}."
     elif smallest < pool_size:
         too_small, advice = f"at this effort it has only {counted(smallest, 'sentence')}", "Raise --effort."
@@ -190,3 +180,44 @@ def _check_pool_size(method: Method, pool_size: int) -> None:
         raise PSTError(f"{too_small}: one would be empty. {advice}")
     if smallest < MIN_ROUND_SENTENCES:
         logger.warning(f"Expect little from self-training: {too_small}. {advice}")
+
+
+def announce(method: Method, run: Run, forecast: Forecast) -> None:
+    """Say what the run will train, where, and for how long."""
+    plan, device, dry = run.plan, run.engine.device, forecast.dry_run(run.plan, method.run)
+    records = [*run.data.train, *run.data.validation, *run.data.test]
+    if lost := list(unrepresentable_terms(run.encoder.window_tokenizer(None), records)):
+        logger.info(
+            f"No model can find {len(lost):,} of the {sum(len(record['terms']) for record in records):,} labelled "
+            f"terms exactly, because they begin or end inside a word: {', '.join(lost[:3])}."
+        )
+    may_stop = "up to " if not method.progressive and plan.num_rounds > 1 else ""
+    rounds = f", {may_stop}{counted(plan.num_rounds, 'round')}" if plan.num_rounds else ""
+    taught = f", taught by {' and '.join(plan.teachers)}," if plan.teachers else ""
+    logger.info(
+        f"Plan: {plan.method}{rounds}, with {plan.encoder} ({run.encoder.parameters / 1e6:,.1f}M parameters)"
+        f"{taught} on {describe_device(device)}{', in bf16' * plan.bf16}. "
+        f"In all, about {_duration(dry.total_seconds)}."
+    )
+    if plan.bf16 and not is_built_for_bf16(device):
+        logger.warning("This device is not built for the run's bf16, so training may be much slower than forecast.")
+    logger.info(f"Stages that train: {', '.join(dry.trained) or 'none'}.")
+    for note in method.notes(run):
+        logger.info(note)
+
+
+def _duration(seconds: float) -> str:
+    minutes = max(1, round(seconds / 60))
+    return counted(minutes, "minute") if minutes < 120 else f"{minutes / 60:.1f} hours"
+
+
+def unrepresentable_terms(tokenizer: WindowTokenizer, records: list[Record]) -> Iterator[str]:
+    """Quote the labelled terms that no prediction can equal, each with the words that it lies in."""
+    for record, tokens in zip(records, tokenizer.tokenize([record["text"] for record in records]), strict=True):
+        words, _ = whole_words(record["text"], tokens.offsets)
+        for term in record["terms"]:
+            touched = [word for word in words if word[0] < term["end"] and term["start"] < word[1]]
+            if not touched:
+                yield repr(term["text"])
+            elif (span := (touched[0][0], touched[-1][1])) != (term["start"], term["end"]):
+                yield f"{term['text']!r} in {record['text'][span[0] : span[1]]!r}"
