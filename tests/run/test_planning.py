@@ -102,7 +102,7 @@ def test_what_only_the_papers_method_reads_is_never_ignored(plan, given, caplog)
     made = plan(**given)
     assert (made.method, made.teachers, made.train_on_validation) == ("pst_dis", [], False)
     assert "so the method is pst_dis" in caplog.text
-    with pytest.raises(PSTError, match="is for --method .*pst_dis, and cannot go with distill"):
+    with pytest.raises(PSTError, match=r"is for --method .*pst_dis, and cannot go with distill"):
         plan(**given, method="distill")
 
 
