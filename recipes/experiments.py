@@ -1,4 +1,4 @@
-"""Run tables of the paper's experiments, or write the results into docs/results.md.
+"""Run tables of experiments, or write their results into docs/results.md and docs/paper.md.
 
     python recipes/experiments.py run methods --size cpu --data DATA_FOLDER
     python recipes/experiments.py report
@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 from study import running
-from study.grid import GRID, experiments
+from study.grid import GRID, experiments, stored_runs
 
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "recipes" / "results"
@@ -39,19 +39,19 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--data", type=Path, default=Path("data"), help="what the configs call data/")
     run.add_argument("--work_dir", type=Path, default=Path("out/experiments"), help="for models and stages")
     run.add_argument("--dry_run", action="store_true", help="list the runs that are left")
-    report.add_argument("--page", type=Path, default=ROOT / "docs" / "results.md")
+    report.add_argument("--docs", type=Path, default=ROOT / "docs")
     for command in (run, report):
         command.add_argument("--results_dir", type=Path, default=RESULTS)
     return parser
 
 
-def main() -> None:
+def main(argv: list[str] | None = None) -> None:
     parser = _parser()
-    args, train_flags = parser.parse_known_args()
+    args, train_flags = parser.parse_known_args(argv)
     if args.command == "report":
-        from study.page import write_page
+        from study.page import write_pages
 
-        write_page(parser.parse_args().page, args.results_dir)
+        write_pages(parser.parse_args(argv).docs, args.results_dir)
         return
     changed = {flag[2:].partition("=")[0] for flag in train_flags if flag.startswith("--")} - MACHINE_FLAGS
     if taken := changed & {"seed", "config", "output_dir", "stage_cache_dir"}:
@@ -64,13 +64,12 @@ def main() -> None:
         if unknown := set(wanted or []) - known:
             parser.error(f"these tables have no {', '.join(sorted(unknown))}, only {', '.join(sorted(known))}")
         chosen = [each for each in chosen if getattr(each, field) in (wanted or known)]
-    failed = []
+    failed, done = [], stored_runs(args.results_dir)
     for experiment in chosen[args.slice]:
-        result = args.results_dir / f"{experiment.name}.json"
-        if result.exists():
+        if experiment.name in done:
             continue
         print(experiment.name, flush=True)
-        if not args.dry_run and not running.run(experiment, args.data, args.work_dir, result, train_flags):
+        if not args.dry_run and not running.run(experiment, args.data, args.work_dir, args.results_dir, train_flags):
             failed.append(experiment.name)
     if failed:
         sys.exit(f"These runs failed: {', '.join(failed)}")

@@ -1,4 +1,4 @@
-"""What the benchmarks share: a description of the machine, sides that take turns, and an engine."""
+"""What the benchmarks share: a description of the machine, and sides that take turns."""
 
 import multiprocessing
 import os
@@ -12,12 +12,9 @@ from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
 from statistics import median
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pst_hf.utils.distributed import usable_cores
-
-if TYPE_CHECKING:
-    from pst_hf.run.engine import Engine
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -89,18 +86,3 @@ def build_tiny_encoder(folder: Path) -> str:
     code = "import sys, tests.tiny; tests.tiny.build_encoder(sys.argv[1])"
     subprocess.run([sys.executable, "-c", code, folder], cwd=Path(__file__).parents[2], check=True)
     return str(folder)
-
-
-def engine_for(work: Path, seed: int, bf16: bool = False) -> "Engine":
-    """Build an engine with a default run's settings, which keeps its stages in `work`."""
-    from pst_hf import PSTConfig
-    from pst_hf.run.arguments import TRAINER_DEFAULTS
-    from pst_hf.run.engine import Engine
-    from pst_hf.run.plan import Plan
-    from pst_hf.run.store import StageStore
-    from pst_hf.run.tracking import Board
-
-    config = PSTConfig(use_cpu=True, trainer_settings={"save_strategy": "no"})
-    shared: Any = {"join_probability": config.join_probability, "trainer_settings": TRAINER_DEFAULTS}
-    plan = Plan(encoder="", method="", seed=seed, bf16=bf16, stages={}, **shared)
-    return Engine(config, plan, StageStore(work, shared=True), Board())

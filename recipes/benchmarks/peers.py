@@ -2,7 +2,7 @@
 
     python -m venv peers && peers/bin/pip install -r recipes/peers/requirements.txt
     peers/bin/python -m spacy download en_core_web_sm
-    python recipes/benchmarks/peers.py DATA_FOLDER --python peers/bin/python --results_dir recipes/results/peers
+    python recipes/benchmarks/peers.py DATA_FOLDER --python peers/bin/python --output recipes/results/peers.json
 
 Times are CPU time on one thread. `pst-hf evaluate --predictions` gives the scores.
 """
@@ -63,17 +63,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--python", required=True, help="that of the peers' environment")
-    parser.add_argument("--results_dir", type=Path, required=True)
+    parser.add_argument("--output", type=Path, required=True)
     parser.add_argument("--tools", nargs="+", choices=TOOLS, default=TOOLS)
     parser.add_argument("--data_sets", nargs="+", default=["lap14", "res14"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     args = parser.parse_args()
+    results = read_json(args.output) if args.output.exists() else {}
     for seed, data_set, tool in itertools.product(args.seeds, args.data_sets, args.tools):
-        result = args.results_dir / data_set / f"{tool}-{seed}.json"
-        if not result.exists():
-            result.parent.mkdir(parents=True, exist_ok=True)
+        if (name := f"{data_set}/{tool}-{seed}") not in results:
             with tempfile.TemporaryDirectory() as folder:
-                write_json(result, measure(tool, args.data / "semeval" / data_set, seed, args.python, Path(folder)))
+                results[name] = measure(tool, args.data / "semeval" / data_set, seed, args.python, Path(folder))
+            write_json(args.output, results)
 
 
 if __name__ == "__main__":

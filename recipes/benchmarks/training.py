@@ -28,7 +28,6 @@ from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.metrics.scores import span_scores
 from pst_hf.models.cpu import has_bf16
 from pst_hf.models.loading import load_tokenizer, load_with_new_head
-from pst_hf.run.encoders import default_learning_rate
 from pst_hf.text.spans import ASPECT, Record
 from pst_hf.text.tags import TagScheme, terms_to_tags
 from pst_hf.utils import distributed
@@ -73,7 +72,7 @@ def train(side: str, name: str, records: list[Record], steps: int, seed: int) ->
             output_dir=folder,
             per_device_train_batch_size=BATCH,
             max_steps=steps,
-            learning_rate=2 * default_learning_rate(model.config.hidden_size),
+            learning_rate=4e-4 if model.config.hidden_size <= 384 else 1e-4,
             warmup_steps=0.2,
             train_sampling_strategy="sequential",
             seed=seed,

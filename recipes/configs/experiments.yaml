@@ -1,5 +1,6 @@
-# The paper's experiments, for recipes/experiments.py. A run's settings are, each over the one before:
+# The experiments of recipes/experiments.py. A run's settings are, each over the one before:
 # paper/<data set>.yaml, its size, its size's entry for the data set, its variant, and its variant's entry for the size.
+# Of the first three, a run drops the settings that its method does not read.
 
 sizes:
   paper:
@@ -76,15 +77,10 @@ variants:
       restore_apostrophes: false
       num_rounds: null
       select: best
-      negative_rules: [E1, E2, E3, E4]
       join_probability: 0.1
-      min_discriminator_accuracy: 0.6
-  auto_without_starter: {settings: {<<: *defaults, starter: false}}
   auto_all_labels: {settings: {<<: *defaults, max_train_samples: null}}
-  auto_small_pool: {settings: &small_pool {<<: *defaults, max_unlabeled_samples: 1200}}
-  auto_in_chinese: {settings: {<<: *defaults, max_unlabeled_samples: 2000, discriminator_question: null}}
-  # These two settings repeat the default run of release 0.2.0.
-  release_0_2_small_pool: {settings: {<<: *small_pool, starter: false, long_text_probability: 0}}
+  auto_small_pool: {settings: {<<: *defaults, max_unlabeled_samples: 1200}}
+  auto_in_chinese: {settings: {<<: *defaults, max_unlabeled_samples: 2000}}
   # `labels` makes a training file of so many sentences, which is then all that the run has. `polarities` false strips those.
   sentiment: {settings: {<<: *defaults, sentiment: true}}
   sentiment_unlabelled: {settings: {<<: *defaults, sentiment: true}, polarities: false}
@@ -94,15 +90,13 @@ variants:
   no_labels: {settings: {<<: *defaults, train_file: []}}
   labels_50: {settings: *defaults, labels: 50}
   plain_50: {settings: {<<: *defaults, method: supervised, train_on_validation: true}, labels: 50}
-  default_supervised: {settings: {<<: *defaults, method: supervised}}
-  default_supervised_starter: {settings: {<<: *defaults, method: supervised, starter: true}}
   default_supervised_450: {settings: {<<: *defaults, method: supervised, train_on_validation: true}}
-  default_pst_dis: {settings: {<<: *defaults, method: pst_dis}}
   # Its first discriminator alone, unchecked, so that a collapse would show.
   default_discriminator:
     settings:
       <<: *defaults
       method: pst_dis
+      negative_rules: [E1, E2, E3, E4]
       min_discriminator_accuracy: 0
       num_rounds: 1
       max_unlabeled_samples: 30
@@ -175,7 +169,8 @@ variants:
   half_pool: {paper: {max_unlabeled_samples: 5000}, cpu: {max_unlabeled_samples: 1000}}
   double_pool: {paper: {max_unlabeled_samples: 20000}, cpu: {max_unlabeled_samples: 4000}}
 
-# A gain is over the variant `against`, or else over the run's own baseline.
+# A gain is over the variant `against`, or else over the run's own baseline. A table belongs to the `study` of the
+# default recipe (docs/results.md), or by default to that of the paper (docs/paper.md).
 tables:
   headline:
     title: The paper's headline, in few epochs
@@ -183,40 +178,45 @@ tables:
     variants: [short_pst_dis]
     sizes: [paper]
   auto:
-    title: The default recipe
+    title: A few hundred labels
+    study: default
     data_sets: &semeval_2014 [lap14, res14]
-    variants: [default_supervised, default_supervised_starter, default_supervised_450, default_pst_dis, auto_without_starter, auto]
+    variants: [default_supervised_450, auto]
     sizes: [cpu]
   other_domains:
-    title: The default recipe on other kinds of review
+    title: Other kinds of review
+    study: default
     data_sets: [hotel, clothing]
-    variants: [release_0_2_small_pool, auto_small_pool]
-    against: release_0_2_small_pool
+    variants: [auto_small_pool]
     sizes: [cpu]
   other_language:
-    title: The default recipe in another language
+    title: Another language
+    study: default
     data_sets: [cluener]
     variants: [auto_in_chinese]
     sizes: [cpu]
   sentiment:
     title: Terms with their polarity
+    study: default
     data_sets: *semeval_2014
     variants: [sentiment, student_12_layers, student_6_layers, student_3_layers, sentiment_unlabelled, no_labels]
     measure: sentiment
     sizes: [cpu]
   few_labels:
     title: Few labels, or none
+    study: default
     data_sets: [lap14, res14, hotel, clothing]
     variants: [no_labels, plain_50, labels_50]
     sizes: [cpu]
   default_discriminator:
-    title: The discriminator with the default encoder
+    title: The discriminator with MiniLM-L12
     data_sets: *semeval_2014
     variants: [default_discriminator]
     measure: accuracy
     sizes: [cpu]
   auto_all_labels:
-    title: The default recipe with all the labels
+    title: All the labels
+    study: default
     data_sets: [lap14]
     variants: [auto_all_labels]
     sizes: [cpu]

@@ -1,84 +1,73 @@
-"""Writing the generated part of docs/results.md."""
+"""Writing the tables of docs/results.md and docs/paper.md."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from statistics import fmean, stdev
-from string import ascii_uppercase
 
 from pst_hf.text.spans import POLARITIES
 from pst_hf.utils.files import write_text
-from study.grid import GRID
+from study.grid import GRID, PAGES, stored_runs
 from study.plots import plot_gains, plot_labels, plot_rounds
 from study.tables import Result, Row, measured_tables
 
-MARK = "<!-- All that follows is written by `python recipes/experiments.py report`. -->"
+START = "<!-- From here, `python recipes/experiments.py report` writes the page. -->"
+END = "<!-- It writes up to here. -->"
 WHOLE_REVIEW_VARIANTS = ("auto", "sentiment", "no_labels", "labels_50")
 
 
-def write_page(page: Path, results: Path) -> None:
-    prose = page.read_text(encoding="utf-8").partition(MARK)[0] if page.exists() else ""
-    (page.parent / "images").mkdir(parents=True, exist_ok=True)
-    parts = [part for size in GRID["sizes"] for part in _size(size, measured_tables(results, size), page.parent)]
-    write_text(page, prose + "\n\n".join([MARK, *parts]) + "\n")
+def write_pages(docs: Path, results: Path) -> None:
+    """Replace the part of each page that lies between the two marks."""
+    runs = stored_runs(results)
+    (docs / "images").mkdir(parents=True, exist_ok=True)
+    for study, name in PAGES.items():
+        text = (docs / name).read_text(encoding="utf-8") if (docs / name).exists() else ""
+        parts = [part for size in GRID["sizes"] for part in _sections(study, size, runs, docs / "images")]
+        write_text(docs / name, text.partition(START)[0] + "\n\n".join([START, *parts, END]) + (text.partition(END)[2] or "\n"))
 
 
-def _size(size: str, tables: dict[str, list[Row]], folder: Path) -> Iterator[str]:
-    if not (runs := [run for rows in tables.values() for row in rows for run in row.runs]):
-        return
-    yield f"## At the `{size}` size"
-    letters = dict(zip(sorted(set(map(_machine, runs))), ascii_uppercase, strict=False))
-    yield "\n".join(f"- Machine {letter}: {name}." for name, letter in letters.items())
-    if differs := GRID["sizes"][size].get("differs"):
-        yield f"† {differs}"
-    plot_gains([row for rows in tables.values() for row in rows], folder / "images" / f"gains-{size}.svg")
-    yield f"![Each gain with its interval, beside the paper's](images/gains-{size}.svg)"
+def _sections(study: str, size: str, runs: dict[str, Result], images: Path) -> Iterator[str]:
+    tables = {name: rows for name, rows in measured_tables(runs, study, size).items() if rows}
+    all_rows, level = [row for rows in tables.values() for row in rows], "###" if study == "paper" else "##"
+    if study == "paper" and tables:
+        yield from (f"## At the `{size}` size", GRID["sizes"][size]["differs"])
+        if len(all_rows) > 1:
+            plot_gains(all_rows, images / f"gains-{size}.svg")
+            yield f"![Each gain with its interval, beside the paper's](images/gains-{size}.svg)"
+    measures: dict[str, Callable[[Row], dict[str, str]]] = {"f1": _f1, "accuracy": _accuracy, "sentiment": _sentiment}
     for name, rows in tables.items():
-        if rows:
-            yield f"### {GRID['tables'][name]['title']}"
-            measures: dict[str, Callable[[Row], dict[str, str]]] = {
-                "f1": partial(_f1, rows=rows, letters=letters),
-                "accuracy": _accuracy,
-                "sentiment": partial(_sentiment, letters=letters),
-            }
-            scores = measures[GRID["tables"][name].get("measure", "f1")]
-            yield _table((_names(row, letters) | scores(row) for row in rows), "†" * bool(differs))
+        measure = GRID["tables"][name].get("measure", "f1")
+        # A mean time over different machines would be true of none of them.
+        machine = Counter(_machine(run) for row in rows for run in row.runs).most_common(1)[0][0]
+        timed = study == "paper" and measure == "f1"
+        yield f"{level} {GRID['tables'][name]['title']}"
+        yield _table(_names(row) | measures[measure](row) | (_minutes(row, machine) if timed else {}) for row in rows)
+        if timed:
+            yield f"Minutes are those of the seeds that ran on {machine}."
             yield from _details(rows)
-        if rows and name == "few_labels":
-            plot_labels([row for each in tables.values() for row in each], folder / "images" / f"labels-{size}.svg")
-        if rows and name == "methods":
-            plot_rounds(rows, folder / "images" / f"rounds-{size}.svg")
+        if name == "few_labels":
+            plot_labels(all_rows, images / f"labels-{size}.svg")
+        if name == "methods":
+            plot_rounds(rows, images / f"rounds-{size}.svg")
             yield f"![Validation F1 by round, for each method and seed](images/rounds-{size}.svg)"
-    yield from _whole_reviews([row for rows in tables.values() for row in rows])
+    yield from _whole_reviews(all_rows)
 
 
-def _f1(row: Row, rows: list[Row], letters: dict[str, str]) -> dict[str, str]:
-    cells = {}
-    if not row.against:
-        cells["Baseline"] = _spread([run["baseline"]["f1"] for run in row.runs])
-    if any(each.trained_on_validation for each in rows):
-        before = [run["f1_before_training_on_validation"] for run in row.runs] if row.trained_on_validation else []
-        cells["Before the validation sentences"] = _spread(before) if before else ""
+def _f1(row: Row) -> dict[str, str]:
     published = [None if row.against else row.published("baseline"), row.published("f1")]
-    return cells | {
+    return {
+        "Baseline": "" if row.against else _spread([run["baseline"]["f1"] for run in row.runs]),
         "F1": _spread([run["final"]["f1"] for run in row.runs]),
         f"Gain over `{row.against}`" if row.against else "Gain": (
             "{:+.1f} ({:+.1f} to {:+.1f})".format(*row.gain) if row.gain else ""
         ),
-        "CPU minutes": _minutes(row, letters),
         "Paper": " → ".join(f"{figure:.1f}" for figure in published if figure),
     }
 
 
-def _minutes(row: Row, letters: dict[str, str]) -> str:
-    """A mean over different machines would be true of none of them."""
-    by_machine: dict[str, list[float]] = {}
-    for run in row.runs:
-        by_machine.setdefault(letters[_machine(run)], []).append(run["cpu_seconds"] / 60)
-    return ", ".join(
-        _spread(minutes, scale=1) + f" on {letter}" * (len(by_machine) > 1)
-        for letter, minutes in sorted(by_machine.items())
-    )
+def _minutes(row: Row, machine: str) -> dict[str, str]:
+    minutes = [run["cpu_seconds"] / 60 for run in row.runs if _machine(run) == machine]
+    return {"CPU minutes": _spread(minutes, scale=1) if minutes else ""}
 
 
 def _accuracy(row: Row) -> dict[str, str]:
@@ -92,7 +81,7 @@ def _accuracy(row: Row) -> dict[str, str]:
     }
 
 
-def _sentiment(row: Row, letters: dict[str, str]) -> dict[str, str]:
+def _sentiment(row: Row) -> dict[str, str]:
     scores = [run["final"]["sentiment"] for run in row.runs]
     return {
         "Terms": _spread([run["final"]["f1"] for run in row.runs]),
@@ -100,14 +89,13 @@ def _sentiment(row: Row, letters: dict[str, str]) -> dict[str, str]:
         "The same in the stock pipeline": _spread([run["pipeline"]["sentiment"]["joint_f1"] for run in row.runs]),
         **{name.capitalize(): _spread([each["by_polarity"][name]["f1"] for each in scores]) for name in POLARITIES},
         "Accuracy on positive and negative terms": _spread([run["two_way_accuracy"] for run in row.runs]),
-        "CPU minutes": _minutes(row, letters),
     }
 
 
 def _whole_reviews(rows: list[Row]) -> Iterator[str]:
     """Compare the stock pipeline with `extract`, for the runs that scored both on joined sentences."""
     cells = [
-        {"Data": row.data_set, "Variant": f"`{row.variant}`", "Seeds": str(len(row.runs))}
+        _names(row)
         | {"Sentences, `extract`": _spread([run["final"]["f1"] for run in row.runs])}
         | {"Sentences, pipeline": _spread([run["pipeline"]["f1"] for run in row.runs])}
         | {"Joined, `extract`": _spread([run["pipeline"]["joined"]["extract"]["f1"] for run in row.runs])}
@@ -116,13 +104,13 @@ def _whole_reviews(rows: list[Row]) -> Iterator[str]:
         if row.variant in WHOLE_REVIEW_VARIANTS and all("joined" in (run.get("pipeline") or {}) for run in row.runs)
     ]
     if cells:
-        yield "### The stock pipeline on whole reviews"
+        yield "## The stock pipeline on whole reviews"
         yield "F1 of the terms in the test sentences, one at a time and joined into texts of 300 tokens or more."
         yield _table(cells)
 
 
 def _details(rows: list[Row]) -> Iterator[str]:
-    """What only typed terms and a labelled pool have."""
+    """Add the tables for typed terms and for a labelled pool."""
     for row in rows:
         if len(labels := row.runs[0]["final"]["f1_by_label"]) > 1:
             yield _table(
@@ -144,9 +132,8 @@ def _details(rows: list[Row]) -> Iterator[str]:
             )
 
 
-def _names(row: Row, letters: dict[str, str]) -> dict[str, str]:
-    machines = ", ".join(sorted({letters[_machine(run)] for run in row.runs}))
-    return {"Data": row.data_set, "Variant": f"`{row.variant}`", "Seeds": str(len(row.runs)), "Machine": machines}
+def _names(row: Row) -> dict[str, str]:
+    return {"Data": row.data_set, "Variant": f"`{row.variant}`", "Seeds": str(len(row.runs))}
 
 
 def _machine(run: Result) -> str:
@@ -158,9 +145,8 @@ def _spread(values: Sequence[float], scale: int = 100) -> str:
     return f"{scale * fmean(values):.1f}" + (f" ± {scale * stdev(values):.1f}" if len(values) > 1 else "")
 
 
-def _table(rows: Iterable[dict[str, str]], paper_mark: str = "") -> str:
+def _table(rows: Iterable[dict[str, str]]) -> str:
     rows = list(rows)
-    header = [name + paper_mark * (name == "Paper") for name in rows[0]]
-    return "\n".join(
-        f"| {' | '.join(cells)} |" for cells in [header, ["---"] * len(header), *(row.values() for row in rows)]
-    )
+    header = [name for name in rows[0] if any(row[name] for row in rows)]
+    lines = [header, ["---"] * len(header), *([row[name] for name in header] for row in rows)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

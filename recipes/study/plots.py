@@ -1,4 +1,4 @@
-"""The plots of docs/results.md."""
+"""The plots of the results."""
 
 from pathlib import Path
 from statistics import fmean, stdev

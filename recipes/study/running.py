@@ -1,5 +1,6 @@
-"""One run of a table, and the small file that is kept of it."""
+"""One run of a table, and the line of results that is kept of it."""
 
+import json
 import random
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.metrics.scores import sentence_counts
 from pst_hf.models.folder import RunFolder
 from pst_hf.text.spans import Term, bare_record
-from pst_hf.utils.files import write_json, write_json_lines, write_text
+from pst_hf.utils.files import write_json_lines, write_text
 from study.grid import GRID, Experiment
 
 
@@ -26,8 +27,8 @@ def local_settings(experiment: Experiment, data: Path) -> dict[str, Any]:
     }
 
 
-def run(experiment: Experiment, data: Path, work: Path, result: Path, flags: list[str]) -> bool:
-    """In a process of its own, so that one run's memory and failures are not the next one's."""
+def run(experiment: Experiment, data: Path, work: Path, results: Path, flags: list[str]) -> bool:
+    """Train in a new process, so that one run's memory and failures do not affect the next."""
     folder = work / experiment.name
     folder.mkdir(parents=True, exist_ok=True)
     settings, variant = local_settings(experiment, data), GRID["variants"][experiment.variant]
@@ -43,14 +44,16 @@ def run(experiment: Experiment, data: Path, work: Path, result: Path, flags: lis
     command = [sys.executable, "-m", "pst_hf", "train", *map(str, places), "--export_onnx", "false", *flags]
     if subprocess.run(command).returncode:
         return False
-    result.parent.mkdir(parents=True, exist_ok=True)
-    write_json(result, {"settings": experiment.settings(), "flags": flags, **_outcome(RunFolder(folder))})
+    line = {"name": experiment.name, "settings": experiment.settings(), "flags": flags, **_outcome(RunFolder(folder))}
+    results.mkdir(parents=True, exist_ok=True)
+    with (results / f"{experiment.study}.jsonl").open("a", encoding="utf-8") as file:
+        file.write(json.dumps(line, ensure_ascii=False) + "\n")
     return True
 
 
 def _outcome(folder: RunFolder) -> dict[str, Any]:
-    """No sentence and no path of this machine, so that it can be committed."""
-    results = folder.results()
+    """Collect a run's scores, without any sentence or local path, so that they can be committed."""
+    results = folder.stored_results()
     gold = [record["terms"] for record in folder.read_rows("data/test.jsonl")]
     before = results["final"].get("before_training_on_validation")
     predicted = folder.read_rows("predictions/test.jsonl")
