@@ -43,7 +43,9 @@ def main(args: Arguments) -> None:
     def new_model(outputs: list[str]) -> Any:
         set_seed(args.seed)
         names = {"id2label": dict(enumerate(outputs)), "label2id": {name: i for i, name in enumerate(outputs)}}
-        model = AutoModelForTokenClassification.from_pretrained(args.model_name_or_path, **names, dtype="float32", ignore_mismatched_sizes=True)
+        model = AutoModelForTokenClassification.from_pretrained(
+            args.model_name_or_path, **names, dtype="float32", ignore_mismatched_sizes=True
+        )
         tokenizer.model_max_length = min(tokenizer.model_max_length, model.config.max_position_embeddings)
         return model
 

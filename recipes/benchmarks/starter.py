@@ -11,18 +11,18 @@ from pathlib import Path
 
 from common import MINILM, machine
 
+from pst_hf import PSTConfig
 from pst_hf.cli.tuning import keep_freed_memory, limit_kernel_caches
 from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.data.starter import kinds, read_corpus
 from pst_hf.metrics.scores import sentiment_scores, span_scores
 from pst_hf.models.cpu import has_bf16
-from pst_hf.run.encoders import Encoder
-from pst_hf.run.objectives import Objectives
-from pst_hf import PSTConfig
 from pst_hf.run.arguments import TRAINER_DEFAULTS
+from pst_hf.run.encoders import Encoder
 from pst_hf.run.engine import Engine
-from pst_hf.run.store import StageStore
+from pst_hf.run.objectives import Objectives
 from pst_hf.run.plan import Plan, StagePlan
+from pst_hf.run.store import StageStore
 from pst_hf.text.spans import ASPECT, POLARITIES
 from pst_hf.utils import distributed
 from pst_hf.utils.files import write_json
@@ -51,7 +51,15 @@ def main() -> None:
         "half": whole[::2],
         "quarter": whole[::4],
     }
-    plan = Plan(encoder=MINILM, method="supervised", join_probability=0, seed=0, bf16=has_bf16(), stages={"starter": TRAINING}, trainer_settings=TRAINER_DEFAULTS)
+    plan = Plan(
+        encoder=MINILM,
+        method="supervised",
+        join_probability=0,
+        seed=0,
+        bf16=has_bf16(),
+        stages={"starter": TRAINING},
+        trainer_settings=TRAINER_DEFAULTS,
+    )
     engine, results = Engine(PSTConfig(use_cpu=True), plan, StageStore(args.work_dir, shared=True)), {}
     encoder = Encoder.load(MINILM, engine.device, [record["text"] for record in whole])
     for part, records in parts.items():

@@ -23,7 +23,10 @@ def write_pages(docs: Path, results: Path) -> None:
     for study, name in PAGES.items():
         text = (docs / name).read_text(encoding="utf-8") if (docs / name).exists() else ""
         parts = [part for size in GRID["sizes"] for part in _sections(study, size, runs, docs / "images")]
-        write_text(docs / name, text.partition(START)[0] + "\n\n".join([START, *parts, END]) + (text.partition(END)[2] or "\n"))
+        write_text(
+            docs / name,
+            text.partition(START)[0] + "\n\n".join([START, *parts, END]) + (text.partition(END)[2] or "\n"),
+        )
 
 
 def _sections(study: str, size: str, runs: dict[str, Result], images: Path) -> Iterator[str]:

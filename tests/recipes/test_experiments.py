@@ -2,17 +2,17 @@
 
 import json
 import shutil
-from types import SimpleNamespace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from experiments import main
 from pst_hf import ProgressiveSelfTrainer, PSTConfig
+from pst_hf.cli.main import main as pst_hf_main
 from pst_hf.data import sample
 from pst_hf.run.data import load_run_data
 from pst_hf.utils.files import write_json_lines
-from pst_hf.cli.main import main as pst_hf_main
-from experiments import main
 from study.gains import paired_gain
 from study.grid import GRID, PAGES, Experiment, experiments, stored_runs
 from study.page import write_pages
@@ -123,7 +123,12 @@ def test_a_gain_is_paired_and_seeds_that_disagree_widen_its_interval():
 def test_minutes_are_not_averaged_over_different_machines(tmp_path):
     result = stored_runs(ROOT / "recipes" / "results")["cpu/lap14/supervised-0"]
     runs = [
-        result | {"name": f"cpu/lap14/supervised-{seed}", "machine": result["machine"] | {"cpu": cpu}, "cpu_seconds": 60 * minutes}
+        result
+        | {
+            "name": f"cpu/lap14/supervised-{seed}",
+            "machine": result["machine"] | {"cpu": cpu},
+            "cpu_seconds": 60 * minutes,
+        }
         for seed, (cpu, minutes) in enumerate([("fast", 10), ("slow", 30), ("slow", 32)])
     ]
     write_json_lines(tmp_path / "paper.jsonl", runs)
