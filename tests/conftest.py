@@ -1,6 +1,7 @@
 import gc
 import logging
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -78,6 +79,27 @@ def finished_run(tiny_encoder, tmp_path_factory):
     folder = tmp_path_factory.mktemp("finished") / "model"
     quick_run(tiny_encoder, folder)
     return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    executable = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not executable:
+        pytest.skip("needs chromium on PATH")
+    playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright to drive Chromium")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=executable, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture
+def page(browser):
+    """`page.requested` lists every address that the page asked for."""
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.set_default_timeout(120_000)
+        page.requested = []
+        page.on("request", lambda request: page.requested.append(request.url))
+        yield page
 
 
 @pytest.fixture(autouse=True)

@@ -3,30 +3,37 @@
 import html
 import re
 import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
+from pst_hf.data.files.columns import ROWS_EXAMINED, column_names, find_column
+from pst_hf.data.files.detect import read_table
 from pst_hf.data.files.options import ReadOptions
-from pst_hf.data.files.table import counted
+from pst_hf.data.files.table import Reading, counted
 from pst_hf.data.sample import NEW_SENTENCES
 from pst_hf.errors import PSTError
 from pst_hf.inference.extractor import Extractor
 from pst_hf.inference.file_extraction import Outcome, extract_file
-from pst_hf.publish.pages import Highlight, pieces
-from pst_hf.text.spans import without_surrogates
+from pst_hf.text.language import language_name, language_warning
+from pst_hf.text.spans import Term, without_surrogates
 from pst_hf.text.tags import split_class, term_class
 
 CSS = """
 .gradio-container { max-width: 60rem !important; width: 100%; margin: 0 auto; }
 #results .empty { min-height: 5rem; }
-#terms * { word-break: normal; overflow-wrap: break-word; }
+#terms * { word-break: normal; overflow-wrap: anywhere; }
 """
 
 _FORMATS = {"CSV": ".csv", "JSON Lines": ".jsonl", "Parquet": ".parquet"}
 _COLOURS = ("blue", "green", "yellow", "purple", "red", "teal", "orange", "pink")
 _POLARITY_COLOURS = {"positive": "green", "negative": "red", "neutral": "blue"}
+# Below this probability a polarity is shown as unsure.
+_SURE_POLARITY = 0.7
 # The control that stands for each flag of `extract`.
 _CONTROLS = {"--text_column": "Text columns", "--encoding": "Encoding", "--skip_invalid": "Skip broken rows"}
 
@@ -37,36 +44,51 @@ def build_page(extractor: Extractor, name: str, language: str | None, scratch: P
             f"<h1>Aspect terms</h1><p>The model is <b>{html.escape(name)}</b>. Nothing leaves this machine.</p>"
         )
         with gr.Tab("A review"):
-            _review_tab(extractor)
+            _review_tab(extractor, language)
         with gr.Tab("A file"):
             _file_tab(page, FileJobs(extractor, language, scratch))
     return page
 
 
-def _review_tab(extractor: Extractor) -> None:
-    def highlight(review: str | None) -> list[tuple[str, str | None]]:
+def _review_tab(extractor: Extractor, language: str | None) -> None:
+    def read(review: str | None) -> Iterator[tuple[Any, str]]:
+        yield gr.skip(), "Reading the review…"
         text = without_surrogates(review or "")
-        found = [Highlight(term["start"], term["end"], term_class(term)) for term in extractor([text])[0]]
-        return [(part, term and term.kind) for part, term in pieces(text, found) if part]
+        yield describe_review(text, extractor([text])[0], language)
 
-    labels = extractor.task.classes
+    classes, colours = extractor.task.classes, {}
+    for index, name in enumerate(classes):
+        polarity = split_class(name, extractor.task.polarities)[1]
+        colours |= {name: _POLARITY_COLOURS.get(polarity, _COLOURS[index % len(_COLOURS)]), f"{name}?": "#9ca3af"}
     review = gr.Textbox(label="Review", lines=4, placeholder="Type or paste a review.", autofocus=True)
-    colours = {label: _COLOURS[index % len(_COLOURS)] for index, label in enumerate(labels)}
-    colours |= {
-        name: _POLARITY_COLOURS[p] for name in labels if (p := split_class(name, extractor.task.polarities)[1])
-    }
-    terms = gr.HighlightedText(label="Terms", elem_id="terms", color_map=colours, show_inline_category=len(labels) > 1)
+    terms = gr.HighlightedText(
+        label="Terms", elem_id="terms", color_map=colours, show_inline_category=len(classes) > 1
+    )
+    notes = gr.Textbox(label="Notes", elem_id="notes", interactive=False, lines=2, max_lines=10)
     gr.Examples([[sentence] for sentence in NEW_SENTENCES], review, cache_examples=False)
-    review.change(highlight, review, terms, trigger_mode="always_last", show_progress="hidden")
+    review.change(read, review, [terms, notes], trigger_mode="always_last", show_progress="hidden")
+
+
+def describe_review(text: str, terms: list[Term], language: str | None) -> tuple[dict[str, Any], str]:
+    """Return a review with its terms, as `HighlightedText` takes them, and the notes to show below it."""
+    notes = [f"Found {counted(len(terms), 'term')}." if terms else "Found no terms in this review."]
+    if language and language_warning([text], language, "the review"):
+        notes.append(f"The review does not seem to be in {language_name(language)}, so the terms may be wrong.")
+    entities = []
+    for term in terms:
+        if is_unsure := (score := term.get("polarity_score", 1)) < _SURE_POLARITY:
+            notes.append(f"The polarity of “{term['text']}” is unsure: {score:.0%} {term['polarity']}.")
+        entities.append({"start": term["start"], "end": term["end"], "entity": term_class(term) + "?" * is_unsure})
+    return {"text": text, "entities": entities}, "\n".join(notes) if text.strip() else ""
 
 
 def _file_tab(page: gr.Blocks, jobs: "FileJobs") -> None:
     upload = gr.File(label="Reviews: CSV, xlsx, JSON Lines, Parquet or text", elem_id="upload", height=170)
     with gr.Row():
         columns = gr.Textbox(
-            label=_CONTROLS["--text_column"], placeholder="Found by itself, or one name on each line", lines=2
+            label=_CONTROLS["--text_column"], placeholder="Found automatically, or names such as: pros, cons", lines=2
         )
-        encoding = gr.Textbox(label=_CONTROLS["--encoding"], placeholder="Found by itself, or a name such as gbk")
+        encoding = gr.Textbox(label=_CONTROLS["--encoding"], placeholder="Found automatically, or a name such as gbk")
     with gr.Row():
         output_format = gr.Radio(list(_FORMATS), value="CSV", label="Format of the results")
         skip_invalid = gr.Checkbox(label=_CONTROLS["--skip_invalid"], info="A broken row otherwise stops the file.")
@@ -88,7 +110,7 @@ class _AbandonedError(Exception):
 
 
 class FileJobs:
-    """Runs the extractions of the file tab. Each browser tab wants at most one, and any other stops."""
+    """Runs the extractions of the file tab. Each browser tab has at most one: a new one stops the last."""
 
     def __init__(self, extractor: Extractor, language: str | None, scratch: Path) -> None:
         self._extractor = extractor
@@ -122,8 +144,9 @@ class FileJobs:
             progress((done, total), desc="Extracting", unit="rows")
 
         progress(0, desc="Reading the file")
-        options = _read_options(columns or "", encoding or "", skip_invalid)
+        options = ReadOptions(encoding=(encoding or "").strip() or None, skip_invalid=skip_invalid)
         try:
+            options = replace(options, text_column=_text_columns(columns or "", source, options))
             outcome = extract_file(
                 self._extractor, source, output, options, language=self._language, on_progress=report
             )
@@ -135,10 +158,15 @@ class FileJobs:
         return str(output) if outcome.rows else None, _for_the_page(_status(outcome), source)
 
 
-def _read_options(columns: str, encoding: str, skip_invalid: bool) -> ReadOptions:
-    names = tuple(filter(None, map(str.strip, columns.splitlines())))
-    text_column: Any = names if len(names) > 1 else next(iter(names), None)
-    return ReadOptions(text_column=text_column, encoding=encoding.strip() or None, skip_invalid=skip_invalid)
+def _text_columns(typed: str, source: Path, options: ReadOptions) -> list[str] | None:
+    """Split the typed names at line breaks, and at commas too unless the file has a column with that whole name."""
+    names = []
+    for line in typed.splitlines():
+        entries = (
+            islice(read_table(source, Reading(source.name, options)).entries, ROWS_EXAMINED) if "," in line else ()
+        )
+        names += [line] if find_column(column_names(row for _, row in entries), line) else line.split(",")
+    return [name.strip() for name in names if name.strip()] or None
 
 
 def _status(outcome: Outcome) -> str:

@@ -31,27 +31,6 @@ def model(finished_run, tmp_path):
     return shutil.copytree(finished_run, tmp_path / "my model")
 
 
-@pytest.fixture(scope="module")
-def browser():
-    executable = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not executable:
-        pytest.skip("needs chromium on PATH")
-    playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright to drive Chromium")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=executable, args=["--disable-gpu", "--disable-quic"])
-
-
-@pytest.fixture
-def page(browser):
-    """`page.requested` lists every address that the page asked for."""
-    with browser.new_context() as context:
-        page = context.new_page()
-        page.set_default_timeout(120_000)
-        page.requested = []
-        page.on("request", lambda request: page.requested.append(request.url))
-        yield page
-
-
 @pytest.fixture(scope="session")
 def own_run(tiny_encoder, tmp_path_factory):
     """A run on the user's own files, in which every sentence has markup and a word that must stay private."""

@@ -1,20 +1,12 @@
-"""The report, the summary and the demo, in a real browser."""
+"""The report and the summary, in a real browser."""
 
-import csv
 import html
-import os
-import socket
-import subprocess
-import sys
 
-import psutil
 import pytest
 
-from pst_hf import Extractor, PSTError
 from pst_hf.cli.main import main
 from pst_hf.models.folder import RunFolder
 from pst_hf.publish.report import write_report
-from pst_hf.serving.demo import serving
 from pst_hf.utils.files import read_json, read_json_lines, write_json_lines
 from tests.publish.conftest import SCRIPT
 from tests.tiny import record
@@ -83,109 +75,3 @@ def test_the_summary_draws_its_counts_and_keeps_markup_as_text(page, tmp_path):
     assert longest == pytest.approx(4 * shortest, abs=1)
     assert page.locator("#segments tr").nth(1).locator("td").all_inner_texts() == ["4 of 4", "0 of 4"]
     assert page.locator("#quotes mark").all_text_contents() == ["fan"] * 4 + [SCRIPT]
-
-
-def test_the_demo_highlights_a_review_and_extracts_a_file(page, finished_run, tmp_path):
-    pytest.importorskip("gradio", reason="needs the extra `demo`")
-    review = f"The screen is bright 😀 {SCRIPT} ${{1 + 1}} {{{{value}}}} and the keyboard is loud."
-    expected = [term["text"] for term in Extractor.from_pretrained(finished_run)([review])[0]]
-    assert "screen" in expected
-    (scratch := tmp_path / "scratch").mkdir()
-    # The user's environment must not open the page to the network.
-    environment = os.environ | {"TMPDIR": str(scratch), "GRADIO_SERVER_NAME": "127.0.0.2"}
-    command = [sys.executable, "-m", "pst_hf", "demo", str(finished_run)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as demo:
-        try:
-            address = demo.stdout.readline().strip()
-            assert {each.laddr.ip for each in psutil.Process(demo.pid).net_connections()} == {"127.0.0.1"}
-            page.goto(address)
-            assert page.request.get(f"{address}config").json()["analytics_enabled"] is False
-            page.get_by_role("textbox", name="Review").fill(review)
-            page.locator("#terms", has_text="loud").wait_for()
-            assert "".join(review.split()) in "".join(page.inner_text("#terms").split())
-            assert [text.strip() for text in page.locator("#terms .highlighted").all_inner_texts()] == expected
-            assert page.title() == "pst-hf demo"
-            assert page.locator("#terms .text").first.evaluate("e => getComputedStyle(e).wordBreak") == "normal"
-
-            with (tmp_path / "reviews.csv").open("w", encoding="utf-8", newline="") as file:
-                csv.writer(file).writerows([["id", "review"], ["007", review]])
-            page.get_by_role("tab", name="A file").click()
-            page.locator("#upload input[type=file]").set_input_files(tmp_path / "reviews.csv")
-            page.locator("#upload a[download]").wait_for()
-            page.get_by_label("Text columns").fill("<b>body</b>")
-            page.get_by_role("button", name="Extract").click()
-            page.wait_for_function("[...document.querySelectorAll('textarea')].some(e => e.value.includes('.csv'))")
-            assert page.get_by_label("Status").input_value().startswith("reviews.csv: there is no column '<b>body")
-            page.get_by_label("Text columns").fill("")
-            page.get_by_role("button", name="Extract").click()
-            with page.expect_download() as download:
-                page.locator("#results a[download]").click()
-            with download.value.path().open(encoding="utf-8-sig", newline="") as file:
-                (row,) = csv.DictReader(file)
-            assert (row["id"], row["text"], row["term_list"]) == ("007", review, "; ".join(expected))
-            assert "in 1 row.\nreviews.csv (CSV): 1 row" in page.get_by_label("Status").input_value()
-
-            page.locator("#upload").get_by_label("Clear").click()
-            page.locator("#results a[download]").wait_for(state="detached")
-            assert page.get_by_label("Status").input_value() == ""
-            assert [url for url in page.requested if not url.removeprefix("blob:").startswith(address)] == []
-            assert list(scratch.rglob("reviews*"))
-        finally:
-            page.close()
-            demo.terminate()
-    assert demo.returncode == 0
-    assert not list(scratch.rglob("reviews*"))
-
-
-@pytest.fixture
-def upload(finished_run, tmp_path):
-    """Sends a file to the file tab's handler. `upload.on_progress` runs at each report of progress."""
-    gr = pytest.importorskip("gradio", reason="needs the extra `demo`")
-    from pst_hf.serving.demo_page import FileJobs
-
-    jobs, request = FileJobs(Extractor.from_pretrained(finished_run), "en", tmp_path), gr.Request(session_hash="a")
-
-    def send(name, content, skip_invalid=False):
-        (tmp_path / name).write_text(content, encoding="utf-8")
-        return jobs.run(str(tmp_path / name), "", "", skip_invalid, "CSV", request, send.on_progress)
-
-    send.on_progress = lambda *_, **__: None
-    send.abandon = lambda: jobs.abandon(request)
-    return send
-
-
-def test_the_demo_shows_the_commands_notes_and_names_its_own_controls(upload):
-    results, status = upload("empty.csv", "")
-    assert (results, "has no rows" in status) == (None, True)
-    assert "invalid rows skipped: 1" in upload("a.csv", "id,review\n1,Good screen\n2,bad, fan\n3,Fine\n", True)[1]
-    assert "mostly in 'de'" in upload("b.txt", "Der Akku ist schwach, und der Lüfter ist zu laut.\n")[1]
-    status = upload("c.csv", "a,b\nthe fan is loud,the screen is good\n")[1]
-    assert ("“Text columns”" in status, "--" in status) == (True, False)
-
-
-def test_the_demo_reports_progress_and_stops_when_the_file_is_changed(upload, tmp_path):
-    seen = []
-
-    def watch(progress, **_):
-        seen.append(progress)
-        if progress == (50, 200):
-            upload.abandon()
-
-    upload.on_progress = watch
-    upload("many.txt", "The fan is loud.\n" * 200)
-    assert seen == [0, (0, 200), (50, 200)]
-    assert not list(tmp_path.rglob("many-terms.csv"))
-
-
-def test_the_demo_names_a_port_that_is_taken_and_leaves_the_environment_alone(finished_run):
-    pytest.importorskip("gradio", reason="needs the extra `demo`")
-    before = dict(os.environ)
-    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(PSTError, match="Choose another --port"):
-        serving(Extractor.from_pretrained(finished_run), "model", taken.getsockname()[1]).__enter__()
-    assert dict(os.environ) == before
-
-
-def test_without_gradio_the_demo_says_what_to_install(monkeypatch, capsys):
-    monkeypatch.setitem(sys.modules, "gradio", None)
-    assert main(["demo", "any-model"]) == 2
-    assert "extra `demo`" in capsys.readouterr().err
