@@ -144,9 +144,9 @@ def try_damaged(name: str, content: bytes, folder: Path, rng: random.Random) -> 
     path.write_bytes(damage(content, rng))
     options = rng.choice(OPTIONS)
     output = folder / f"output{rng.choice(['.jsonl', '.csv', '.parquet'])}"
-    # Small limits take a small file down the paths of a large one.
-    block, limit = rng.choice([7, 50, 2**20]), rng.choice([250, 10**7])
-    with suppress(PSTError), patch.multiple(json_rows, BLOCK_SIZE=block, MAX_ROW_CHARACTERS=limit):
+    # A small limit takes a small file down the paths of a large one.
+    limit = rng.choice([50, 10**7])
+    with suppress(PSTError), patch.object(json_rows, "MAX_HELD_CHARACTERS", limit):
         rows, columns = list(read_rows(path, options)), InputColumns()
         for row in rows:
             columns.add(row.fields)

@@ -16,7 +16,7 @@ def add_reading_arguments(parser: argparse.ArgumentParser, *, labelled: bool = T
         action="append",
         help="the column that holds the text; repeat it to join several, and write a nested one as reviews.text",
     )
-    group.add_argument("--encoding", help="the file's encoding, unless it is UTF-8, UTF-16 or Windows-1252")
+    group.add_argument("--encoding", help="the file's encoding, such as cp1250 (default: detected)")
     group.add_argument("--skip_invalid", action="store_true", help="count faulty rows and go on, rather than stop")
     if labelled:
         group.add_argument("--terms_column", help="the column that holds the terms or tags, where that is ambiguous")

@@ -1,19 +1,20 @@
-"""Writing records, with the other fields of their rows, as JSON Lines, CSV or Parquet."""
+"""Write records and other tables as JSON Lines, CSV or Parquet."""
 
 import base64
 import csv
 import datetime
+import io
 import json
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
-from pst_hf.data.files.columns import Fields
+from pst_hf.data.files.columns import TERM_LIST, Fields
 from pst_hf.data.files.own_tables import CSV_COLUMNS, POLARITY_LIST, guard
 from pst_hf.data.files.source import STANDARD_INPUT
 from pst_hf.errors import PSTError
@@ -21,6 +22,7 @@ from pst_hf.text.cleaning import without_markup
 from pst_hf.text.spans import TERM_TYPES, Record, Term
 from pst_hf.utils.files import PARTIAL_SUFFIX, replacing
 
+SUFFIXES = (".jsonl", ".csv", ".parquet")
 INPUT_PREFIX = "input_"
 ROW_GROUP_ROWS = 10_000
 
@@ -66,8 +68,8 @@ class InputColumns:
 
 def check_output(output: Path, source: str | Path) -> None:
     """Refuse an output that cannot be written, or that would replace the input, before any work is done."""
-    if output.suffix.lower() not in _WRITERS:
-        raise PSTError(f"cannot tell the format of {output}: end its name with {', '.join(_WRITERS)}")
+    if output.suffix.lower() not in SUFFIXES:
+        raise PSTError(f"cannot tell the format of {output}: end its name with {', '.join(SUFFIXES)}")
     if output.is_dir():
         raise PSTError(f"the output {output} is a folder")
     if output.resolve().parent.is_relative_to(Path(source).resolve()):
@@ -81,12 +83,45 @@ def check_output(output: Path, source: str | Path) -> None:
 
 
 def write_records(rows: OutputRows, columns: InputColumns, output: Path | None) -> None:
-    """Write to a file that appears whole or not at all, or as JSON Lines to standard output."""
+    """Write records after the other fields of their rows, to a file or as JSON Lines to standard output."""
+    is_csv = output is not None and output.suffix.lower() == ".csv"
+    own = [*[POLARITY_LIST] * columns.adds_polarities, *CSV_COLUMNS] if is_csv else ["text", "terms"]
+    names = columns.output_names(own)
+
+    def flat_rows() -> Iterator[Fields]:
+        for record, fields in rows:
+            row = {names[name]: value for name, value in fields.items()} | dict(record)
+            if is_csv:
+                row[TERM_LIST] = term_list(record["terms"])
+            if is_csv and columns.adds_polarities:
+                row[POLARITY_LIST] = "; ".join(term["polarity"] for term in record["terms"])
+            yield row
+
+    def types() -> Fields:
+        import pyarrow as pa
+
+        term = pa.struct({name: pa.type_for_alias(kind) for name, kind in TERM_TYPES.items()})
+        return {new: columns.arrow_type(old) for old, new in names.items()} | {"text": None, "terms": pa.list_(term)}
+
     if output is None:
-        _print_json_lines(rows, columns, sys.stdout)
-        return
-    with replacing(output) as partial:
-        _WRITERS[output.suffix.lower()](rows, columns, partial)
+        sys.stdout.writelines(_to_json(row) + "\n" for row in flat_rows())
+    else:
+        _write([*names.values(), *own], flat_rows(), types, output)
+
+
+def write_table(header: Sequence[str], rows: Iterable[Sequence[Any]], output: Path) -> None:
+    """Write rows of values under a header, in the format that the output's name ends in."""
+    table, columns = [dict(zip(header, row, strict=True)) for row in rows], InputColumns()
+    for row in table:
+        columns.add(row)
+    _write(header, table, lambda: {name: columns.arrow_type(name) for name in header}, output)
+
+
+def print_csv(header: Sequence[str], rows: Iterable[Iterable[Any]], file: IO[str]) -> None:
+    """Write CSV in which no cell is a formula."""
+    if isinstance(file, io.TextIOWrapper):
+        file.reconfigure(newline="")  # Windows' standard output would turn each \r\n into \r\r\n.
+    csv.writer(file).writerows((guard(_to_text(cell) or "") for cell in row) for row in chain([header], rows))
 
 
 def term_list(terms: Iterable[Term]) -> str:
@@ -94,48 +129,30 @@ def term_list(terms: Iterable[Term]) -> str:
     return "; ".join(without_markup(term["text"]).text for term in terms)
 
 
-def _print_json_lines(rows: OutputRows, columns: InputColumns, file: IO[str]) -> None:
-    names = columns.output_names(("text", "terms"))
-    for record, fields in rows:
-        file.write(_to_json({names[name]: value for name, value in fields.items()} | dict(record)) + "\n")
+def _write(header: Sequence[str], rows: Iterable[Fields], types: Callable[[], Fields], output: Path) -> None:
+    """Write a file that appears whole or not at all. `types` gives each column's Arrow type, or None for text."""
+    suffix = output.suffix.lower()
+    with replacing(output) as partial:
+        if suffix == ".parquet":
+            _write_parquet(iter(rows), types(), partial)
+            return
+        # Without a byte order mark, Excel does not read UTF-8.
+        encoding = "utf-8-sig" if suffix == ".csv" else "utf-8"
+        with partial.open("w", encoding=encoding, errors="backslashreplace", newline="") as file:
+            if suffix == ".csv":
+                print_csv(header, (map(row.get, header) for row in rows), file)
+            else:
+                file.writelines(_to_json(row) + "\n" for row in rows)
 
 
-def _write_json_lines(rows: OutputRows, columns: InputColumns, path: Path) -> None:
-    with path.open("w", encoding="utf-8", newline="\n") as file:
-        _print_json_lines(rows, columns, file)
-
-
-def _write_csv(rows: OutputRows, columns: InputColumns, path: Path) -> None:
-    polarities = [POLARITY_LIST] if columns.adds_polarities else []
-    names = columns.output_names([*polarities, *CSV_COLUMNS])
-    # Without a byte order mark, Excel does not read UTF-8.
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(guard, [*names.values(), *polarities, *CSV_COLUMNS]))
-        for record, fields in rows:
-            terms = record["terms"]
-            listed = ["; ".join(term["polarity"] for term in terms)] if polarities else []
-            values = [*map(fields.get, names), *listed, record["text"], term_list(terms), terms]
-            writer.writerow(guard(_to_text(value) or "") for value in values)
-
-
-def _write_parquet(rows: OutputRows, columns: InputColumns, path: Path) -> None:
+def _write_parquet(rows: Iterator[Fields], types: Fields, path: Path) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    string, term = pa.string(), {name: pa.type_for_alias(kind) for name, kind in TERM_TYPES.items()}
-    names = columns.output_names(("text", "terms"))
-    types = {name: columns.arrow_type(name) for name in names}
-    own = {"text": string, "terms": pa.list_(pa.struct(term))}
-    schema = pa.schema({names[name]: string if kind is None else kind for name, kind in types.items()} | own)
-
-    def flat_rows() -> Iterator[Fields]:
-        for record, fields in rows:
-            yield {names[k]: _to_text(v) if types[k] is None else v for k, v in fields.items()} | dict(record)
-
-    unwritten = flat_rows()
+    schema = pa.schema({name: pa.string() if kind is None else kind for name, kind in types.items()})
+    typed = ({name: _to_text(cell) if types[name] is None else cell for name, cell in row.items()} for row in rows)
     with pq.ParquetWriter(path, schema) as writer:
-        while group := list(islice(unwritten, ROW_GROUP_ROWS)):
+        while group := list(islice(typed, ROW_GROUP_ROWS)):
             writer.write_table(pa.Table.from_pylist(group, schema))
 
 
@@ -160,4 +177,3 @@ def _to_json(value: Any) -> str:
 
 
 _STRICT_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_plain)
-_WRITERS = {".jsonl": _write_json_lines, ".csv": _write_csv, ".parquet": _write_parquet}

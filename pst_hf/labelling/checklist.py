@@ -1,7 +1,5 @@
-"""Suggested sentences as a table for a person to correct. `data/layouts/checklist.py` reads it back."""
+"""Suggested sentences as a table for a person to correct. `data/labels/layouts/checklist.py` reads it back."""
 
-import csv
-import io
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -67,15 +65,12 @@ class Checklist:
     def instructions(self) -> dict[str, list[str]]:
         return instructions(self.has_polarities, self.types)
 
-    def to_csv(self) -> str:
+    def with_instructions(self) -> tuple[list[str], list[list[str]]]:
         """Put the instructions in a last column, so that the header stays first and any program can sort the rows."""
         lines = [f"{n}. {line}" for n, line in enumerate(chain(*self.instructions().values()), 1)]
         lines += [""] * (len(self.chosen) - len(lines))
         beside = [*lines[: len(self.chosen) - 1], " ".join(lines[len(self.chosen) - 1 :])]
-        writer = csv.writer(text := io.StringIO())
-        writer.writerow([*self.header, INSTRUCTIONS])
-        writer.writerows(map(guard, [*row, line]) for row, line in zip(self.rows(), beside, strict=True))
-        return text.getvalue()
+        return [*self.header, INSTRUCTIONS], [[*row, line] for row, line in zip(self.rows(), beside, strict=True)]
 
     def to_frame(self) -> "DataFrame":
         import pandas as pd

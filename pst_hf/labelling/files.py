@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import quoteattr
 
+from pst_hf.data.writers import print_csv, write_table
 from pst_hf.errors import PSTError
 from pst_hf.labelling.checklist import Checklist
 from pst_hf.labelling.doubt import Candidate, Suggestions
@@ -46,13 +47,14 @@ def write(suggestions: Suggestions, tool: str, output: Path | None) -> None:
         from pst_hf.labelling.workbook import write_workbook  # openpyxl is slow to import
 
         write_workbook(Checklist.of(suggestions), output)
-        return
-    text = Checklist.of(suggestions).to_csv() if tool == "csv" else serialize(suggestions.chosen, tool)
-    if output:
-        # Without a byte order mark, Excel does not read UTF-8.
-        write_text(output, "\ufeff" * (tool == "csv") + text)
+    elif tool == "csv" and output:
+        write_table(*Checklist.of(suggestions).with_instructions(), output)
+    elif tool == "csv":
+        print_csv(*Checklist.of(suggestions).with_instructions(), sys.stdout)
+    elif output:
+        write_text(output, serialize(suggestions.chosen, tool))
     else:
-        sys.stdout.write(text)
+        sys.stdout.write(serialize(suggestions.chosen, tool))
 
 
 def serialize(chosen: Sequence[Candidate], tool: str) -> str:

@@ -152,8 +152,15 @@ def _put(cell: Any, text: str) -> Any:
 def _with_bold_terms(candidate: Candidate) -> CellRichText:
     edges = [0, *(term[edge] for term in candidate.terms for edge in ("start", "end")), len(candidate.text)]
     parts = [candidate.text[start:end] for start, end in pairwise(edges)]
-    fonts = cycle(InlineFont(rFont=FONT, sz=FONT_SIZE, b=is_term) for is_term in (False, True))
-    return CellRichText([TextBlock(font, _escaped(part)) for part, font in zip(parts, fonts, strict=False) if part])
+    # openpyxl leaves `xml:space="preserve"` off a run of white space alone, and Excel then offers a repair.
+    runs: list[TextBlock] = []
+    waiting = ""
+    for part, is_term in zip(map(_escaped, parts), cycle((False, True))):
+        if part.strip():
+            runs.append(TextBlock(InlineFont(rFont=FONT, sz=FONT_SIZE, b=is_term), waiting + part))
+        waiting = "" if part.strip() else waiting + part
+    runs[-1].text += waiting
+    return CellRichText(runs)
 
 
 def _escaped(text: str) -> str:

@@ -11,7 +11,6 @@ from typing import Any
 
 import regex
 
-from pst_hf.data.files.table import shown
 from pst_hf.text.cleaning import plain_text
 from pst_hf.text.sentences import ABBREVIATIONS, sentence_spans
 
@@ -114,7 +113,7 @@ def language_warning(texts: Iterable[str], expected: str | None, name: str) -> s
     found = "not prose" if commonest == NO_LANGUAGE else f"in {commonest!r}"
     return (
         f"{name}: texts that are not in the model's language, {code!r}: {len(foreign):,} of {len(sample):,} checked, "
-        f"mostly {found}, such as {shown(example)}. The terms found in them may be wrong."
+        f"mostly {found}, such as {example[:80]!r}. The terms found in them may be wrong."
     )
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from pst_hf.data.files.options import ReadOptions
 from pst_hf.data.labels.labelled import read_labelled
+from pst_hf.data.reviews import ReviewOptions, read_reviews
 from pst_hf.data.reviews.raw import read_rows
 from pst_hf.errors import DataError
 
@@ -19,7 +20,6 @@ BOTH = ["screen", "fan"]
         ("word_offsets.jsonl", [["battery life"], ["fan"], []], "offsets count words: 2"),
         ("inclusive_ends.jsonl", [BOTH, []], "inclusive ends: 2, such as 5 to 10 for 'screen'"),
         ("atepc_apart.atepc", [["fan", "screen"], ["case"]], "repeats of a sentence merged: 1"),
-        ("prodigy_binary.jsonl", [BOTH], "binary answers: 1"),
         ("two_exports_joined.jsonl", [["fan"], [], [], ["screen"]], "disagree: 2, such as 'The fan is loud.'"),
         ("merged_cells.xlsx", [BOTH, []], "merged cells"),
         ("overlaps.jsonl", [["wine list"], []], "overlap another: 1, such as 'wine' for 'wine list'"),
@@ -117,3 +117,105 @@ def test_the_audit_finds_only_the_known_blemishes_of_published_corpora(shared, c
     lines = read_labelled(shared / "data" / name).reading.warning_lines()
     assert [line.partition(",")[0] for line in lines] == warnings
     assert list(read_rows(shared / "data" / name)) and "prose" not in caplog.text
+
+
+def test_binary_answers_are_labels_only_on_request(shared, terms):
+    path = shared / "cases/labels/prodigy_binary.jsonl"
+    with pytest.raises(DataError, match="only binary answers"):
+        read_labelled(path)
+    assert terms(read_labelled(path, ReadOptions(terms_column="spans"))) == [BOTH]
+
+
+def test_an_empty_response_of_unknown_status_erases_no_term(shared, terms):
+    labelled = read_labelled(shared / "cases/findings/argilla_two_people.jsonl")
+    assert terms(labelled) == [["battery life"]] and "an empty response" in labelled.describe()
+
+
+@pytest.fixture
+def case(shared):
+    def case(name, text_column=None, **options):
+        found = read_reviews(shared / "cases/findings" / name, ReviewOptions(**options), ReadOptions(text_column))
+        found.reviews.sort(key=lambda review: review.row)
+        return found
+
+    return case
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "count", "first", "note"),
+    [
+        ("stars_only_trend.jsonl", {"date": "date"}, 60, "The design was great.", "90 rows with no written review"),
+        ("reply_is_read.csv", {}, 5, "Great", "from the column 'snippet'"),
+        ("translated_by_google.csv", {}, 6, "The soup was delicious and the waiter was kind.", "translation of 6"),
+        ("mixed_languages.csv", {"by": ["city"]}, 100, "The food was delicious.", "60 in English, 40 in German"),
+        ("pages_repeated.jsonl", {"by": ["shop"]}, 48, "The delivery was slow.", "144 rows that repeated"),
+        ("ids_rounded.csv", {"id": "id"}, 8, "The price was great.", "'1.45485E+10'"),
+        ("keyed_by_id.json", {"date": "timestamp_created"}, 3, "The soundtrack is lovely.", "from 'reviews'"),
+        ("polish_cp1250.csv", {}, 2, "Świetna obsługa, żółty ekran jest piękny.", "Windows-1250"),
+    ],
+)
+def test_a_case_of_findings_gives_its_reviews_and_a_note(case, name, options, count, first, note):
+    found = case(name, **options)
+    assert (len(found.reviews), found.reviews[0].text.strip()) == (count, first)
+    assert note in " ".join(found.notes)
+
+
+def test_bookings_placeholders_count_for_nothing(case):
+    texts = [
+        review.text for review in case("placeholder_no_positive.csv", ("Negative_Review", "Positive_Review")).reviews
+    ]
+    assert (len(texts), sum("value" in text for text in texts)) == (60, 10)
+    assert not [text for text in texts if "Positive" in text or "Negative" in text]
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "first"),
+    [
+        ("rating_99.csv", {"rating": "stars"}, [None, 5, 4]),
+        ("rating_zero_unrated.csv", {"rating": "stars"}, [1, None, 4]),
+        ("two_scales_one_file.jsonl", {"rating": "rating"}, pytest.approx([29 / 9, 33 / 9, 29 / 9])),
+        ("rating_true_false.jsonl", {"rating": "voted_up"}, [1, 0, 1]),
+        ("rating_good_bad.csv", {"rating": "score", "rating_scale": ["bad", "good"]}, [2, 1, None]),
+        (
+            "rating_likert.csv",
+            {"rating": "satisfaction", "rating_scale": ["dissatisfied", "satisfied", "very satisfied"]},
+            [3, 1, 2],
+        ),
+        ("rating_scale_first.csv", {"rating": "stars"}, [5, 1, 4]),
+        ("../reviews/rating_words.csv", {"rating": "stars"}, [2, 5, 3]),
+        ("app_store_feed.json", {"text_column": "content.label", "rating": "im:rating.label"}, [5, 1, 4]),
+    ],
+)
+def test_a_case_of_ratings(case, name, options, first):
+    assert [review.rating for review in case(name, **options).reviews[:3]] == first
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "first", "last", "precision"),
+    [
+        ("quarters.jsonl", "quarter", "2024-01-01", "2024-10-01", "quarter"),
+        ("dates_half_converted.xlsx", "date", "2025-03-01", "2025-04-22", "day"),
+        ("forms_gmt8.csv", "date", "2025-03-14", "2025-03-16", "day"),
+        ("excel_month_year.csv", "date", "2025-01-01", "2025-03-01", "month"),
+        ("years.csv", "date", "2022-01-01", "2024-01-01", "year"),
+    ],
+)
+def test_a_case_of_dates(case, name, column, first, last, precision):
+    found = case(name, date=column)
+    days = [str(review.date) for review in found.reviews]
+    assert (min(days), max(days), found.precision) == (first, last, precision)
+
+
+@pytest.mark.parametrize(
+    ("name", "rating", "message"),
+    [
+        ("rating_became_date_5.csv", "stars", "'5-Jan' is a date, which is what a spreadsheet makes of 1/5"),
+        ("rating_good_bad.csv", "score", "--rating_scale"),
+        ("rating_likert.csv", "satisfaction", "--rating_scale"),
+        ("far_row.xlsx", None, "limit"),
+        ("wide_row.xlsx", None, "limit"),
+    ],
+)
+def test_a_case_of_findings_is_refused_with_its_cause(case, name, rating, message):
+    with pytest.raises(DataError, match=message):
+        case(name, rating=rating)

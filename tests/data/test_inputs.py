@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from datasets import Dataset, DatasetDict
 
@@ -46,6 +47,12 @@ def test_mistakes_name_their_cause():
     with pytest.raises(DataError, match="the DataFrame: there is no column 'body', only 'review'"):
         list(read_rows(pd.DataFrame({"review": ["Fine."]}), ReadOptions(text_column="body")))
     with pytest.raises(DataError, match="several columns are named 'text'"):
-        read_rows(pd.DataFrame([["a", "b"]], columns=["text", "text"]))
+        list(read_rows(pd.DataFrame([["a", "b"]], columns=["text", "text"])))
     with pytest.raises(TypeError, match=r"labels must be a pandas DataFrame, .* not DatasetDict"):
         read_labelled(DatasetDict(), name="labels")
+
+
+def test_a_polars_frame_is_read_as_a_pandas_one_is():
+    frame = pl.DataFrame({"review": ["The fan is loud.", None], "aspects": [["fan"], []]})
+    assert [row.text for row in read_rows(frame)] == ["The fan is loud.", ""]
+    assert [term["text"] for term in read_labelled(frame).records[0]["terms"]] == ["fan"]

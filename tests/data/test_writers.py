@@ -1,5 +1,6 @@
 import csv
 import datetime
+import io
 import json
 
 import pyarrow as pa
@@ -9,7 +10,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pst_hf.data.labels.labelled import read_labelled
-from pst_hf.data.writers import InputColumns, write_records
+from pst_hf.data.reviews.raw import read_rows
+from pst_hf.data.writers import SUFFIXES, InputColumns, print_csv, write_records, write_table
 from pst_hf.text.spans import make_term, word_spans
 
 AWKWARD = [*"ab \t\r\n\xa0\u2028\x85\x00\ufeff'\",;|=+-@[{#<\\电池😀", "e\u0301", "👩\u200d💻", "NULL", "\\n"]
@@ -76,3 +78,15 @@ def test_parquet_keeps_declared_types(tmp_path):
     schema = pa.schema({"votes": pa.list_(pa.int8())})
     path = write_with_fields(tmp_path / "a.parquet", {"votes": [1]}, arrow_schema=schema)
     assert pq.read_schema(path).field("votes").type.value_type == pa.int8()
+
+
+def test_csv_on_the_standard_output_of_windows_has_one_carriage_return_a_line():
+    console = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="\r\n", write_through=True)
+    print_csv(["quote", "stars"], [["=a\r\nb", None]], console)
+    assert console.buffer.getvalue() == b'quote,stars\r\n"\'=a\r\nb",\r\n'
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_any_table_reads_back(tmp_path, suffix):
+    write_table(["id", "text"], [["007", "Fine"], [8, "Thin"]], path := tmp_path / f"table{suffix}")
+    assert [(str(row.fields["id"]), row.text) for row in read_rows(path)] == [("007", "Fine"), ("8", "Thin")]

@@ -19,6 +19,7 @@ from pst_hf.cli.main import main
 from pst_hf.data import sample
 from pst_hf.data.files.options import ReadOptions
 from pst_hf.data.labels.labelled import read_labelled
+from pst_hf.data.writers import print_csv
 from pst_hf.labelling.checklist import Checklist
 from pst_hf.labelling.doubt import Candidate
 from pst_hf.labelling.workbook import write_workbook
@@ -52,12 +53,17 @@ ROWS = [
 TYPED = [row("Good screen, loud fan.", ("screen", "positive", "DISPLAY"), ("fan", "negative", "Heat, noise"))]
 
 
+def as_csv(table):
+    print_csv(*table.with_instructions(), text := io.StringIO())
+    return text.getvalue()
+
+
 def checklist(records=ROWS, types=()):
     return Checklist([Candidate(each["text"], each["terms"], [], {}) for each in records], True, list(types))
 
 
 def csv_rows(records=ROWS, types=()):
-    return list(csv.DictReader(io.StringIO(checklist(records, types).to_csv(), newline="")))
+    return list(csv.DictReader(io.StringIO(as_csv(checklist(records, types)), newline="")))
 
 
 def save_csv(path, rows, delimiter=","):
@@ -298,7 +304,7 @@ def test_a_header_that_was_sorted_among_the_rows_loses_none_of_them(tmp_path, po
 
 def test_saving_in_an_encoding_without_emoji_changes_no_row(tmp_path):
     (tmp_path / "next.csv").write_bytes(
-        checklist().to_csv().replace(",It came", "x,It came").encode("cp1252", "replace")
+        as_csv(checklist()).replace(",It came", "x,It came").encode("cp1252", "replace")
     )
     labelled = read_labelled(tmp_path / "next.csv")
     assert (labelled.records, labelled.reading.warning_lines()) == ([ROWS[1]], [])
@@ -419,3 +425,10 @@ def test_python_takes_any_data_and_a_loaded_model_and_the_result_trains(finished
     ProgressiveSelfTrainer(config, train_dataset=frame).train()
     learnt = read_json_lines(tmp_path / "model" / "data" / "train.jsonl")
     assert {each["text"] for each in learnt} == set(frame["sentence"][:7])
+
+
+def test_a_space_between_bold_terms_is_never_a_run_of_its_own(tmp_path):
+    record = row("Good pizza wine ", ("pizza", "positive"), ("wine", "positive"))
+    write_workbook(checklist([record]), tmp_path / "next.xlsx")
+    runs = openpyxl.load_workbook(tmp_path / "next.xlsx", rich_text=True)["Sentences"]["B2"].value
+    assert runs.as_list() == ["Good ", "pizza", " wine "]

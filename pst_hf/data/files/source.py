@@ -3,7 +3,6 @@
 import gzip
 import hashlib
 import io
-import math
 import re
 import shutil
 import sys
@@ -13,6 +12,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cached_property, partial
+from itertools import accumulate
 from pathlib import Path
 from typing import IO, cast
 
@@ -23,12 +23,13 @@ from pst_hf.errors import DataError
 STANDARD_INPUT = "-"
 HEAD_SIZE = 2**16
 BLOCK_SIZE = 2**20
-ZIP_MAGIC = b"PK\x03\x04"
+ZIP_MAGIC, GZIP_MAGIC = b"PK\x03\x04", b"\x1f\x8b"
+MAX_UNPACKED_RATIO, ALWAYS_UNPACKED_BYTES = 200, 10_000_000
 
 _DAMAGED = (gzip.BadGzipFile, zipfile.BadZipFile, EOFError, zlib.error)
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_MAX_CHAOS = 0.5  # Cyrillic, Greek or Chinese read as Windows-1252 scores higher.
-_NOT_ASCII = bytes(range(128, 256))
+# The code pages that Windows saves in. Of all that chardet knows, rare ones would win on short Western texts.
+_CODE_PAGES = (*(f"cp{number}" for number in range(1250, 1257)), "cp932", "gb18030", "cp949", "big5hkscs")
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", *_CODE_PAGES)
 _XML_ENCODING = re.compile(rb"""<\?xml[^>]*encoding=["']([\w-]+)""")
 _NAME_THE_ENCODING = "Save it as UTF-8, or name its encoding with --encoding"
 
@@ -73,6 +74,15 @@ class Source:
             self.magic = file.read(8)
         self.member = self._find_member() if self.magic.startswith(ZIP_MAGIC) else None
         self.suffix = Path((self.member or path.name).lower().removesuffix(".gz")).suffix
+        if self.member or self.magic.startswith(GZIP_MAGIC):
+            with self.open_bytes() as file:
+                for size in accumulate(map(len, iter(partial(file.read, BLOCK_SIZE), b""))):
+                    self.check_unpacked_size(size)
+
+    def check_unpacked_size(self, size: int) -> None:
+        """Refuse a small file that would take hours or all memory to read. Real reviews shrink about five times."""
+        if size > max(ALWAYS_UNPACKED_BYTES, MAX_UNPACKED_RATIO * self.path.stat().st_size):
+            raise self.reading.error(f"the file unpacks to more than the limit of {MAX_UNPACKED_RATIO} times its size")
 
     def _find_member(self) -> str | None:
         """Name the one file in a zip archive. A workbook is a zip archive too, and gives None."""
@@ -99,7 +109,7 @@ class Source:
                 with zipfile.ZipFile(self.path) as archive, archive.open(self.member) as member:
                     yield member
             else:
-                with gzip.open(self.path) if self.magic.startswith(b"\x1f\x8b") else self.path.open("rb") as file:
+                with gzip.open(self.path) if self.magic.startswith(GZIP_MAGIC) else self.path.open("rb") as file:
                     yield cast(IO[bytes], file)
         except _DAMAGED as error:
             raise self.reading.error(f"the compressed file is damaged or cut short: {error}") from None
@@ -144,20 +154,17 @@ class Source:
         return encoding
 
     def _detect_encoding(self) -> str:
-        from charset_normalizer import from_bytes
-
         with self.open_bytes() as file:
-            sample = next((block for block in iter(partial(file.read, BLOCK_SIZE), b"") if not block.isascii()), b"")
-        if len(sample) == BLOCK_SIZE:  # Its last character may be cut in two.
-            sample = sample[:2] if sample[:2] in (b"\xff\xfe", b"\xfe\xff") else sample.rstrip(_NOT_ASCII)
-        # Left to rank them itself, the library takes valid UTF-8 with a few symbols in it for Windows-1252.
-        matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-        match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-        if match is None or (match.encoding == "cp1252" and match.chaos > _MAX_CHAOS):
-            raise self.reading.error(f"the file is not text in UTF-8, UTF-16 or Windows-1252. {_NAME_THE_ENCODING}")
-        if match.encoding == "cp1252":
-            self.reading.remarks.append("not valid UTF-8, so read as Windows-1252 (--encoding names another)")
-        return match.encoding.replace("_", "-")
+            if not (block := next((b for b in iter(partial(file.read, HEAD_SIZE), b"") if not b.isascii()), b"")):
+                return "utf-8"
+            sample = block + file.readline(HEAD_SIZE) + b"\n\n"  # It must not end inside a character.
+        import chardet
+
+        if not (encoding := chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding=None)["encoding"]):
+            raise self.reading.error(f"the file is not text in a known encoding. {_NAME_THE_ENCODING}")
+        if not encoding.lower().startswith("utf"):
+            self.reading.remarks.append(f"not valid UTF-8, so read as {encoding} (--encoding names another)")
+        return encoding
 
     def _first_undecodable_line(self) -> str | None:
         with self.open_text(errors="replace") as file:

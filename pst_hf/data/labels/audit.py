@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from pst_hf.data.files.cells import is_missing_cell
@@ -31,7 +31,6 @@ _CONTEXT = 12
 def check_records(records: Sequence[Record], places: Sequence[str], reading: Reading) -> None:
     """Warn of terms that cut words, of a model's terms among people's, and of texts that come with other labels."""
     has_peoples_terms = any("score" not in term for record in records for term in record["terms"])
-    labelings: dict[str, dict[tuple[Any, ...], str]] = defaultdict(dict)
     for record, where in zip(records, places, strict=True):
         text = record["text"]
         for term in record["terms"]:
@@ -41,12 +40,20 @@ def check_records(records: Sequence[Record], places: Sequence[str], reading: Rea
             if has_peoples_terms and "score" in term:
                 advice = "They count as labels, so check that a person has seen them."
                 reading.warn("Terms with a model's score, among terms without", shown(term["text"]), where, advice)
-        seen = labelings[" ".join(text.casefold().split())]
+    for text, first, second in find_disagreements(zip(records, places, strict=True)):
+        advice = "Every copy was kept; delete those that are wrong."
+        what = "Texts that come twice or more, with labels that disagree"
+        reading.warn(what, shown(text), f"{first} and {second}", advice)
+
+
+def find_disagreements(placed: Iterable[tuple[Record, str]]) -> Iterator[tuple[str, str, str]]:
+    """Yield each text that comes with two different sets of terms, and the places of the first two."""
+    labellings: dict[str, dict[tuple[Any, ...], str]] = defaultdict(dict)
+    for record, where in placed:
+        seen = labellings[" ".join(record["text"].casefold().split())]
         labels = tuple(map(_identity, record["terms"]))
         if labels not in seen and len(seen) == 1:
-            what = "Texts that come twice or more, with labels that disagree"
-            advice = "Every copy was kept; delete those that are wrong."
-            reading.warn(what, shown(text), f"{next(iter(seen.values()))} and {where}", advice)
+            yield record["text"], next(iter(seen.values())), where
         seen.setdefault(labels, where)
 
 

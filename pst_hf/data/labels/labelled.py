@@ -1,7 +1,9 @@
 """Read labelled data into records, and audit them."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 from pst_hf.data.files.columns import listed, name_key
@@ -9,7 +11,7 @@ from pst_hf.data.files.detect import input_name, open_table
 from pst_hf.data.files.frames import Data
 from pst_hf.data.files.options import DEFAULT_OPTIONS, ReadOptions
 from pst_hf.data.files.own_tables import is_checklist
-from pst_hf.data.files.table import SEE_FORMATS, Entry, Reading, Table, counted
+from pst_hf.data.files.table import SEE_FORMATS, Entry, Reading, Table, counted, shown
 from pst_hf.data.files.text_columns import with_named_text
 from pst_hf.data.labels import audit
 from pst_hf.data.labels.counting import recount
@@ -23,6 +25,7 @@ from pst_hf.text.spans import ASPECT, Record
 class Labelled:
     records: list[Record]
     reading: Reading
+    places: list[str]
 
     def describe(self) -> str:
         labels = Counter(term["label"] for record in self.records for term in record["terms"])
@@ -37,6 +40,22 @@ def read_labelled(data: Data, options: ReadOptions = DEFAULT_OPTIONS, name: str 
     reading = Reading(name or input_name(data), options)
     with open_table(data, reading) as table:
         return _labelled(table, reading)
+
+
+def disagreements(parts: Sequence[Labelled]) -> str | None:
+    """Word a warning about the texts whose labels differ between inputs. Each input has reported its own."""
+    placed = [
+        [(record, f"{part.reading.name}, {where}") for record, where in zip(part.records, part.places, strict=True)]
+        for part in parts
+    ]
+    reported = {found for each in placed for found in audit.find_disagreements(each)}
+    if not (found := [each for each in audit.find_disagreements(chain(*placed)) if each not in reported]):
+        return None
+    text, first, second = found[0]
+    return (
+        f"Texts whose labels disagree between files: {len(found):,}, such as {shown(text)} ({first} and {second}). "
+        "Every copy was kept; delete those that are wrong."
+    )
 
 
 def _labelled(table: Table, reading: Reading) -> Labelled:
@@ -58,7 +77,7 @@ def _labelled(table: Table, reading: Reading) -> Labelled:
     audit.check_records(records, places, reading)
     audit.check_columns(entries, layout.columns, reading)
     reading.count("empty texts", sum(not record["text"].strip() for record in records))
-    return Labelled(records, reading)
+    return Labelled(records, reading, places)
 
 
 def _with_layout(entries: list[Entry], table: Table, reading: Reading) -> tuple[list[Entry], Layout]:

@@ -104,7 +104,8 @@ class DateReader:
                 raise self._reading.error(f"is the date {shown(text)} {choices}? No date in the column settles it")
         periods = {text: readings[orders[0]] for text, readings in self._cells.items()}
         if typed := [text for text, (day, _) in periods.items() if not text.startswith(day.isoformat()[: len(text)])]:
-            day, precision = periods[example := min(typed)]
+            example = min(typed, key=lambda text: (periods[text][0].day == periods[text][0].month, text))
+            day, precision = periods[example]
             meaning = written(day) if precision == "day" else f"the {precision} that begins on {written(day)}"
             self._reading.remarks.append(f"dates such as {shown(example)} were read as {meaning}")
         return periods | self._swapped_back(periods)

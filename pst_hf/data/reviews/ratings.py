@@ -40,9 +40,9 @@ _NO_RATING = regex.compile(
 _LONGEST = 100
 
 _TOPS = (1, 5, 7, 10, 20, 50, 100)
-# What survey tools and statistics packages write for "no answer". 9 is one only beside many ratings up to 7.
+# What survey tools and statistics packages write for "no answer".
 _CODES = {66, 77, 88, 96, 97, 98, 99, 888, 997, 998, 999, 9998, 9999}
-_RATINGS_BESIDE_NINE = 20
+_RATINGS_TO_JUDGE = 20
 # A part of the reviews is on a smaller scale if chance would keep its ratings that low less often than this.
 _CHANCE = 0.001
 
@@ -94,16 +94,13 @@ def parse_rating(cell: Any, words: Mapping[str, int] | None = None, is_lenient: 
 def infer_scale(values: Collection[float]) -> Scale:
     """Find the usual scale that holds the ratings. Codes for "no answer", such as 99, -1 or 0, fall outside it."""
     counts = Counter(values)
-    real = {value for value in counts if value not in _CODES and value > -9}
-    if not real or max(real) > 20:  # Out of 100, 99 is a rating.
-        real |= {value for value in counts if 0 <= value <= 100}
-    if not real:
-        return min(counts), max(counts)
+    if not (real := sorted(value for value in counts if value > -9 and value not in _CODES)):
+        return min(1, *counts), max(100, *counts)
     # A lone slip of the keyboard does not set the scale, nor does a 9 that stands apart from all others.
-    *rest, highest = sorted(real)
-    is_apart = highest > 2 * max(rest, default=highest) or (highest == 9 and max(rest, default=9) in (5, 7))
-    if is_apart and len(rest) >= 3 and len(values) >= _RATINGS_BESIDE_NINE and (highest == 9 or counts[highest] == 1):
-        highest = rest[-1] if highest > 10 or rest[-1] <= 5 else highest
+    if len(real) > 3 and len(values) >= _RATINGS_TO_JUDGE:
+        is_slip = real[-1] > 2 * max(real[-2], 5) and counts[real[-1]] == 1
+        real = real[:-1] if is_slip or (real[-1] == 9 and real[-2] == 5) else real
+    highest = real[-1]
     if (lowest := min(real)) < 0 and highest <= -lowest:
         return lowest, -lowest
     top = next((top for top in _TOPS if highest <= top), highest)

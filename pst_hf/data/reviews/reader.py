@@ -52,7 +52,7 @@ class _Row:
     source: str
     id: str
     rating: Rating | None
-    has_rating_cell: bool
+    cell: str  # The rating as it was written.
     ignored_text: set[str]
     period: Period | None = None
 
@@ -104,6 +104,7 @@ class _Reader:
             result.by, result.rating, result.date = by, rating or None, date or None
         result.sources.append(reading.name)
         result.has_terms &= terms_column is not None
+        source = reading.name + f" ({len(result.sources)})" * (result.sources.count(reading.name) > 1)
         dates, dated = DateReader(reading, options.date_order, date), []
         for where, (text, fields) in chain(head, rows):
             result.rows += 1
@@ -120,7 +121,9 @@ class _Reader:
                 review = Review(result.rows - 1, text, terms, group=group, fields=fields)
                 stars = parse_rating(cell := cells.get(rating), self._words, is_lenient=bool(self._scale))
                 key = "" if is_missing_cell(cells.get(id_)) else cell_text(cells[id_])
-                dated.append((_Row(review, reading.name, key, stars, not is_missing_cell(cell), ignored), day))
+                dated.append((_Row(review, source, key, stars, cell_text(cell), ignored), day))
+        if worded := {row.cell: row.rating for row, _ in dated if row.rating and re.search(r"[^-\d.]", row.cell)}:
+            reading.remarks.append(f"ratings such as {shown(min(worded))} were read as {worded[min(worded)].value:g}")
         periods = dates.settle()
         for row, day in dated:
             row.period = periods.get(day)
@@ -215,7 +218,7 @@ class _Reader:
             raise PSTError(f"no value of {result.rating!r} is on the scale {listed(self._options.rating_scale)}.")
         for place, value in values.items():
             rows[place].review.rating = value
-        unread = sum(row.has_rating_cell and not row.rating for row in rows)
+        unread = sum(not (row.rating or is_missing_cell(row.cell)) for row in rows)
         self._note(unread, "answer", f"Ignored {{}} in {shown(result.rating)} that the scale does not have.")
         self._note(len(rows) - len(values), "review", "Left {} without a rating out of the averages.")
 

@@ -29,7 +29,7 @@ _TRANSLATED = regex.compile(
 )
 _ORIGINAL = regex.compile(r"(?i)\([^()\n]{0,10}(?:origin|оригинал|原文)[^()\n]{0,10}\)")
 _REPLY = regex.compile(
-    r"(?is)(?:\b(?:response|reply) from the (?:owner|business)\b"
+    r"(?is)(?:(?-i:Response|Reply) from the (?:owner|business)\b"
     r"|(?:^|\n)(?:owner|management|developer|seller)(?:'s)? (?:response|reply):).*"
 )
 _BADGE = regex.compile(r"^\W*(?:Trip Verified|Not Verified|Verified Review)\s*\|")

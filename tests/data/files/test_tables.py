@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import tracemalloc
 import zipfile
 
 import openpyxl
@@ -16,7 +15,7 @@ from hypothesis import strategies as st
 from pst_hf.cli.main import main
 from pst_hf.data.files.detect import read_table
 from pst_hf.data.files.options import ReadOptions
-from pst_hf.data.files.table import MAX_ROW_CHARACTERS, Reading
+from pst_hf.data.files.table import Reading
 from pst_hf.data.reviews.raw import Row, read_rows, table_rows
 from pst_hf.data.writers import InputColumns, write_records
 from pst_hf.errors import DataError
@@ -126,11 +125,26 @@ def test_a_table_that_is_read_as_lines_says_so(texts, caplog, content):
 
 def test_two_stray_quotation_marks_do_not_join_rows(texts, caplog):
     assert texts('text\tstars\n"Wow\t5\nFine\t3\nA 9"\t4\n', "a.tsv") == ['"Wow', "Fine", 'A 9"']
-    for content in ('1,"Wow\n2,A 9"', '1,"Wow\n5,Fine\n7,A 9"', '2025-03-02,"Wow\n2025-01-09,A 9"'):
+    for content in (
+        '5,"Wow\n3,Fine, really\n4,A 9"',
+        'Al,"Wow\nBo,Fine\nCy,A 9"',
+        '1,"Wow\n2,A 9"',
+        '1,"Wow\n5,Fine\n7,A 9"',
+        '2025-03-02,"Wow\n2025-01-09,A 9"',
+    ):
         with pytest.raises(DataError, match="line 2: a quotation mark is never closed"):
             texts(f"id,text\n{content}\n", "a.csv")
     assert texts('id,text\n1,"Wow\n5,000 miles"\n', "a.csv") == ["Wow\n5,000 miles"]
     assert "Quoted cells whose lines look like rows: 1, such as '5,000 miles\"' (line 2)" in caplog.text
+
+
+def test_stray_quotation_marks_are_known_by_the_columns_after_the_text(texts):
+    with pytest.raises(DataError, match="line 2: a quotation mark is never closed"):
+        texts('text,stars\n"Wow, I said,5\nA 9",4\n', "a.csv")
+    for review in ("Wow, I said\nthin, light, cheap", "Pros:\n1,fast\n2,cheap", "fast,thin\nlight,cheap"):
+        assert (
+            texts(f'text,stars\n"{review}",5\n', "a.csv") == texts(f'stars,text\n5,"{review}"\n', "a.csv") == [review]
+        )
 
 
 PIECES = st.sampled_from(["good ", "lid", ",", "\n", '"', ";", "Review", "2, so", " "])
@@ -275,14 +289,17 @@ def test_a_merged_cell_belongs_to_each_of_its_rows_and_invents_none(rows):
     assert rows(saved(book)) == [Row(TWO[0], {"shop": "A"}), Row(TWO[1], {"shop": "A"}), Row("Bye", {"shop": ""})]
 
 
-def test_a_huge_cell_is_refused_before_it_is_in_memory(write):
-    with zipfile.ZipFile(io.BytesIO(saved(workbook([["text"], ["HUGE"]])))) as archive:
-        huge = b"x" * 2 * MAX_ROW_CHARACTERS
-        path = write(zipped({name: archive.read(name).replace(b"HUGE", huge) for name in archive.namelist()}))
-    tracemalloc.start()
-    try:
-        with pytest.raises(DataError, match="larger than the limit"):
-            list(read_rows(path))
-        assert tracemalloc.get_traced_memory()[1] < MAX_ROW_CHARACTERS
-    finally:
-        tracemalloc.stop()
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (b"Last", b"x" * 11_000_000, "limit of 200 times its size"),
+        (b'<row r="2"', b'<row r="2000000"', "past the limit of 1,048,576 rows"),
+        (b'<c r="A2"', b"<c/>" * 20_000 + b"<c", "past the limit of .* 16,384 columns"),
+    ],
+    ids=["huge cell", "far row", "wide row"],
+)
+def test_a_workbook_past_a_limit_is_refused(rows, old, new, message):
+    with zipfile.ZipFile(io.BytesIO(saved(workbook([["text"], ["Last"]])))) as archive:
+        content = zipped({name: archive.read(name).replace(old, new) for name in archive.namelist()})
+    with pytest.raises(DataError, match=message):
+        rows(content)

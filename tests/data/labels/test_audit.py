@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from itertools import combinations
 
 import pytest
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 from pst_hf.data import sample
 from pst_hf.data.files.options import DEFAULT_OPTIONS
 from pst_hf.data.files.table import Reading
-from pst_hf.data.labels.labelled import read_labelled
+from pst_hf.data.labels.labelled import disagreements, read_labelled
 from pst_hf.data.labels.marks import Example, Mark, build_record, read_labels
 
 TEXT = "The lid is thin"
@@ -171,3 +172,10 @@ def test_a_term_is_left_out_only_for_one_at_least_as_long_and_is_counted(places)
     for start, end in spans - set(kept):
         assert any(a < end and start < b and b - a >= end - start for a, b in kept)
     assert sum(finding.times for finding in reading.findings.values()) == len(spans) - len(kept)
+
+
+def test_labels_that_disagree_between_files_are_reported_once(read):
+    fan, none = ({"text": "The fan is loud.", "label": spans} for spans in ([[4, 7, "ASPECT"]], []))
+    first, second, both = read([fan], "a.jsonl"), read([none], "b.jsonl"), read([fan, none], "c.jsonl")
+    assert re.search(r"between files: 1, .*a\.jsonl, line 1 and .*b\.jsonl, line 1", disagreements([first, second]))
+    assert disagreements([first, first]) is None and disagreements([both]) is None

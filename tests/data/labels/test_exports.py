@@ -195,13 +195,14 @@ def test_a_sentiment_may_stand_on_either_side_of_the_word_aspect(read, label):
     assert (term["label"], term["polarity"]) == ("ASPECT", "negative")
 
 
-def test_prodigys_binary_answers_are_merged_and_a_later_no_takes_back_a_yes(read, terms):
+def test_prodigys_binary_answers_only_correct_texts_that_were_labelled_whole(read, terms):
     def answer(verdict, start):
         return {"text": "tea cup pot", "_view_id": "ner", "answer": verdict, "spans": [[start, start + 3, "A"]]}
 
-    assert terms(read([answer("accept", 0), answer("accept", 4), answer("accept", 8), answer("reject", 4)])) == [
-        ["tea", "pot"]
-    ]
+    whole = answer("accept", 0) | {"_view_id": "ner_manual"}
+    binary = [answer("accept", 4), answer("accept", 8), answer("reject", 4), answer("accept", 0) | {"text": "jug lid"}]
+    labelled = read([whole, *binary])
+    assert terms(labelled) == [["tea", "pot"]] and "only binary answers left out: 1" in labelled.describe()
 
 
 def test_argilla_reads_the_last_submitted_response_of_the_question_with_spans(read, terms):

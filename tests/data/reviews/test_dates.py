@@ -32,6 +32,13 @@ def read(*cells, order=None):
         "14 de marzo de 2025",
         "2025年3月14日",
         "Fri, 14 Mar 2025 10:00:00 GMT",
+        "2025/03/14 3:04:05 PM GMT+8",
+        "Fri Mar 14 2025 10:00:00 GMT+0100 (Central European Standard Time)",
+        "Fri Mar 14 10:00:00 +0000 2025",
+        "14.03.2025 10.30",
+        "14 mars 2025 à 10h30",
+        "March 14, 2025 at 3 PM",
+        "/Date(1741950000000)/",
         20250314,
         45730,
         1741950000,
@@ -40,7 +47,40 @@ def read(*cells, order=None):
     ],
 )
 def test_dates_as_exports_have_them(cell):
-    assert read(cell, "", None) == [datetime.date(2025, 3, 14), None, None]
+    assert read(cell, "", None, "1970-01-01 00:00:00") == [datetime.date(2025, 3, 14), None, None, None]
+
+
+@pytest.mark.parametrize(
+    ("cells", "column", "first_day", "precision"),
+    [
+        (
+            ["2024Q3", "Q3 2024", "2024-Q3", "Q3/24", "3Q24", "T3 2024", "3. Quartal 2024"],
+            "date",
+            "2024-07-01",
+            "quarter",
+        ),
+        (["2024-3", "2024.3"], "Quarter", "2024-07-01", "quarter"),
+        (["2024-W03", "2024W3", "Week 3, 2024", "KW 3 2024", "2024-W03-2"], "date", "2024-01-15", "week"),
+        (["2024-03", "202403"], "year_week", "2024-01-15", "week"),
+        (
+            ["2024-03", "202403", "03/2024", "Mar-24", "March 2024", "2024年3月", "2024M03"],
+            "date",
+            "2024-03-01",
+            "month",
+        ),
+        (["2024", 2024.0], "date", "2024-01-01", "year"),
+    ],
+)
+def test_a_period_is_never_taken_for_another_kind(cells, column, first_day, precision):
+    reader = DateReader(Reading("reviews.csv", ReadOptions()), column=column)
+    for cell in cells:
+        reader.add(cell)
+    assert {(str(day), kind) for day, kind in reader.settle().values()} == {(first_day, precision)}
+
+
+def test_what_a_spreadsheet_swapped_is_swapped_back_but_one_typed_date_swaps_nothing():
+    assert str(read(datetime.datetime(2025, 1, 3), datetime.datetime(2025, 8, 3), "15/03/2025")[1]) == "2025-03-08"
+    assert str(read(datetime.datetime(2025, 3, 1), datetime.datetime(2025, 3, 8), "15/03/2025")[1]) == "2025-03-08"
 
 
 def test_a_day_and_month_that_could_be_swapped_get_a_question():
@@ -55,7 +95,7 @@ def test_a_day_and_month_that_could_be_swapped_get_a_question():
     [
         (["25/04/2025", "04/25/2025"], "in another order than the earlier '25/04/2025'"),
         (["2 weeks ago"], "depends on the day of the export"),
-        (["2025-02-30"], "cannot be read"),
+        *(([cell], "cannot be read") for cell in ("2025-02-30", "25-Jan", "H1 2024", "FY24 Q3", "1.74E+12")),
     ],
 )
 def test_a_date_that_cannot_be_known_is_refused(cells, cause):

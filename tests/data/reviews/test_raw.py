@@ -45,6 +45,9 @@ SAME_TABLE = {
     "indented JSON": json.dumps(OBJECTS, indent=2, ensure_ascii=False).encode("utf-8-sig"),
     "wrapped JSON": json.dumps({"count": 4, "reviews": OBJECTS}, indent=2),
     "wrapped JSON on one line": json.dumps({"data": OBJECTS}),
+    "JSON inside objects": json.dumps({"links": [{"to": "/"}], "data": {"reviews": OBJECTS}}),
+    "JSON by id": json.dumps({"count": 4, "reviews": {row["id"]: row for row in OBJECTS}}),
+    "pandas' JSON": json.dumps({name: dict(enumerate(row[name] for row in OBJECTS)) for name in OBJECTS[0]}),
     "indented objects": "\n".join(json.dumps(row, indent=2) for row in OBJECTS),
 }
 
@@ -77,7 +80,7 @@ def test_a_workbook_is_read_from_the_sheet_with_the_text(tmp_path, caplog):
     book.save(tmp_path / "input")
     expected = [Row("Fine\r\nlamp", {"id": "007", "day": day}), Row("10", {"id": "008", "day": ""})]
     assert list(read_rows(tmp_path / "input")) == expected
-    assert "only the sheet 'May' read, of 2" in caplog.text
+    assert "only the sheet 'May' was read, not 'Sheet'" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -127,6 +130,7 @@ def test_a_stray_quotation_mark_costs_one_line(texts):
     [
         ({"title": "A fine old lamp", "reviewText": "yes"}, "yes"),
         ({"review": 5, "said": "It is fine"}, "It is fine"),
+        ({"said": "It is fine", "owner_answer": "We hope to see you again"}, "It is fine"),
         ({"sku": "A-1", "评论": "屏幕太暗了"}, "屏幕太暗了"),
         ({"data": {"text": "inside"}, "annotations": []}, "inside"),
         ({"text": "cut \ud83d", "emoji": "😀"}, "cut \ufffd"),
@@ -172,20 +176,25 @@ def test_a_stray_byte_in_utf8_is_announced_and_can_be_found(texts, caplog):
         texts(content, encoding="utf-8")
 
 
-def test_other_encodings_are_asked_for(texts):
-    content = "Отличный экран и хорошая батарея".encode("cp1251")
-    with pytest.raises(DataError, match="--encoding"):
-        texts(content)
-    assert texts(content, encoding="cp1251") == ["Отличный экран и хорошая батарея"]
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("It’s 25° in the café", "cp1252"),
+        ("Pokój był czysty, śniadanie słabe.", "cp1250"),
+        ("Отличный экран и хорошая батарея", "cp1251"),
+        ("电池很耐用，物流也快", "gbk"),
+    ],
+)
+def test_the_code_pages_of_windows_are_recognised_and_named(texts, caplog, text, encoding):
+    caplog.set_level(logging.INFO, "pst_hf")
+    assert texts(text.encode(encoding)) == [text]
+    assert "--encoding names another" in caplog.text
+
+
+def test_any_encoding_can_be_named(texts):
+    assert texts("Très bon".encode("mac_roman"), encoding="mac_roman") == ["Très bon"]
     with pytest.raises(DataError, match="'klingon' is not a known encoding"):
-        texts(content, encoding="klingon")
-
-
-@pytest.mark.parametrize("block_size", [1, 2, 7])
-def test_json_rows_may_straddle_blocks(rows, monkeypatch, block_size):
-    monkeypatch.setattr(json_rows, "BLOCK_SIZE", block_size)
-    row = {"text": 'a "b" \\ 😀' * 5, "n": -1.5e3, "ok": [True, None]}
-    assert rows(json.dumps([row] * 3, indent=1)) == [Row(row["text"], {"n": -1500.0, "ok": [True, None]})] * 3
+        texts("Fine", encoding="klingon")
 
 
 @pytest.mark.parametrize(
@@ -195,7 +204,7 @@ def test_json_rows_may_straddle_blocks(rows, monkeypatch, block_size):
         ("a.csv", "The lamp is very dim,2\nThe fan is loud,1\n", "Add a header row"),
         ("a.csv", "```csv\ntext\nhi\n```\n", "code fence"),
         ("a.json", '[\n{"text": "a"},\n{"text": b}]', "line 3: not valid JSON"),
-        ("a.json", '[{"text": "a"},\n{"text": "b"}', "line 2: .* ends inside its list"),
+        ("a.json", '[{"text": "a"},\n{"text": "b"}', "line 2: not valid JSON: .* at the end"),
         ("a.json", '[{"text": "a"}, 5]', "row 2: a row should be an object"),
         ("a.txt", "no byte order mark".encode("utf-16-le"), "--encoding utf-16-le"),
         ("a.gz", gzip.compress(b"some text\n" * 100)[:-10], "damaged or cut short"),
@@ -218,33 +227,19 @@ def test_a_row_past_the_size_limit_is_refused(rows, frame):
         rows(frame.format(line * (MAX_ROW_CHARACTERS // 800)))
 
 
-@pytest.fixture
-def small_limit(monkeypatch):
-    monkeypatch.setattr(json_rows, "MAX_ROW_CHARACTERS", 200)
-    monkeypatch.setattr(json_rows, "BLOCK_SIZE", 50)
+@pytest.mark.parametrize("dump", [OBJECTS, {"shops": [{"id": 1}], "data": {"reviews": OBJECTS}, "next": None}])
+def test_a_large_document_is_streamed(rows, monkeypatch, dump):
+    monkeypatch.setattr(json_rows, "MAX_HELD_CHARACTERS", 20)
+    assert rows(json.dumps(dump), "dump.json") == ROWS
+    with pytest.raises(DataError, match="not valid JSON"):
+        rows(json.dumps(dump)[:-1], "dump.json")
+    with pytest.raises(DataError, match="no list of rows"):
+        rows(json.dumps({"numbers": [1] * 30}), "dump.json")
 
 
-@pytest.mark.parametrize("indent", [None, 1])
-def test_an_object_around_the_rows_may_be_larger_than_a_row(rows, small_limit, caplog, indent):
-    dump = {"shop": {"id": 1}, "tags": ["a", "b"], "reviews": OBJECTS * 300, "errors": [], "next": None}
-    assert rows(json.dumps(dump, indent=indent)) == ROWS * 300
-    assert "rows from the list 'reviews'" in caplog.text
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (json.dumps({"text": "One row", "tokens": OBJECTS * 9}), "larger than the limit"),
-        (json.dumps({"tokens": OBJECTS * 9, "text": "One row"}), "larger than the limit"),
-        (json.dumps({"numbers": [1] * 300}), "larger than the limit"),
-        (json.dumps({"reviews": OBJECTS * 9, "shops": [{}]}), "'shops' is a second list"),
-        (json.dumps({"reviews": OBJECTS * 9})[:-1], "the file ends inside"),
-    ],
-    ids=["text first", "text last", "no rows", "two lists", "cut short"],
-)
-def test_a_large_object_that_is_not_one_list_of_rows_is_refused(rows, small_limit, content, message):
-    with pytest.raises(DataError, match=message):
-        rows(content, "dump.json")
+def test_a_file_that_unpacks_without_end_is_refused(rows):
+    with pytest.raises(DataError, match="limit of 200 times its size"):
+        rows(gzip.compress(b"\n" * 12_000_000))
 
 
 @pytest.mark.parametrize("opening", ['{"reviews": [', '{"reviews": [\n'])

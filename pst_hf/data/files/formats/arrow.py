@@ -40,7 +40,9 @@ def read_parquet(source: Source) -> Table:
             raise damaged(error) from error
 
     try:
-        schema = pq.read_schema(source.path)
+        schema, metadata = pq.read_schema(source.path), pq.read_metadata(source.path)
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        source.check_unpacked_size(sum(max(group.total_byte_size, group.num_rows) for group in groups))
         class_names = {}
         if b"ClassLabel" in (schema.metadata or {}).get(b"huggingface", b""):
             from datasets import Features

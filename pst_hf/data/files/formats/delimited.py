@@ -4,7 +4,7 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, pairwise, takewhile
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from pst_hf.data.files.columns import is_text_name
@@ -23,6 +23,8 @@ from pst_hf.data.files.table import MAX_ROW_CHARACTERS, TOO_LARGE, Entry, Readin
 _SEPARATORS = ",;\t|"
 _SUFFIXES = (".csv", ".tsv", ".xls")  # Web shops offer TSV under the name of a workbook.
 _STRAY_QUOTE = "a quotation mark is never closed, or one inside a quoted cell is not doubled"
+# A number, a date or an id.
+_NUMBER = re.compile(r"[^\s\d]{0,20}\d\S{0,50}(?: \d\S{0,20})?(?: [AP]M)?")
 
 _Line = tuple[int, str]
 
@@ -139,27 +141,38 @@ def _split(
 
 
 def _look_like_rows(lines: Sequence[_Line], cells: Sequence[str], separator: str) -> bool:
-    """Tell whether the further lines of a row each have all its cells, and open with an id or a date as it does."""
-    if len(lines) == 1 or len(cells) == 1 or not re.search(r"\d", cells[0]):
+    """Tell whether each line of a row would be a whole row, with numbers where this one has them."""
+    if len(lines) == 1 or len(cells) == 1:
         return False
-    opening = re.compile(r"\d+".join(map(re.escape, re.split(r"\d+", cells[0][:100]))) + re.escape(separator) + r"\S")
-    return all(opening.match(line) and line.count(separator) >= len(cells) - 1 for _, line in lines[1:])
+    before = next((column for column, cell in enumerate(cells) if "\n" in cell or "\r" in cell), 0)
+    after = len(cells) - before - 1
+    numbers = [column for column, cell in enumerate(cells) if _NUMBER.fullmatch(cell)]
+    # In prose a space follows a comma, and between cells only in a file that is padded throughout.
+    is_padded = f'{separator} "' in lines[0][1]
+    for line in filter(None, (line.rstrip("\r\n") for _, line in lines)):
+        parts = re.split(re.escape(separator) + (" " if is_padded else "(?! )"), line)
+        own = [*parts[:before], "", *parts[len(parts) - after :]]
+        if len(parts) < len(cells) or not all(_NUMBER.fullmatch(own[column]) for column in numbers):
+            return False
+        if not numbers and len(parts) > len(cells):
+            return False
+    return True
 
 
 def _are_rows(lines: Sequence[_Line], cells: Sequence[str], separator: str) -> bool:
-    """Tell whether two stray quotation marks have surely joined rows: they have equal tabs, or each has an id."""
-    if len(lines) == 1 or len(cells) == 1:
-        return False
-    if separator == "\t":
+    """Tell whether two stray quotation marks have surely joined rows."""
+    if separator == "\t" and len(lines) > 1 < len(cells):
         tabs = {line.count("\t") for _, line in lines if line.strip()}
         return len(tabs) == 1 and tabs.pop() >= len(cells) - 1
     if not _look_like_rows(lines, cells, separator):
         return False
-    if not re.fullmatch(r"[0-9]{1,18}", cells[0]):
-        return True
-    # A line of a review may open with a number too: "5,000 miles later".
-    ids = [int(cells[0]), *(int(line.partition(separator)[0][:18]) for _, line in lines[1:])]
-    return all(left < right for left, right in pairwise(ids)) and (len(ids) > 2 or ids[1] == ids[0] + 1)
+    further = [line for _, line in lines[1:] if line.strip()]
+    if len(cells) == 2 and cells[0].isdecimal() and len(cells[0]) < 19:
+        # A line of a review may open with a number too: "5,000 miles later", or in a list, "1,fast".
+        openings = [line.partition(separator)[0] for line in further]
+        is_list = openings == [str(number) for number in range(1, len(further) + 1)] and int(cells[0]) > 0
+        return not is_list and not all(re.match(r"\d+,\d{3}\b", line) for line in further)
+    return any(map(_NUMBER.fullmatch, cells)) or len(further) * (len(cells) - 1) > 1
 
 
 def _unguarded(entry: Entry) -> Entry:

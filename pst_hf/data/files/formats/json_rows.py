@@ -1,23 +1,25 @@
-"""Read JSON Lines, and JSON that holds a list of rows, one row at a time."""
+"""Read JSON Lines, and JSON that holds its rows in a list or under their ids."""
 
 import json
 import re
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import IO, Any
+from types import SimpleNamespace
+from typing import Any
 
 from pst_hf.data.files.cells import SURROGATE, check_nesting
 from pst_hf.data.files.columns import is_text_name
-from pst_hf.data.files.source import BLOCK_SIZE, HEAD_SIZE, Source
-from pst_hf.data.files.table import MAX_ROW_CHARACTERS, TOO_DEEP, TOO_LARGE, Entry, Reading, RowError, Table, shown
+from pst_hf.data.files.source import HEAD_SIZE, Source
+from pst_hf.data.files.table import TOO_DEEP, Entry, Reading, RowError, Table, shown
 from pst_hf.data.files.tokens import TOKEN_COLUMNS
-from pst_hf.errors import DataError
+
+# A larger document is streamed. The streaming parser takes no NaN, and does not name the line of a fault.
+MAX_HELD_CHARACTERS = 50_000_000
 
 _LINE_SUFFIXES = (".jsonl", ".ndjson")
 _START = re.compile(r"""\s*(?:\{\s*["}]|\[\s*(?:[{"\]]|\[\s*"))""")
 _PAIR_START = re.compile(r'\[\s*"(?:[^"\\]|\\.)*"\s*,\s*\{')
-_SPACE = re.compile(r"\s*")
+_NOT_SPACE = re.compile(r"\S")
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _DECODER = json.JSONDecoder(strict=False)  # A tab or a line break typed inside a string can mean only one thing.
 
@@ -46,23 +48,67 @@ def _has_a_row_to_a_line(first: str, others: list[str], suffix: str) -> bool:
 def _line_entries(source: Source) -> Iterator[Entry]:
     for number, line in source.lines():
         if not line.isspace():
-            where = f"line {number}"
             try:
-                yield Entry(where, _fields(_DECODER.decode(line), line, source.reading))
+                value = _whole_characters(_DECODER.decode(line), line, source.reading)
+                yield Entry(f"line {number}", _fields(value))
             except (ValueError, RecursionError, RowError) as error:
-                source.reading.reject(_cause(error), where)
+                source.reading.reject(_cause(error), f"line {number}")
 
 
 def _document_entries(source: Source) -> Iterator[Entry]:
     with source.open_text() as file:
-        scanner = _Scanner(file, source.reading)
-        for row, (line, value, written) in enumerate(scanner.rows(), 1):
-            where = f"line {line}" if line > 1 or row == 1 else f"row {row}"
-            with source.reading.at(where):
-                yield Entry(where, _fields(value, written, source.reading))
+        text = file.read(MAX_HELD_CHARACTERS + 1)
+    rows = _held_rows(text, source.reading) if len(text) <= MAX_HELD_CHARACTERS else _streamed_rows(source)
+    del text
+    yield from _entries(rows, source.reading)
 
 
-def _fields(value: Any, written: str, reading: Reading) -> dict[str, Any]:
+def _held_rows(text: str, reading: Reading) -> Iterator[Any]:
+    """Yield the items of each list in the text, and each value outside one. Scrapers append one dump to another."""
+    end = 0
+    while start := _NOT_SPACE.search(text, end):
+        try:
+            value, end = _DECODER.raw_decode(text, start.start())
+            value = _whole_characters(value, text[start.start() : end], reading)
+        except (ValueError, RecursionError) as error:
+            where = f"line {error.lineno}" if isinstance(error, json.JSONDecodeError) else None
+            raise reading.error(_cause(error), where) from None
+        yield from value if isinstance(value, list) else [value]
+
+
+def _streamed_rows(source: Source) -> Iterator[Any]:
+    """Yield the items of the document's own list, or else of the first list whose objects have a text."""
+    import ijson
+
+    def stream(file: Any) -> Any:
+        return SimpleNamespace(read=lambda size: file.read(size).encode())
+
+    advice = f"A document of over {MAX_HELD_CHARACTERS:,} characters must be strict JSON with a list of rows"
+    try:
+        with source.open_text() as file:
+            paths = (
+                path or "item"
+                for path, event, key in ijson.parse(stream(file))
+                if (not path and event == "start_array")
+                or (event == "map_key" and path.endswith(".item") and _names_a_text([key], source.reading))
+            )
+            if not (path := next(paths, None)):
+                raise source.reading.error(f"no list of rows was found. {advice}")
+            if path != "item":
+                source.reading.remarks.append(f"the rows are from {shown(path.removesuffix('.item'))}")
+        with source.open_text() as file:
+            yield from ijson.items(stream(file), path, use_float=True, multiple_values=True)
+    except (ijson.JSONError, UnicodeError) as error:
+        raise source.reading.error(f"not valid JSON: {str(error).splitlines()[0]}. {advice}") from None
+
+
+def _entries(values: Iterable[Any], reading: Reading) -> Iterator[Entry]:
+    for row, value in enumerate(values, 1):
+        with reading.at(f"row {row}"):
+            yield Entry(f"row {row}", _fields(value))
+
+
+def _fields(value: Any) -> dict[str, Any]:
     if value is None or isinstance(value, str):
         value = {"text": value}
     elif _is_pair(value):
@@ -70,12 +116,16 @@ def _fields(value: Any, written: str, reading: Reading) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise RowError(f"a row should be an object or a string, not {shown(value)}")
     check_nesting(value)
-    if _ESCAPED_SURROGATE.search(written):
-        # Text that was cut inside an emoji cannot be encoded. One character for another keeps the offsets.
-        mended, halves = SURROGATE.subn("\ufffd", json.dumps(value, ensure_ascii=False))
-        reading.count("halves of an emoji replaced by U+FFFD", halves)
-        return json.loads(mended)
     return value
+
+
+def _whole_characters(value: Any, written: str, reading: Reading) -> Any:
+    """Replace each half of an emoji, which a text that was cut may end in. One character for one keeps the offsets."""
+    if not _ESCAPED_SURROGATE.search(written):
+        return value
+    mended, halves = SURROGATE.subn("\ufffd", json.dumps(value, ensure_ascii=False))
+    reading.count("halves of an emoji replaced by U+FFFD", halves)
+    return json.loads(mended) if halves else value
 
 
 def _is_pair(value: Any) -> bool:
@@ -83,28 +133,51 @@ def _is_pair(value: Any) -> bool:
     return isinstance(value, list) and list(map(type, value)) == [str, dict]
 
 
-def _holds_rows(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and (isinstance(value[0], dict) or _is_pair(value[0]))
-
-
 def _unwrapped(entries: Iterator[Entry], reading: Reading) -> Iterator[Entry]:
-    """Yield the rows inside `{"reviews": [...]}`, where that is the whole file."""
+    """Yield the rows inside `{"reviews": [...]}` and its like, where that one object is the whole file."""
     first = list(islice(entries, 2))
     outer = first[0].fields if len(first) == 1 else {}
-    lists = [name for name, value in outer.items() if _holds_rows(value)]
-    has_text = any(_is_text(name, value, reading) for name, value in outer.items())
-    is_named = any(wanted.partition(".")[0] in lists for wanted in reading.options.text_columns if "." in wanted)
-    if len(lists) != 1 or has_text or is_named or isinstance(outer.get("data"), dict):
+    is_task = isinstance(outer.get("data"), dict) and outer.keys() & {"annotations", "completions", "predictions"}
+    found = {} if is_task else dict(_collections(outer, "", reading))
+    with_text = [path for path, rows in found.items() if _names_a_text(rows[0], reading)]
+    paths = with_text or [path for path in found if "." not in path]
+    if len(paths) != 1 or any(name.startswith(f"{path}.") for name in reading.options.text_columns for path in found):
         yield from chain(first, entries)
         return
-    reading.remarks.append(f"rows from the list {shown(lists[0])}")
-    for row, value in enumerate(outer[lists[0]], 1):
-        with reading.at(f"row {row}"):
-            yield Entry(f"row {row}", _fields(value, "", reading))
+    if paths[0]:
+        reading.remarks.append(f"the rows are from {shown(paths[0])}")
+    yield from _entries(found[paths[0]], reading)
+
+
+def _collections(value: Any, path: str, reading: Reading) -> Iterator[tuple[str, list[Any]]]:
+    """Find what may be the rows, by dotted path: lists of objects, objects under their ids, and pandas' columns."""
+    if isinstance(value, list) and value and (isinstance(value[0], dict) or _is_pair(value[0])):
+        yield path, value
+    if not isinstance(value, dict) or any(_is_text(name, cell, reading) for name, cell in value.items()):
+        return
+    inner = [each for each in value.values() if isinstance(each, dict) and each]
+    is_table = bool(inner) and len(inner) == len(value)
+    if is_table and _names_a_text(value, reading) and all(map(str.isdigit, inner[0])):
+        yield path, [{name: column.get(number) for name, column in value.items()} for number in inner[0]]
+    elif is_table and any(_is_text(*cell, reading) for cell in inner[0].items()) and _are_ids(value):
+        yield path, [row if key in row.values() else {"key": key} | row for key, row in value.items()]
+    else:
+        for name, each in value.items():
+            yield from _collections(each, f"{path}.{name}".lstrip("."), reading)
+
+
+def _are_ids(rows: dict[str, Any]) -> bool:
+    """Tell keys that are ids from the names of an object's parts: they hold digits, or their objects are alike."""
+    return all(re.search(r"\d", key) for key in rows) or (len(rows) > 1 and len(set(map(tuple, rows.values()))) == 1)
+
+
+def _names_a_text(names: Iterable[Any], reading: Reading) -> bool:
+    wanted = [name.partition(".")[0] for name in reading.options.text_columns]
+    return any(isinstance(name, str) and is_text_name(name, wanted) for name in names)
 
 
 def _is_text(name: Any, value: Any, reading: Reading) -> bool:
-    are_tokens = name in TOKEN_COLUMNS and isinstance(value, list) and not _holds_rows(value)
+    are_tokens = name in TOKEN_COLUMNS and isinstance(value, list) and not any(isinstance(t, dict) for t in value)
     return are_tokens or (isinstance(value, str) and is_text_name(name, reading.options.text_columns))
 
 
@@ -113,105 +186,3 @@ def _cause(error: Exception) -> str:
         found = error.doc[error.pos : error.pos + 30].strip()
         return f"not valid JSON: {error.msg.removesuffix(' at').lower()} at {shown(found) if found else 'the end'}"
     return TOO_DEEP if isinstance(error, RecursionError) else str(error)
-
-
-class _TooLargeError(DataError):
-    pass
-
-
-class _Scanner:
-    """Steps through a document with the standard decoder, which unlike streaming parsers lets us name the line."""
-
-    def __init__(self, file: IO[str], reading: Reading) -> None:
-        self.file = file
-        self.reading = reading
-        self.buffer = ""
-        self.position = 0
-        self.line = 1
-
-    def rows(self) -> Iterator[tuple[int, Any, str]]:
-        """Yield the line, value and source text of each item of a list, or of each value outside one."""
-        while self._peek():
-            if self._take("["):
-                yield from self._items()
-                continue
-            try:
-                yield self._value()
-            except _TooLargeError as too_large:
-                yield from self._items_inside_object(too_large)
-
-    def _items(self) -> Iterator[tuple[int, Any, str]]:
-        while not self._take("]"):
-            yield self._value()
-            if not self._take(",") and self._peek() != "]":
-                raise self._invalid("a comma or ] should follow the row")
-
-    def _items_inside_object(self, too_large: DataError) -> Iterator[tuple[int, Any, str]]:
-        """Yield the rows inside an object that is too large to hold. Any other value of that size is refused."""
-        if not self._take("{"):
-            raise too_large
-        has_rows = False
-        while not self._take("}"):
-            name = self._value()[1]
-            if not self._take(":"):
-                raise self._invalid("a colon should follow the name")
-            if not self._take("["):
-                if _is_text(name, self._value()[1], self.reading):
-                    raise too_large
-            elif self._peek() != "{":
-                deque(self._items(), maxlen=0)
-            elif has_rows:
-                cause = f"{shown(name)} is a second list of objects. Save the list of rows alone"
-                raise self.reading.error(cause, f"line {self.line}")
-            else:
-                has_rows = True
-                self.reading.remarks.append(f"rows from the list {shown(name)}")
-                yield from self._items()
-            if not self._take(",") and self._peek() != "}":
-                raise self._invalid("a comma or } should follow the value")
-        if not has_rows:
-            raise too_large
-
-    def _invalid(self, cause: str) -> DataError:
-        cause = cause if self._peek() else "the file ends inside its list or object"
-        return self.reading.error(f"not valid JSON: {cause}", f"line {self.line}")
-
-    def _value(self) -> tuple[int, Any, str]:
-        self._peek()
-        while True:
-            try:
-                value, end = _DECODER.raw_decode(self.buffer, self.position)
-                break
-            except json.JSONDecodeError as error:
-                is_cut = error.msg.startswith("Unterminated") or error.pos > len(self.buffer) - 20
-                if is_cut and len(self.buffer) - self.position > MAX_ROW_CHARACTERS:
-                    raise _TooLargeError(self.reading.name, TOO_LARGE, f"line {self.line}") from None
-                if not (is_cut and self._read_more()):
-                    self._advance(error.pos)
-                    raise self.reading.error(_cause(error), f"line {self.line}") from None
-            except (ValueError, RecursionError) as error:
-                raise self.reading.error(_cause(error), f"line {self.line}") from None
-        row = self.line, value, self.buffer[self.position : end]
-        self._advance(end)
-        return row
-
-    def _take(self, character: str) -> bool:
-        if found := self._peek() == character:
-            self.position += 1
-        return found
-
-    def _peek(self) -> str:
-        """Return the next character that is not white space, or nothing at the end of the file."""
-        while True:
-            self._advance(next(_SPACE.finditer(self.buffer, self.position)).end())
-            if self.position < len(self.buffer) or not self._read_more():
-                return self.buffer[self.position : self.position + 1]
-
-    def _advance(self, position: int) -> None:
-        self.line += self.buffer.count("\n", self.position, position)
-        self.position = position
-
-    def _read_more(self) -> bool:
-        if block := self.file.read(BLOCK_SIZE):
-            self.buffer, self.position = self.buffer[self.position :] + block, 0
-        return bool(block)

@@ -5,20 +5,22 @@ import warnings
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
 from itertools import islice
-from typing import IO, Any
+from typing import Any
+from xml.sax import ContentHandler
 
 from pst_hf.data.files.columns import listed
 from pst_hf.data.files.formats.grid import HEADER_SEARCH_ROWS, entries_under_header, extent, find_header
 from pst_hf.data.files.own_tables import INSTRUCTIONS_TITLE, is_checklist
-from pst_hf.data.files.source import BLOCK_SIZE, Source
-from pst_hf.data.files.table import MAX_ROW_CHARACTERS, TOO_LARGE, Entry, Reading, Table
+from pst_hf.data.files.source import Source
+from pst_hf.data.files.table import Entry, Reading, Table
 from pst_hf.errors import PSTError
 
 # How Excel stores a character that XML cannot hold, such as the carriage return of a line break.
 _ESCAPED_CONTROL = re.compile(r"_x((?i:00[01][0-9A-F]|FFF[EF]))_")
-_MERGED_RANGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)["']""")
+# Excel's own limits, and ours on a workbook's unpacked bytes and on the cells up to each row's last.
+MAX_ROWS, MAX_COLUMNS = 1_048_576, 16_384
+MAX_BYTES, MAX_CELLS = 1_000_000_000, 50_000_000
 
 
 def read(source: Source) -> Table:
@@ -33,19 +35,20 @@ def _entries(source: Source) -> Iterator[Entry]:
     reading = source.reading
     try:
         with source.path.open("rb") as file:
-            _check_cell_sizes(file, reading)
+            _check_size(source)
             sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
+            surveys = {sheet: _Survey(sheet, reading) for sheet in sheets}
             heads = {sheet: list(islice(_rows(sheet), HEADER_SEARCH_ROWS)) for sheet in sheets}
             filled = [sheet for sheet, head in heads.items() if any(map(extent, head)) and not _instructs(head)]
             if not filled:
                 return
             sheet = max(filled, key=lambda s: (s.sheet_state == "visible", *_promise(heads[s], reading)))
             if others := [other.title for other in filled if other is not sheet]:
-                reading.remarks.append(f"only the sheet {sheet.title!r} read, of {len(filled)} (not {listed(others)})")
+                reading.remarks.append(f"only the sheet {sheet.title!r} was read, not {listed(others)}")
             # A sheet stores no empty cells at the end of a row.
             width = max(map(extent, heads[sheet]))
             padded = (cells + [""] * (width - len(cells)) if extent(cells) else [] for cells in _rows(sheet))
-            yield from entries_under_header(_unmerged(padded, sheet, reading), reading)
+            yield from entries_under_header(_unmerged(padded, surveys[sheet], reading), reading)
     except PSTError:
         raise
     except Exception as error:  # A damaged workbook fails in the zip, XML or cell code, each with errors of its own.
@@ -64,50 +67,56 @@ def _promise(head: list[list[Any]], reading: Reading) -> tuple[bool, ...]:
     return bool(wanted) and names_the_text, any(map(is_checklist, head)), names_the_text
 
 
-def _check_cell_sizes(file: IO[bytes], reading: Reading) -> None:
-    """Refuse a huge cell while it is still a stream. The XML parser would hold it in memory several times over."""
-    with zipfile.ZipFile(file) as archive:
-        for member in archive.infolist():
-            if member.file_size > MAX_ROW_CHARACTERS and member.filename.endswith(".xml"):
-                with archive.open(member) as xml:
-                    since_tag = 0
-                    for block in _blocks(xml):
-                        since_tag = len(block) - block.rfind(b"<") + (0 if b"<" in block else since_tag)
-                        if since_tag > MAX_ROW_CHARACTERS:
-                            raise reading.error(f"{TOO_LARGE}, because of one huge cell")
+def _check_size(source: Source) -> None:
+    with zipfile.ZipFile(source.path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+    source.check_unpacked_size(size)
+    if size > MAX_BYTES:
+        raise source.reading.error(f"the workbook unpacks to more than the limit of {MAX_BYTES:,} bytes")
 
 
-def _blocks(file: IO[bytes]) -> Iterator[bytes]:
-    return iter(partial(file.read, BLOCK_SIZE), b"")
+class _Survey(ContentHandler):
+    """A first pass over a sheet. openpyxl's stream gives no merged ranges, and fills any gap with empty cells."""
+
+    def __init__(self, sheet: Any, reading: Reading) -> None:
+        from defusedxml.sax import parse
+        from openpyxl import utils
+
+        super().__init__()
+        self._reading, self._utils = reading, utils
+        self._row = self._column = self._cells = 0
+        # The column and the last row of each merged range, by its first row.
+        self.merged: dict[int, set[tuple[int, int]]] = defaultdict(set)
+        with sheet._get_source() as xml:
+            parse(xml, self)
+
+    def startElement(self, name: str, attrs: Any) -> None:
+        name = name.rpartition(":")[2]
+        if name == "row":
+            self._cells += self._column
+            self._row, self._column = int(float(attrs.get("r", self._row + 1))), 0
+        elif name == "c":
+            letters = attrs.get("r", "").rstrip("0123456789")
+            self._column = self._utils.column_index_from_string(letters) if letters else self._column + 1
+        elif name == "mergeCell":
+            column, first_row, _, last_row = self._utils.range_boundaries(attrs["ref"])
+            self.merged[first_row].add((column - 1, last_row))
+        if self._row > MAX_ROWS or self._column > MAX_COLUMNS or self._cells > MAX_CELLS:
+            limits = f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells"
+            raise self._reading.error(f"a sheet is past the limit of {limits}", f"row {self._row}")
 
 
-def _unmerged(rows: Iterator[list[Any]], sheet: Any, reading: Reading) -> Iterator[tuple[str, list[Any]]]:
+def _unmerged(rows: Iterator[list[Any]], survey: _Survey, reading: Reading) -> Iterator[tuple[str, list[Any]]]:
     """Number the rows, and give a cell that is merged downwards to each row that holds something beside it."""
-    starting = _merged_downwards(sheet)
     above: dict[int, tuple[int, Any]] = {}
     for number, cells in enumerate(rows, 1):
         for column, (last_row, value) in above.items():
             if number <= last_row and column < len(cells):
                 cells[column] = value
                 reading.count("merged cells repeated in a row below")
-        above |= {column: (last, cells[column]) for column, last in starting.get(number, ()) if column < len(cells)}
+        starting = survey.merged.get(number, ())
+        above |= {column: (last, cells[column]) for column, last in starting if column < len(cells)}
         yield f"row {number}", cells
-
-
-def _merged_downwards(sheet: Any) -> dict[int, set[tuple[int, int]]]:
-    """Find the column and the last row of each merged range, by its first row."""
-    from openpyxl.utils import range_boundaries
-
-    starting = defaultdict(set)
-    # openpyxl gives the ranges only for a sheet that it holds in memory whole.
-    with sheet._get_source() as xml:
-        previous = b""
-        for block in _blocks(xml):
-            for merged in _MERGED_RANGE.findall(previous[-100:] + block):
-                column, first_row, _, last_row = range_boundaries(merged.decode())
-                starting[first_row].add((column - 1, last_row))
-            previous = block
-    return starting
 
 
 def _rows(sheet: Any) -> Iterator[list[Any]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from pst_hf.data.files.columns import Fields, as_text, column_names, find_text_column, listed
-from pst_hf.data.files.table import Entry, Reading
+from pst_hf.data.files.table import Entry, Reading, shown
 from pst_hf.data.labels.cells import as_list, is_span, items_of, span_marks
 from pst_hf.data.labels.marks import Example
 
@@ -31,6 +31,11 @@ def read(entries: Sequence[Entry], reading: Reading) -> Iterator[Example]:
             if not submitted:
                 reading.count("records without a submitted response skipped")
                 continue
+            if f"{column}.status" not in row and any(submitted) and not submitted[-1]:
+                # An empty response may have been discarded or never finished, and the export does not say.
+                submitted = list(filter(None, submitted))
+                example, advice = shown(row.get(text_column)), "The last response with terms was kept."
+                reading.warn("Records with an empty response beside another's terms", example, where, advice)
             reading.count("records with several responses, of which the last was kept", len(submitted) > 1)
             marks = [mark for item in as_list(submitted[-1]) for mark in span_marks(item)]
             yield Example(where, as_text(row.get(text_column)), marks)

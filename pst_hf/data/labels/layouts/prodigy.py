@@ -1,4 +1,4 @@
-"""Read Prodigy's `db-out`: whole texts that were accepted, and spans that were accepted one at a time."""
+"""Read Prodigy's `db-out`: whole texts that were accepted, with the corrections that binary answers make."""
 
 from collections.abc import Sequence
 
@@ -9,6 +9,7 @@ from pst_hf.data.labels.marks import Example, Mark
 
 # These interfaces show one suggested span, and ask for yes or no.
 _BINARY_VIEWS = ("ner", "spans")
+_BINARY_ADVICE = "Complete them with ner.silver-to-gold, or give --terms_column spans if every term was asked about"
 
 
 def is_task(row: Fields) -> bool:
@@ -18,6 +19,7 @@ def is_task(row: Fields) -> bool:
 def read(entries: Sequence[Entry], reading: Reading) -> list[Example]:
     text_column = find_text_column([row for _, row in entries], reading)
     latest: dict[str, Example] = {}
+    only_binary = set()
     for where, row in entries:
         is_binary, answer = row.get("_view_id") in _BINARY_VIEWS, row.get("answer")
         reading.count("tasks that were not accepted skipped", answer != "accept")
@@ -29,14 +31,20 @@ def read(entries: Sequence[Entry], reading: Reading) -> list[Example]:
             if not is_binary:
                 _report_replaced(earlier, example, reading)
                 latest[example.text] = example
+                only_binary.discard(example.text)
             elif answer == "accept":
                 if not earlier:
-                    advice = "Their accepted spans were merged. A term that was never asked about counts as none."
-                    reading.warn("Texts with binary answers", shown(example.text), where, advice)
+                    only_binary.add(example.text)
                 latest.setdefault(example.text, example._replace(marks=[])).marks.extend(example.marks)
             elif earlier:
                 rejected = _places(example)
                 earlier.marks[:] = [mark for mark in earlier.marks if mark[:3] not in rejected]
+    # A yes to one span says nothing of the text's other terms, which would be learnt as no terms.
+    left_out = [] if reading.options.terms_column else [latest.pop(text) for text in sorted(only_binary)]
+    if left_out and not latest:
+        raise reading.error(f"the file has only binary answers, which leave other terms unmarked. {_BINARY_ADVICE}")
+    for where, text, *_ in left_out:
+        reading.warn("Texts with only binary answers left out", shown(text), where, f"{_BINARY_ADVICE}.")
     return list(latest.values())
 
 
