@@ -5,7 +5,7 @@ import heapq
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import regex
@@ -68,16 +68,15 @@ def build_pool(
     exclude: Iterable[str] = (),
     restore_apostrophes: bool = False,
     language: str = "en",
-    clean: Callable[[str], str] = lambda text: without_markup(text).text,
 ) -> Pool:
     """Sample `size` distinct sentences, none of which repeats a text in `exclude` or a sentence of one."""
     reviews, reviews_read = _sample_reviews(texts, max(MIN_REVIEWS_SPLIT, REVIEWS_PER_SENTENCE * size), seed)
     split = load_sentence_splitter(language)
-    excluded = {sentence_key(part) for text in exclude for part in (text, *split(clean(text)))}
+    excluded = {sentence_key(part) for text in exclude for part in (text, *split(without_markup(text).text))}
     distinct: dict[str, tuple[str, str]] = {}
     found = held_out = wordless = 0
     for review, copies in reviews.items():
-        for sentence in split(clean(review)):
+        for sentence in split(without_markup(review).text):
             found += copies
             key = sentence_key(sentence)
             if not any(map(str.isalpha, key)):
