@@ -53,7 +53,7 @@ class MethodSettings:
     tagger_retraining: Literal["pretrain_finetune", "joint", "pretrain_only"] = setting(
         "pretrain_finetune",
         PAPERS_GROUP,
-        "Train on the kept sentences, then the labelled ones; on both; or on the kept.",
+        "Train on kept, then labelled sentences; on both; or skip the last fine-tuning.",
     )
     negative_rules: list[Literal["E1", "E2", "E3", "E4"]] = setting(
         ["E1", "E2", "E3", "E4"], PAPERS_GROUP, "Wrong left boundary, wrong right boundary, not an aspect, wrong type."

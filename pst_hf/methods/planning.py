@@ -145,7 +145,10 @@ def _resolve(
         reading_question=config.reading_question if config.architecture == "reading_comprehension" else None,
         post_train=config.post_train,
         method=method.name,
-        select="last" if own_settings["student_layers"] else config.select,  # the baseline has all the layers
+        # Only the last round has the fewer layers, or lacks the fine-tuning, that these settings ask for.
+        select="last"
+        if own_settings["student_layers"] or config.tagger_retraining == "pretrain_only"
+        else config.select,
         join_probability=config.join_probability,
         long_text_probability=long_texts if config.long_text_probability is None else config.long_text_probability,
         seed=config.seed,

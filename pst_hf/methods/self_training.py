@@ -36,6 +36,7 @@ class ST(Method):
         keep = (run.custom.keep or stages.all_terms_accepted, run.custom.digests["keep"])
         # A tagger that has seen no labelled polarity knows less of it than `run.positive_probability` does.
         with_polarity = bool(run.data.terms_with_polarity)
+        stops_early = not self.progressive and self.plan.tagger_retraining != "pretrain_only"
         for number, subset in enumerate(subsets, start=1):
             if self.has_discriminator:
                 discriminator.train(number - 1, kept)
@@ -45,7 +46,7 @@ class ST(Method):
             # A curriculum's subsets accumulate. Plain self-training labels the whole pool anew.
             kept = kept + accepted if self.progressive else accepted
             tagger = self._train_new_tagger(run, number, kept)
-            if not run.end_round(tagger, offered, len(kept)) and not self.progressive:
+            if not run.end_round(tagger, offered, len(kept)) and stops_early:
                 break
         discriminator.report()
 
@@ -78,7 +79,7 @@ class ST(Method):
         if retraining == "joint":
             return run.train_tagger(f"joint-{number}", "baseline", [*gold, *kept], run.start)
         pretrained = run.train_tagger(f"pretrain-{number}", "pretrain", kept, run.start) if kept else None
-        if retraining == "pretrain_only":
+        if retraining == "pretrain_only" and number == self.plan.num_rounds:
             if not pretrained:
                 raise PSTError(f"round {number} has kept no sentence, so pretrain_only has nothing to train on.")
             return pretrained

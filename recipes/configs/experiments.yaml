@@ -158,7 +158,7 @@ variants:
   joint: {settings: {tagger_retraining: joint}, f1: {lap14: 83.41, res14: 86.92}}
   pretrain_only: {settings: {tagger_retraining: pretrain_only}, f1: {lap14: 75.37, res14: 83.59}}
   st_joint: {settings: {method: st, select: best, tagger_retraining: joint}, f1: {lap14: 81.44, res14: 86.20}}
-  st_pretrain_only: {settings: {method: st, select: best, tagger_retraining: pretrain_only}, f1: {lap14: 73.49, res14: 82.91}}
+  st_pretrain_only: {settings: {method: st, tagger_retraining: pretrain_only}, f1: {lap14: 73.49, res14: 82.91}}
 
   labels_5_percent: {settings: {train_fraction: 0.05, max_train_samples: null}}
   st_labels_5_percent: {settings: {method: st, select: best, train_fraction: 0.05, max_train_samples: null}}

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from pst_hf import ProgressiveSelfTrainer, PSTConfig, PSTError
 from pst_hf.data import sample
+from pst_hf.models.loading import load_trained, weights_digest
 from pst_hf.run.data import load_run_data
 from pst_hf.stages import subset_sizes
 from pst_hf.utils.files import read_json_lines
@@ -51,15 +52,22 @@ def test_other_orders_and_sizes(tiny_encoder, tmp_path, cache, order):
     assert "It learnt only from" in (tmp_path / "README.md").read_text("utf-8")
 
 
-@pytest.mark.parametrize(
-    ("retraining", "name", "with_gold"), [("joint", "joint-1", True), ("pretrain_only", "pretrain-1", False)]
-)
-def test_other_ways_to_train_the_new_tagger(tiny_encoder, tmp_path, trainings, retraining, name, with_gold):
-    brief = steps(baseline=2, pretrain=2, finetune=2)
-    quick_run(tiny_encoder, tmp_path, method="pst", num_rounds=1, stages=brief, tagger_retraining=retraining)
-    assert list(trainings) == ["baseline", name]
-    assert trainings[name]["before"] == trainings["baseline"]["before"]
-    assert trainings[name]["rows"] == 120 + with_gold * trainings["baseline"]["rows"]
+def test_joint_training_takes_the_kept_and_the_labelled_sentences_at_once(tiny_encoder, tmp_path, trainings):
+    quick_run(tiny_encoder, tmp_path, method="pst", num_rounds=1, stages=steps(baseline=2), tagger_retraining="joint")
+    assert list(trainings) == ["baseline", "joint-1"]
+    assert trainings["joint-1"]["before"] == trainings["baseline"]["before"]
+    assert trainings["joint-1"]["rows"] == 120 + trainings["baseline"]["rows"]
+
+
+@pytest.mark.parametrize("method", ["pst", "st"])
+def test_pretrain_only_leaves_out_only_the_last_fine_tuning(tiny_encoder, tmp_path, trainings, method):
+    settings = {"stages": steps(baseline=2, pretrain=2, finetune=2), "select": "best", "max_unlabeled_samples": 30}
+    results = quick_run(tiny_encoder, tmp_path, method=method, tagger_retraining="pretrain_only", **settings)
+    assert list(trainings) == ["baseline", "pretrain-1", "finetune-1", "pretrain-2"]
+    assert (results["final"]["round"], weights_digest(load_trained(tmp_path).base_model)) == (
+        2,
+        trainings["pretrain-2"]["after"],
+    )
 
 
 def test_a_fraction_of_the_labels_is_the_start_of_the_whole():
