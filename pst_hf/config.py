@@ -112,7 +112,7 @@ class PSTConfig(MethodSettings):
 
     method: str = setting("auto", "method", "distill, supervised, st, st_dis, pst or pst_dis. auto picks the best.")
     starter: bool | None = setting(
-        None, "method", "Learn the built-in starter corpus first. By default for auto, in English, with few labels."
+        None, "method", "Start from the built-in models, as auto does, or teach a named encoder the starter corpus."
     )
     sentiment: bool | None = setting(
         None,
@@ -135,7 +135,9 @@ class PSTConfig(MethodSettings):
         None, "method", "How often a batch is read as one long review. By default 0.3, or 0 if join_probability is."
     )
 
-    model_name_or_path: str | None = setting(None, "training", "The encoder: a Hub name or a folder.")
+    model_name_or_path: str | None = setting(
+        None, "training", "The encoder: a Hub name or a folder. By default, built in."
+    )
     reading_question: str = setting(READING_QUESTION, "training", "What reading_comprehension asks of a sentence.")
     word_vectors_file: str | None = setting(
         None, "training", "For bilstm, in GloVe's text format. Without it, they are learnt from scratch."

@@ -71,6 +71,15 @@ def tiny_tagger(tiny_encoder, tmp_path_factory):
     return train_tagger(tiny_encoder, tmp_path_factory.mktemp("tagger"))
 
 
+@pytest.fixture
+def tiny_builtin(tiny_encoder, tiny_tagger, monkeypatch):
+    """Every built-in model is `tiny_tagger`, with outputs for polarities and clauses."""
+    from tests.tiny import as_builtin
+
+    monkeypatch.setattr("pst_hf.models.builtin.load", lambda name: as_builtin(tiny_tagger))
+    monkeypatch.setattr("pst_hf.models.builtin.describe", lambda file: {"encoder": str(tiny_encoder)})
+
+
 @pytest.fixture(scope="session")
 def finished_run(tiny_encoder, tmp_path_factory):
     """A `pst_dis` run on the built-in sample. Copy it before changing it."""

@@ -15,12 +15,12 @@ from pst_hf.data import sample
 from pst_hf.methods import METHODS
 from pst_hf.methods.planning import plan_run
 from pst_hf.models.folder import RunFolder
-from pst_hf.models.loading import load_tokenizer, load_with_new_head, save_model
+from pst_hf.models.loading import load_tokenizer, load_trained, load_with_new_head, save_model
 from pst_hf.run.data import load_run_data
 from pst_hf.run.encoders import Encoder
 from pst_hf.run.results import Results
-from pst_hf.text.spans import ASPECT, make_term, word_spans
-from pst_hf.text.tags import TagScheme
+from pst_hf.text.spans import ASPECT, POLARITIES, make_term, word_spans
+from pst_hf.text.tags import CLAUSE_OUTPUTS, TagScheme
 from pst_hf.training import TaggerTrainer
 from pst_hf.training.running import train_or_resume
 from pst_hf.utils.files import read_json, read_json_lines
@@ -72,6 +72,21 @@ def train_tagger(encoder, folder):
     return folder
 
 
+def as_builtin(tagger):
+    """A tagger and its tokenizer, with the head of a built-in model. It calls every term positive."""
+    model, tags = load_trained(tagger), TagScheme.for_labels([ASPECT], POLARITIES).names
+    old, outputs = model.classifier, [*tags, *CLAUSE_OUTPUTS]
+    model.classifier = torch.nn.Linear(old.in_features, len(outputs))
+    sources = [TAGS.index(f"{tag[0]}-{ASPECT}") if tag in tags[1:] else 0 for tag in outputs]
+    model.classifier.weight.data = old.weight.data[sources]
+    model.classifier.bias.data = old.bias.data[sources] - torch.tensor(
+        [0 if tag == "O" or tag.endswith("positive") else 3 for tag in outputs]
+    )
+    model.config.id2label, model.config.label2id = dict(enumerate(outputs)), {tag: i for i, tag in enumerate(outputs)}
+    model.config.polarities, model.num_labels = list(POLARITIES), len(outputs)
+    return model, load_tokenizer(str(tagger))
+
+
 @cache
 def sample_data():
     return replace(load_run_data(PSTConfig(sentiment=False), {}), is_sample=False)
@@ -87,7 +102,8 @@ def planned(config, hidden_size=384, layers=6, pool_size=10_000):
 def quick_settings(encoder, output_dir, **changes):
     """A whole run on the built-in sample in a few seconds, with a checkpoint inside each training."""
     counts = {"post_training": 10, "baseline": 60, "pretrain": 12, "finetune": 36, "discriminator": 24}
-    method = METHODS.get(changes.get("method"), METHODS["pst_dis"])
+    has_pool = "train_file" not in changes or changes.keys() & {"unlabeled_file", "labelled_pool_file"}
+    method = METHODS.get(changes.get("method"), METHODS["pst_dis" if has_pool else "supervised"])
     settings = {
         "model_name_or_path": str(encoder),
         "output_dir": str(output_dir),

@@ -6,13 +6,16 @@ from collections.abc import Iterable
 from pst_hf.config import COMMON_STAGES, PSTConfig
 from pst_hf.errors import PSTError, unknown_name
 from pst_hf.methods import METHODS, Method
+from pst_hf.models import builtin
 from pst_hf.models.vocabulary import can_be_trimmed
 from pst_hf.run.data import RunData
 from pst_hf.run.encoders import Encoder
+from pst_hf.run.plan import BILSTM
 from pst_hf.text.language import is_english
 
 logger = logging.getLogger(__name__)
 
+# The plain encoders, for a named method and for `--starter false`. Other runs start from the built-in models.
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L12-v2"
 DEFAULT_TEACHER = "FacebookAI/roberta-base"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -23,8 +26,7 @@ MULTILINGUAL_VOCABULARY = 70_000
 LEAST_POOL_TO_TRIM = 2000
 # The built-in sample is a demonstration, and should be over in minutes.
 SAMPLE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-# From so many training sentences on, the default does without the starter corpus.
-ENOUGH_LABELS = 1000
+MULTILINGUAL = (builtin.MULTILINGUAL, MULTILINGUAL_ENCODER)
 SENTIMENT_TEACHER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
 
@@ -58,42 +60,46 @@ def choose_method(config: PSTConfig, has_pool: bool, custom_functions: Iterable[
     return method
 
 
-def choose_starter(config: PSTConfig, data: RunData, method: type[Method]) -> bool:
-    """Decide whether the run begins with the starter corpus."""
+def needs_head_start(config: PSTConfig, data: RunData, method: type[Method]) -> bool:
+    """Tell whether taggers must start as a built-in model or learn the starter corpus, since the run demands it."""
     if config.starter is False and not data.train:
         raise PSTError("without labels, only the starter corpus can teach. Give --train_file, or leave --starter out.")
     if not data.train and method.needs_validation:
         raise PSTError(f"{method.name} needs labelled sentences. Give --train_file, or leave the method to auto.")
-    if config.starter or not data.train:
-        if config.post_train or config.architecture != "tagger":
-            setting = "post_train" if config.post_train else f"--architecture {config.architecture}"
-            raise PSTError(f"{setting} cannot go with the starter corpus, so it needs labels, and no --starter.")
-        return True
-    suits = is_english(data.language) and len(data.train) < ENOUGH_LABELS
-    return config.starter is None and suits and config.leaves_recipe_open and not method.needs_validation
+    is_needed = bool(config.starter or not data.train)
+    if (is_needed or builtin.is_builtin(config.model_name_or_path or "")) and not _is_plain_tagger(config):
+        setting = "post_train" if config.post_train else f"--architecture {config.architecture}"
+        raise PSTError(f"{setting} cannot start from a built-in model or the starter corpus, so it needs labels.")
+    return is_needed
 
 
-def choose_encoder(config: PSTConfig, is_sample: bool, language: str | None) -> str:
-    if config.model_name_or_path or is_sample:
-        return config.model_name_or_path or SAMPLE_ENCODER
-    if is_english(language):
-        return DEFAULT_ENCODER
-    if config.method != "auto" and not METHODS[config.method].adapts_to_language:
+def _is_plain_tagger(config: PSTConfig) -> bool:
+    return not config.post_train and config.architecture == "tagger"
+
+
+def choose_encoder(config: PSTConfig, data: RunData, method: type[Method], head_start: bool) -> str:
+    if config.architecture == "bilstm" or config.model_name_or_path:
+        return config.model_name_or_path or BILSTM
+    is_default = config.method == "auto" and not method.needs_validation and _is_plain_tagger(config)
+    from_builtin = head_start or (is_default and config.starter is None)
+    if is_english(data.language):
+        return builtin.ENGLISH if from_builtin else SAMPLE_ENCODER if data.is_sample else DEFAULT_ENCODER
+    if not from_builtin and config.method != "auto" and not method.adapts_to_language:
         logger.warning("The default encoder knows only English. Name another with --model_name_or_path.")
         return DEFAULT_ENCODER
     doubt = "" if config.language else " If it is English after all, give --language en."
     level = logging.WARNING if doubt else logging.INFO
     logger.log(level, f"The text is taken not to be English, so the encoder is a multilingual one.{doubt}")
-    return MULTILINGUAL_ENCODER
+    return builtin.MULTILINGUAL if from_builtin else MULTILINGUAL_ENCODER
 
 
 def choose_teachers(config: PSTConfig, data: RunData, method: type[Method], encoder: str) -> list[str]:
     """Name the teachers. Whoever names an encoder may be offline or not in English, and gets only what they name."""
-    if config.teacher_model_name_or_path or config.model_name_or_path or not method.has_teachers:
+    if config.teacher_model_name_or_path or config.model_name_or_path or data.is_sample or not method.has_teachers:
         return config.teacher_model_name_or_path
-    if encoder == MULTILINGUAL_ENCODER and data.train:  # what it learns from the English corpus alone is unmeasured
-        return [MULTILINGUAL_TEACHER]
-    return [DEFAULT_TEACHER] if encoder == DEFAULT_ENCODER else []
+    if encoder in MULTILINGUAL:  # What XLM-R would learn from the English corpus alone is unmeasured.
+        return [MULTILINGUAL_TEACHER] if data.train else []
+    return [builtin.TEACHER if encoder == builtin.ENGLISH else DEFAULT_TEACHER]
 
 
 def choose_student_layers(config: PSTConfig, encoder: Encoder) -> int | None:
@@ -110,7 +116,7 @@ def choose_student_layers(config: PSTConfig, encoder: Encoder) -> int | None:
 def choose_vocabulary_size(config: PSTConfig, data: RunData, encoder: Encoder) -> int | None:
     """Return the size that the delivered vocabulary is cut to, or None if it stays whole."""
     if config.vocabulary_size is None:
-        is_autos = encoder.name == MULTILINGUAL_ENCODER and config.method == "auto" and not config.model_name_or_path
+        is_autos = encoder.name in MULTILINGUAL and config.method == "auto" and not config.model_name_or_path
         return MULTILINGUAL_VOCABULARY if is_autos and len(data.pool) >= LEAST_POOL_TO_TRIM else None
     if config.vocabulary_size >= len(encoder.tokenizer):
         return None
@@ -119,11 +125,11 @@ def choose_vocabulary_size(config: PSTConfig, data: RunData, encoder: Encoder) -
     return config.vocabulary_size
 
 
-def choose_sentiment_teacher(config: PSTConfig, data: RunData, starter: bool = False) -> str | None:
+def choose_sentiment_teacher(config: PSTConfig, data: RunData, is_prepared: bool = False) -> str | None:
     """Name the classifier that teaches polarity. Whoever names an encoder gets ours only if nothing else can teach."""
     if config.sentiment_model_name_or_path and not data.pool:
         raise PSTError("sentiment_model_name_or_path needs raw reviews. Give --unlabeled_file, or leave it out.")
-    if starter:  # which teaches it better
+    if is_prepared:  # The start knows polarities better than that classifier does.
         return config.sentiment_model_name_or_path
     is_needed = not data.terms_with_polarity and not data.stars
     suits = data.sentiment and data.pool and is_english(data.language) and (is_needed or not config.model_name_or_path)

@@ -9,7 +9,7 @@ from pst_hf.config import COMMON_STAGES
 from pst_hf.data.files.table import counted
 from pst_hf.data.starter import read_corpus
 from pst_hf.methods.polarity import learn_polarity
-from pst_hf.run.encoders import Encoder, Trained
+from pst_hf.run.encoders import BuiltinTagger, Encoder, Trained
 from pst_hf.run.objectives import Objectives
 from pst_hf.run.plan import Plan
 from pst_hf.run.run import Run
@@ -28,7 +28,7 @@ class StageDefaults(NamedTuple):
     epoch_scale: float
     learning_rate: float
     follows_epochs: bool = False  # whether the setting `num_train_epochs` applies
-    share_after_starter: float = 1.0  # of the steps, for a model that knows the starter corpus
+    share_if_prepared: float = 1.0  # of the steps, for a built-in model or one that knows the starter corpus
 
 
 class Method:
@@ -64,7 +64,7 @@ class Method:
             "post_training": StageDefaults(200, encoder.learning_rate),
             "starter": StageDefaults(200, encoder.learning_rate),
             "polarity": StageDefaults(50, encoder.learning_rate),
-            "baseline": StageDefaults(280, encoder.learning_rate, follows_epochs=True, share_after_starter=0.3),
+            "baseline": StageDefaults(280, encoder.learning_rate, follows_epochs=True, share_if_prepared=0.3),
             "finetune": StageDefaults(280, FINETUNE_RATE_SHARE * encoder.learning_rate, cls.finetunes_for_epochs),
         }
 
@@ -79,8 +79,7 @@ class Method:
         plan, data = self.plan, run.data
         if plan.post_train:
             run.encoder = post_train(run, run.encoder)
-        if plan.starter:
-            run.prepared = learn_starter(run, "starter", run.encoder, run.objectives)
+        run.prepared = prepare(run, "starter", run.encoder, run.objectives)
         if plan.sentiment:
             learn_polarity(run)
         if plan.folds:
@@ -139,13 +138,17 @@ def post_train(run: Run, encoder: Encoder, name: str = "post-training") -> Encod
     return engine.fit(name, "post_training", encoder, objective).as_encoder()
 
 
-def learn_starter(
+def prepare(
     run: Run, kind: str, encoder: Encoder, like: Objectives, frozen_layers: int | None = None
-) -> Trained:
-    """Train an encoder on the starter corpus, joining sentences as `like` does.
+) -> Trained | None:
+    """Return a tagger that finds terms already, if the plan has one: a built-in model, or the starter corpus's.
 
-    The stage depends on neither the run's seed nor its labels, so runs with one `stage_cache_dir` share it.
+    That stage joins sentences as `like` does. It ignores the run's seed, so runs with one `stage_cache_dir` share it.
     """
+    if encoder.is_builtin:
+        return BuiltinTagger.of(encoder)
+    if not run.plan.starter:
+        return None
     objective = Objectives([ASPECT], POLARITIES, like.join_probability, like.long_text_probability).tags(read_corpus())
     engine = replace(run.engine, plan=replace(run.plan, seed=0))
     return engine.fit(kind, kind, encoder, objective, frozen_layers=frozen_layers)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from pst_hf.data.files.table import counted
-from pst_hf.methods.base import Method, StageDefaults, learn_starter
+from pst_hf.methods.base import Method, StageDefaults, prepare
 from pst_hf.run.encoders import Encoder, Trained
 from pst_hf.run.results import TeacherResult
 from pst_hf.run.run import Run
@@ -72,7 +72,7 @@ class Distill(Method):
         for number, teacher in enumerate(teachers, start=1):
             rate = teacher.learning_rate * (2 if teacher.hidden_size > WIDEST_UNFROZEN else 1)
             defaults[f"starter-teacher-{number}"] = StageDefaults(100, rate)
-            defaults[f"teacher-{number}"] = StageDefaults(100, rate, follows_epochs=True, share_after_starter=0.6)
+            defaults[f"teacher-{number}"] = StageDefaults(100, rate, follows_epochs=True, share_if_prepared=0.6)
         return defaults
 
     def round_sizes(self, pool_size: int) -> list[int]:
@@ -92,7 +92,7 @@ def _train_teacher(run: Run, name: str, encoder: Encoder) -> Teacher:
     """Train a teacher on the labelled sentences. They are never joined, since it will only read single ones."""
     unjoined = replace(run.objectives, join_probability=0.0, long_text_probability=0.0)
     frozen = encoder.layers // 3 if encoder.hidden_size > WIDEST_UNFROZEN else None
-    start = learn_starter(run, f"starter-{name}", encoder, unjoined, frozen) if run.plan.starter else encoder
+    start = prepare(run, f"starter-{name}", encoder, unjoined, frozen) or encoder
     if run.data.train:
         tagger = run.engine.fit(name, name, start, unjoined.tags(run.data.train), frozen_layers=frozen)
     else:

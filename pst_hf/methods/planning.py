@@ -29,7 +29,6 @@ logger = logging.getLogger(__name__)
 # The built-in sample is a demonstration, and should be over in minutes.
 SAMPLE_ROUNDS = 2
 SAMPLE_EFFORT = 0.3
-SAMPLE_STARTER_EFFORT = 0.6
 # What a time budget chooses among. More steps than the first gain nothing.
 EFFORTS = (2.0, 1.5, 1.25, 1.0, 0.8, 0.65, 0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.05)
 # With less, the time is better spent on the small encoder alone.
@@ -45,14 +44,9 @@ def plan_run(
     config: PSTConfig, data: RunData, load: Callable[[str], Encoder], custom_functions: Sequence[str] = ()
 ) -> Plan:
     """Return the plan of a new run. `load` gives an encoder by its name."""
-    # After the starter corpus, the sample's few raw reviews have nothing left to teach.
-    is_asked = custom_functions or config.num_rounds or config.student_layers or config.starter is not None
-    is_showcase = data.is_sample and config.leaves_recipe_open and not is_asked
-    method = auto.choose_method(config, bool(data.pool) and not is_showcase, custom_functions)
-    starter = auto.choose_starter(config, data, method)
-    encoder = load(
-        BILSTM if config.architecture == "bilstm" else auto.choose_encoder(config, data.is_sample, data.language)
-    )
+    method = auto.choose_method(config, bool(data.pool), custom_functions)
+    head_start = auto.needs_head_start(config, data, method)
+    encoder = load(auto.choose_encoder(config, data, method, head_start))
     try:
         teachers = [load(name) for name in auto.choose_teachers(config, data, method, encoder.name)]
     except PSTError as error:
@@ -62,9 +56,8 @@ def plan_run(
         teachers = []
     if "teacher" in config.stages and not teachers:
         logger.warning("There is no teacher, so stages.teacher has no effect. See --teacher_model_name_or_path.")
-    resolve = partial(
-        _resolve, config, data, method, encoder, starter, _usable_sentiment_teacher(config, data, starter)
-    )
+    sentiment_teacher = _usable_sentiment_teacher(config, data, head_start or encoder.is_builtin)
+    resolve = partial(_resolve, config, data, method, encoder, head_start, sentiment_teacher)
     plan = resolve(teachers, config.effort or 1)
     _check_pool_size(method(plan), len(data.pool))
     if config.time_budget is None:
@@ -84,8 +77,8 @@ def plan_run(
     return plan
 
 
-def _usable_sentiment_teacher(config: PSTConfig, data: RunData, starter: bool) -> str | None:
-    name = auto.choose_sentiment_teacher(config, data, starter)
+def _usable_sentiment_teacher(config: PSTConfig, data: RunData, is_prepared: bool) -> str | None:
+    name = auto.choose_sentiment_teacher(config, data, is_prepared)
     try:
         if name:
             ClauseSentiment(name, distributed.device(use_cpu=True))
@@ -102,17 +95,23 @@ def _resolve(
     data: RunData,
     method: type[Method],
     encoder: Encoder,
-    starter: bool,
+    head_start: bool,
     sentiment_teacher: str | None,
     teachers: Sequence[Encoder],
     effort: float,
 ) -> Plan:
+    models = {"baseline": encoder} | {f"teacher-{n}": teacher for n, teacher in enumerate(teachers, start=1)}
+    prepared = {name for name, model in models.items() if head_start or model.is_builtin}
+    starter = head_start and not all(model.is_builtin for model in models.values())
+
     def stage(name: str, defaults: StageDefaults) -> StagePlan:
         own = config.stages.get(name.partition("-")[0], {})  # teacher-2 is a teacher
         rate = own.get("learning_rate", config.learning_rate or defaults.learning_rate)
-        share = (SAMPLE_EFFORT if data.is_sample else 1) * effort * (defaults.share_after_starter if starter else 1)
+        share = (
+            (SAMPLE_EFFORT if data.is_sample else 1) * effort * (defaults.share_if_prepared if name in prepared else 1)
+        )
         if name.startswith("starter"):
-            share = min(1, effort) * (SAMPLE_STARTER_EFFORT if data.is_sample else 1)
+            share = min(1, effort)
         settings = {
             "learning_rate": rate,
             "head_learning_rate": config.head_learning_rate or (1 if encoder.name == BILSTM else 10) * rate,
@@ -124,7 +123,7 @@ def _resolve(
 
     rounds = min(method.default_rounds, SAMPLE_ROUNDS) if data.is_sample else method.default_rounds
     labelled = len(data.train) + len(data.validation)
-    may_fold = starter and not method.needs_validation and not data.own_validation
+    may_fold = "baseline" in prepared and not method.needs_validation and not data.own_validation
     folds = min(FOLDS, labelled) if may_fold and labelled < LEAST_LABELS_TO_HOLD_OUT else 0
     every_label = method.trains_on_validation and not data.own_validation
     if config.train_on_validation is not None:
@@ -138,7 +137,7 @@ def _resolve(
     long_texts = LONG_TEXT_PROBABILITY if config.join_probability else 0.0
     bf16, trainer_settings = resolve_precision(config)
     kinds, from_pool = method.stage_defaults(encoder, teachers), bool(sentiment_teacher or data.stars)
-    unused = (*(["polarity"] if starter or not from_pool else []), *([] if starter else ["starter"]))
+    unused = (*(["polarity"] if "baseline" in prepared or not from_pool else []), *([] if starter else ["starter"]))
     return Plan(
         **own_settings,
         encoder=encoder.name,
@@ -156,8 +155,8 @@ def _resolve(
         stages={name: stage(name, defaults) for name, defaults in kinds.items() if not name.startswith(unused)},
         trainer_settings=trainer_settings,
         teachers=[teacher.name for teacher in teachers],
-        # That encoder is so weak a tagger that its opinions only dilute a teacher's.
-        defers_to_teachers=bool(teachers) and encoder.name == auto.MULTILINGUAL_ENCODER,
+        # The multilingual encoder is a weak tagger, whose labels would only dilute a better teacher's.
+        defers_to_teachers=bool(teachers) and encoder.name in auto.MULTILINGUAL,
         vocabulary_size=auto.choose_vocabulary_size(config, data, encoder),
         effort=float(effort),
         train_on_validation=every_label and bool(data.validation) and not folds,

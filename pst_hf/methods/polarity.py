@@ -21,7 +21,7 @@ def learn_polarity(run: Run) -> None:
     if run.plan.learns_polarity_from_pool:
         run.positive_probability = _from_classifier_and_stars(run)
     if run.prepared:
-        # Training on terms without a polarity would make the starter's drift, so its own predictions hold them.
+        # Training on terms without a polarity would make the start's polarities drift, so it learns its own.
         texts = [each["text"] for each in labelled if any(t.get("polarity") not in POLARITIES for t in each["terms"])]
         run.positive_probability = _from_tagger(run, run.prepared, texts) | run.positive_probability
     elif run.plan.learns_polarity_from_pool:

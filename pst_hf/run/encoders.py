@@ -1,4 +1,4 @@
-"""What a stage can start from: a pretrained encoder, or the model of an earlier stage."""
+"""What a stage can start from: a pretrained encoder, a built-in model, or the model of an earlier stage."""
 
 import logging
 import time
@@ -10,18 +10,27 @@ from types import SimpleNamespace
 from typing import Self
 
 import torch
-from transformers import PreTrainedTokenizerBase
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from pst_hf.errors import PSTError
 from pst_hf.inference.extractor import Extractor
 from pst_hf.inference.torch_backend import window_tokenizer
 from pst_hf.inference.windows import WindowTokenizer
+from pst_hf.models import builtin
 from pst_hf.models.bilstm import BiLSTMForTokenClassification
+from pst_hf.models.heads import carry_head_over
 from pst_hf.models.layers import can_be_cut
-from pst_hf.models.loading import load_language_model, load_tokenizer, load_with_new_head, saved_class, weights_digest
+from pst_hf.models.loading import (
+    load_language_model,
+    load_tokenizer,
+    load_trained,
+    load_with_new_head,
+    saved_class,
+    weights_digest,
+)
 from pst_hf.run.arguments import is_built_for_bf16
 from pst_hf.run.plan import BILSTM
-from pst_hf.text.spans import ASPECT
+from pst_hf.text.spans import ASPECT, POLARITIES
 from pst_hf.text.tags import TagScheme
 from pst_hf.utils.files import digest
 
@@ -35,7 +44,10 @@ PROBE_CALLS = 3
 
 @dataclass(frozen=True)
 class Encoder:
-    """A network without a head of ours. `source` is where it loads from, and `key` identifies its weights."""
+    """A network that a run starts from. `key` identifies its weights.
+
+    A stage that draws a new head loads it from `source`, which for a built-in model is the encoder beneath it.
+    """
 
     name: str
     source: str
@@ -52,16 +64,25 @@ class Encoder:
     @classmethod
     def load(cls, name: str, device: torch.device, texts: Sequence[str], source: str | None = None) -> Self:
         """Load an encoder once, so that a bad one stops the run at its start, and time it on some of `texts`."""
-        source = source or _pretrained(name)
-        tokenizer = load_tokenizer(source)
-        model = load_with_new_head(source, TagScheme.for_labels([ASPECT]).names, seed=0)
-        key = digest([weights_digest(model.base_model), tokenizer.get_vocab()])
+        if builtin.is_builtin(name):
+            model, tokenizer = builtin.load(name)
+            source, weights = builtin.describe(builtin.weights_file(name))["encoder"], weights_digest(model)
+        else:
+            source = source or _pretrained(name)
+            tokenizer = load_tokenizer(source)
+            model = load_with_new_head(source, TagScheme.for_labels([ASPECT]).names, seed=0)
+            weights = weights_digest(model.base_model)
+        key = digest([weights, tokenizer.get_vocab()])
         speed = in_bf16 = _seconds_per_token(Extractor.from_model(model.to(device), tokenizer), texts)
         if is_built_for_bf16(device):
             in_bf16 = _seconds_per_token(Extractor.from_model(model.to(torch.bfloat16), tokenizer), texts)
         layers = getattr(model.config, "num_hidden_layers", 1)
         sizes = (model.config.hidden_size, layers, model.num_parameters())
         return cls(name, source, key, tokenizer, *sizes, speed, can_be_cut(model), in_bf16 / speed)
+
+    @property
+    def is_builtin(self) -> bool:
+        return builtin.is_builtin(self.name)
 
     @property
     def learning_rate(self) -> float:
@@ -97,9 +118,25 @@ class Trained:
     key: str
     encoder: Encoder
 
+    def load(self) -> PreTrainedModel:
+        return load_trained(self.folder)
+
     def as_encoder(self) -> Encoder:
         """Return this model as an encoder, so that a stage which starts from it draws a new head."""
         return replace(self.encoder, source=str(self.folder), key=self.key)
+
+
+class BuiltinTagger(Trained):
+    """A built-in model with its head. It is assembled in memory, and has no folder."""
+
+    @classmethod
+    def of(cls, encoder: Encoder) -> Self:
+        return cls(Path(), encoder.key, encoder)
+
+    def load(self) -> PreTrainedModel:
+        model = builtin.load(self.encoder.name)[0]
+        carry_head_over(model, TagScheme.for_labels([ASPECT], POLARITIES).names, POLARITIES)  # without the clauses
+        return model
 
 
 def encoder_of(start: Encoder | Trained) -> Encoder:

@@ -24,7 +24,7 @@ from pst_hf.metrics.metric import score_records
 from pst_hf.metrics.scores import Scores
 from pst_hf.models import layers
 from pst_hf.models.heads import carry_head_over
-from pst_hf.models.loading import load_language_model, load_tokenizer, load_trained, load_with_new_head, save_model
+from pst_hf.models.loading import load_language_model, load_tokenizer, load_with_new_head, save_model
 from pst_hf.models.vocabulary import trim_vocabulary
 from pst_hf.run.arguments import training_arguments
 from pst_hf.run.encoders import Encoder, Trained, encoder_of
@@ -137,11 +137,13 @@ class Engine:
             source = start.source if isinstance(start, Encoder) else start.folder
             return load_language_model(source, self.plan.seed_for("post-training:head"))[0]
         if isinstance(start, Trained):
-            model = load_trained(start.folder)
+            model = start.load()
             if set(model.config.id2label.values()) != set(objective.outputs):
                 carry_head_over(model, objective.outputs, objective.polarities)
             return model
-        model = load_with_new_head(start.source, objective.outputs, self.plan.seed_for(f"{name}:head"), cached=True)
+        model = load_with_new_head(
+            start.source, objective.outputs, self.plan.seed_for(f"{name}:head"), cached=not start.is_builtin
+        )
         if objective.reading_question:
             model.config.reading_question = objective.reading_question
         if objective.polarities:
@@ -152,7 +154,7 @@ class Engine:
         """Carry a tagger's head over to the objective's tags, without training."""
 
         def save(folder: Path) -> None:
-            carry_head_over(model := load_trained(tagger.folder), objective.outputs or [], objective.polarities)
+            carry_head_over(model := tagger.load(), objective.outputs or [], objective.polarities)
             save_model(model, tagger.encoder.tokenizer, folder)
 
         stage = self.store.run_on_main(name, [tagger.key, objective.outputs], save)
@@ -162,7 +164,7 @@ class Engine:
         """Cut a tagger's vocabulary to the pieces that suit these texts."""
 
         def save(folder: Path) -> None:
-            model = load_trained(tagger.folder)
+            model = tagger.load()
             save_model(model, trim_vocabulary(model, load_tokenizer(str(tagger.folder)), texts, size), folder)
 
         stage = self.store.run_on_main("vocabulary", [tagger.key, texts, size], save)
@@ -253,12 +255,12 @@ class Engine:
         return DiscriminatorAccuracy(split, (accepted + rejected) / 2, accepted, rejected, by_rule)
 
     def _judge(self, name: str, discriminator: Trained, rows: list[Row]) -> list[Row]:
-        loaded = Discriminator(load_trained(discriminator.folder).to(self.device), discriminator.encoder.tokenizer)
+        loaded = Discriminator(discriminator.load().to(self.device), discriminator.encoder.tokenizer)
         return map_across_processes(partial(stages.judge_terms, discriminator=loaded), rows, name)
 
     def _map(
         self, name: str, tagger: Trained, texts: Sequence[str], function: Callable[..., Any], in_bf16: bool = False
     ) -> list[Row]:
-        model = load_trained(tagger.folder).to(self.device, torch.bfloat16 if in_bf16 else torch.float32)
+        model = tagger.load().to(self.device, torch.bfloat16 if in_bf16 else torch.float32)
         extractor = Extractor.from_model(model, tagger.encoder.tokenizer)
         return map_across_processes(partial(function, extractor=extractor), [{"text": text} for text in texts], name)

@@ -59,6 +59,7 @@ class Plan(MethodSettings):
     vocabulary_size: int | None = None
     effort: float = 1.0
     train_on_validation: bool = False
+    # Whether the models that are not built in learn the starter corpus first.
     starter: bool = False
     # If not 0, no sentence is held out, and the baseline is cross-validated in this many folds.
     folds: int = 0

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from pst_hf.models import builtin
 from pst_hf.run.results import Results
 from pst_hf.text.language import is_english
 
@@ -61,10 +62,13 @@ def leak_warning(split: str, learnt: int, total: int) -> str:
 def _about_labels(results: Results) -> Iterator[str]:
     if not results.data.train.sentences:
         unscored = " Nothing was scored on this kind of review either: that takes --test_file."
-        yield (
+        source = (
             "No person labelled anything for this model. It knows terms from pst-hf's starter corpus, which is "
-            f"model-written and model-labelled.{'' if results.split else unscored}"
+            "model-written and model-labelled."
         )
+        if results.plan.encoder in builtin.NAMES:
+            source = "The run was given no labels. The model knows what a term is from pst-hf's built-in models."
+        yield source + ("" if results.split else unscored)
     if results.plan.starter and not is_english(results.data.language):
         yield (
             "The starter corpus is in English. What it teaches of another language comes only through a multilingual "

@@ -149,7 +149,7 @@ def test_a_teacher_that_learnt_nothing_does_not_teach(tiny_encoder, tiny_teacher
 def test_the_multilingual_encoder_teaches_only_if_it_beats_its_teacher(
     tiny_encoder, tiny_teacher, distilled, tmp_path, monkeypatch, untrained, expected
 ):
-    monkeypatch.setattr("pst_hf.methods.auto.MULTILINGUAL_ENCODER", str(tiny_encoder))
+    monkeypatch.setattr("pst_hf.methods.auto.MULTILINGUAL", [str(tiny_encoder)])
     monkeypatch.setattr("pst_hf.methods.distill.MAX_F1_BEHIND", 1)
     cache = shutil.copytree(distilled.parent / "stages", tmp_path / "s", ignore=shutil.ignore_patterns("probab*"))
     settings = distilling(tiny_teacher, stage_cache_dir=cache, train_on_validation=False)

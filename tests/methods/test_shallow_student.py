@@ -34,7 +34,7 @@ def test_the_student_is_delivered_though_the_baseline_is_better(deep_encoder, tm
 
 def test_the_default_recipe_still_teaches():
     whole, cut = (planned(PSTConfig(student_layers=layers), layers=12).plan for layers in (None, 3))
-    assert (cut.method, cut.starter, cut.teachers) == ("distill", True, ["FacebookAI/roberta-base"])
+    assert (cut.method, cut.encoder, cut.teachers) == ("distill", "builtin", ["builtin-teacher"])
     assert cut.stages == whole.stages
 
 

@@ -1,17 +1,14 @@
-"""Runs without labels, and with few."""
+"""Runs in which a named encoder learns the starter corpus, without labels and with few."""
 
 import shutil
-from dataclasses import replace
 
 import pytest
 import torch
 from huggingface_hub import ModelCard
 
-from pst_hf import Extractor, PSTConfig, PSTError
+from pst_hf import Extractor, PSTError
 from pst_hf.cli.main import main
 from pst_hf.data import sample
-from pst_hf.methods import METHODS
-from pst_hf.methods.auto import choose_starter
 from pst_hf.models.heads import carry_head_over
 from pst_hf.models.loading import load_with_new_head
 from pst_hf.run.summary import summary
@@ -19,7 +16,7 @@ from pst_hf.text.spans import ASPECT, POLARITIES
 from pst_hf.text.tags import TagScheme
 from pst_hf.training.sentiment import SentimentTrainer
 from pst_hf.utils.files import read_json, read_json_lines, write_json_lines
-from tests.tiny import planned, quick_run, sample_data, typed_results
+from tests.tiny import quick_run, typed_results
 
 STEPS = {"starter": 200, "baseline": 20, "teacher": 10, "student": 10, "finetune": 5}
 
@@ -124,20 +121,6 @@ def test_another_language_is_told_what_it_gets(unlabelled, train, tmp_path):
         stages={"starter": {"max_steps": STEPS["starter"]}},
     )
     assert "The starter corpus is in English" in summary(typed_results(tmp_path), tmp_path)
-
-
-@pytest.mark.parametrize(
-    ("settings", "expected"),
-    [({}, True), ({"starter": False}, False), ({"method": "distill"}, False), ({"model_name_or_path": "a"}, False)],
-)
-def test_only_the_default_recipe_takes_the_starter_unasked(settings, expected):
-    assert planned(PSTConfig(**settings)).plan.starter is expected
-
-
-@pytest.mark.parametrize(("size", "expected"), [(999, True), (1000, False)])
-def test_enough_labels_do_without_the_starter(size, expected):
-    data = replace(sample_data(), train=sample_data().train[:1] * size)
-    assert choose_starter(PSTConfig(), data, METHODS["distill"]) is expected
 
 
 @pytest.mark.parametrize("flags", [["--method", "pst_dis"], ["--starter", "false"], ["--post_train"]])

@@ -40,7 +40,7 @@ def plan(data, encoder):
         return replace(encoder, name=name, hidden_size=768, seconds_per_token=4e-3)
 
     def loader(load_teacher):
-        own = (DEFAULT_ENCODER, MULTILINGUAL_ENCODER, "mine", "a BiLSTM")
+        own = ("builtin", "builtin-multilingual", DEFAULT_ENCODER, MULTILINGUAL_ENCODER, "mine", "a BiLSTM")
         return lambda name: replace(encoder, name=name) if name in own else load_teacher(name)
 
     def plan(data=data, custom=(), load=load_teacher, **settings):
@@ -53,12 +53,13 @@ def plan(data, encoder):
 @pytest.mark.parametrize(
     ("settings", "language", "expected"),
     [
-        ({}, "en", ("distill", DEFAULT_ENCODER, [DEFAULT_TEACHER])),
-        ({}, "en-US", ("distill", DEFAULT_ENCODER, [DEFAULT_TEACHER])),
-        ({}, "zh", ("distill", MULTILINGUAL_ENCODER, ["FacebookAI/xlm-roberta-base"])),
+        ({}, "en", ("distill", "builtin", ["builtin-teacher"])),
+        ({"starter": False}, "en", ("distill", DEFAULT_ENCODER, [DEFAULT_TEACHER])),
+        ({}, "en-US", ("distill", "builtin", ["builtin-teacher"])),
+        ({}, "zh", ("distill", "builtin-multilingual", ["FacebookAI/xlm-roberta-base"])),
         ({"model_name_or_path": MULTILINGUAL_ENCODER}, "zh", ("distill", MULTILINGUAL_ENCODER, [])),
         ({"model_name_or_path": "mine"}, "en", ("distill", "mine", [])),
-        ({"teacher_model_name_or_path": ["a", "b"]}, None, ("distill", MULTILINGUAL_ENCODER, ["a", "b"])),
+        ({"teacher_model_name_or_path": ["a", "b"]}, None, ("distill", "builtin-multilingual", ["a", "b"])),
         ({"method": "pst_dis"}, "zh", ("pst_dis", DEFAULT_ENCODER, [])),
     ],
 )
@@ -69,7 +70,7 @@ def test_the_encoders_follow_the_language_and_the_user(plan, data, settings, lan
 
 def test_another_language_has_no_teacher_without_labels(plan, data):
     made = plan(replace(data, language="de", train=[], validation=[]))
-    assert (made.encoder, made.starter, made.teachers) == (MULTILINGUAL_ENCODER, True, [])
+    assert (made.encoder, made.starter, made.teachers) == ("builtin-multilingual", False, [])
 
 
 @pytest.mark.parametrize(
@@ -150,7 +151,7 @@ def test_a_download_that_breaks_off_counts_as_missing(plan, data, caplog, monkey
         raise error
 
     monkeypatch.setattr("pst_hf.models.loading.AutoConfig.from_pretrained", break_off)
-    assert plan(load=lambda name: Encoder.load(name, CPU, data.pool)).teachers == []
+    assert plan(load=lambda name: Encoder.load(name, CPU, data.pool), starter=False).teachers == []
     assert "without the default teacher" in caplog.text
 
 

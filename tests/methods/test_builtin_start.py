@@ -1,0 +1,67 @@
+"""Default runs start from the built-in models, for which a tiny tagger stands in."""
+
+import pytest
+
+from pst_hf import Extractor, PSTConfig, PSTError
+from pst_hf.data import sample
+from pst_hf.models.loading import load_trained, weights_digest
+from pst_hf.run.verdict import cautions
+from pst_hf.utils.files import read_json
+from tests.tiny import TAGS, planned, quick_run, steps, typed_results
+
+FILES = {"model_name_or_path": None, "unlabeled_file": sample.UNLABELED_FILE, "max_unlabeled_samples": 40}
+
+
+def test_without_labels_only_the_student_trains(tiny_builtin, tiny_tagger, tmp_path, trainings):
+    results = quick_run("", tmp_path, **FILES, stages=steps(student=2), learning_rate=1e-4)
+    assert (results["plan"]["encoder"], results["plan"]["teachers"]) == ("builtin", ["builtin-teacher"])
+    assert list(trainings) == ["student-1"]
+    assert trainings["student-1"]["before"] == weights_digest(load_trained(tiny_tagger).base_model)
+    extractor = Extractor.from_pretrained(tmp_path)
+    assert [(term["text"], term["polarity"]) for term in extractor(["The screen is great."])[0]] == [
+        ("screen", "positive")
+    ]
+    assert not extractor.finds_clauses, "nothing has kept those outputs true"
+    assert "built-in models" in cautions(typed_results(tmp_path))[0]
+
+
+def test_with_labels_both_models_keep_their_heads(tiny_builtin, tiny_tagger, tmp_path, trainings):
+    brief = {"stages": steps(baseline=1, teacher=1, student=1, finetune=1), "learning_rate": 1e-4}
+    results = quick_run("", tmp_path, **FILES, train_file=sample.TRAIN_FILE, **brief)
+    assert list(trainings) == ["baseline", "teacher-1", "student-1", "finetune-1", "finetune-all"]
+    start = weights_digest(load_trained(tiny_tagger).base_model)
+    assert trainings["baseline"]["before"] == trainings["teacher-1"]["before"] == start
+    assert min(each["validation"]["f1"] for each in (results["baseline"], *results["teachers"])) > 0.5
+    assert list(read_json(tmp_path / "config.json")["id2label"].values()) == TAGS
+
+
+def test_a_built_in_models_discriminator_starts_from_the_encoder_beneath_it(tiny_builtin, tmp_path, trainings):
+    brief = steps(baseline=1, pretrain=1, finetune=1, discriminator=1)
+    quick_run("builtin", tmp_path, method="pst_dis", num_rounds=1, max_unlabeled_samples=30, stages=brief)
+    assert (
+        trainings["pretrain-1"]["before"] == trainings["baseline"]["before"] != trainings["discriminator-0"]["before"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("settings", "from_builtin", "learns_starter"),
+    [
+        ({}, True, False),
+        ({"teacher_model_name_or_path": "a"}, True, False),
+        ({"teacher_model_name_or_path": "a", "starter": True}, True, True),
+        ({"method": "pst", "starter": True}, True, False),
+        ({"starter": False}, False, False),
+        ({"method": "distill"}, False, False),
+        ({"post_train": True}, False, False),
+        ({"model_name_or_path": "a"}, False, False),
+        ({"model_name_or_path": "a", "starter": True}, False, True),
+    ],
+)
+def test_only_a_model_that_is_not_built_in_learns_the_starter_corpus(settings, from_builtin, learns_starter):
+    plan = planned(PSTConfig(**settings)).plan
+    assert (plan.encoder == "builtin", plan.starter) == (from_builtin, learns_starter)
+
+
+def test_a_built_in_model_cannot_be_post_trained():
+    with pytest.raises(PSTError, match="post_train cannot start from a built-in model"):
+        planned(PSTConfig(model_name_or_path="builtin", post_train=True))
