@@ -170,7 +170,7 @@ class PSTConfig(MethodSettings):
 
     push_to_hub: bool = _run(False, "Upload the finished model.", "hub")
     hub_model_id: str | None = _run(None, "The repository. By default, the name of output_dir.", "hub")
-    hub_private_repo: bool = _run(True, "Whether a new repository is private.", "hub")
+    hub_private_repo: bool = _run(True, "Whether the repository must be private.", "hub")
     license: str | None = _run(None, "For the card, as the Hub names it: apache-2.0, cc-by-nc-4.0, other.", "hub")
     data_name: str | None = _run(None, "What the card calls the labelled data.", "hub")
     labelled_by: str | None = _run(None, "Who or what labelled it. By default the card says human-labelled.", "hub")

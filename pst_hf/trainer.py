@@ -19,7 +19,7 @@ from pst_hf.methods import METHODS
 from pst_hf.methods.planning import announce, plan_run
 from pst_hf.models.folder import REPORT, SPLITS, STAGES, TENSORBOARD, RunFolder
 from pst_hf.publish.card import refresh_card, write_card
-from pst_hf.publish.hub import check_can_push, finished_run, push
+from pst_hf.publish.hub import check_can_push, check_finished, push
 from pst_hf.publish.report import write_report
 from pst_hf.run.arguments import check_trainer_settings, training_arguments
 from pst_hf.run.bilstm import save_new_bilstm
@@ -100,7 +100,7 @@ class ProgressiveSelfTrainer:
         with as_guest(), ExitStack() as stack, explained(self.output_dir):
             distributed.start(config.use_cpu, config.num_threads, config.trainer_settings.get("ddp_timeout"))
             if config.push_to_hub:
-                distributed.on_main(lambda: check_can_push(self._repo_id))
+                distributed.on_main(lambda: check_can_push(self._repo_id, config.hub_private_repo))
             distributed.on_main(lambda: stack.enter_context(folder.locked()))
             data = distributed.on_main(lambda: load_run_data(config, self._datasets))
             load = cache(partial(self._load_encoder, data, stack))
@@ -125,10 +125,10 @@ class ProgressiveSelfTrainer:
         """
 
         def upload() -> str:
-            folder = finished_run(self.output_dir)
+            check_finished(self.output_dir)
             self._write_documents()
             is_private = self.config.hub_private_repo if private is None else private
-            return push(folder, repo_id or self._repo_id, private=is_private, token=token)
+            return push(self.output_dir, repo_id or self._repo_id, private=is_private, token=token)
 
         with as_guest():
             return distributed.on_main(upload)

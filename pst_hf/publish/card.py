@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +12,15 @@ from pst_hf.config import PSTConfig
 from pst_hf.data.sample import NEW_SENTENCES
 from pst_hf.inference.stock_pipeline import pipeline_arguments, pipeline_call
 from pst_hf.methods import METHODS
+from pst_hf.models import builtin
 from pst_hf.models.folder import CARD, RunFolder
 from pst_hf.publish.card_changes import LOCAL_MODEL_ARGUMENT, read_card, update_card, widget
 from pst_hf.publish.reproduction import hub_name, reproduction
-from pst_hf.publish.wording import count, points
+from pst_hf.publish.wording import BUILTIN_DATA, BUILTIN_DATA_URLS, BUILTIN_TAG, count, points, used_builtin, used_pool
 from pst_hf.run.plan import BILSTM
 from pst_hf.run.results import Results
 from pst_hf.run.verdict import cautions, verdict
-from pst_hf.text.language import is_english, language_code
+from pst_hf.text.language import language_code
 from pst_hf.text.spans import ASPECT
 from pst_hf.utils.files import write_text
 
@@ -31,6 +32,20 @@ TEMPLATE = _PACKAGED if _PACKAGED.exists() else Path(__file__).parents[2] / "hub
 
 _METRICS = {"f1": "F1", "precision": "Precision", "recall": "Recall"}
 _OWN_FUNCTIONS = {"difficulty": "the difficulty score", "negative_rules": "the negative rules", "keep": "the filter"}
+# By language: a sentence for the card's snippet and widget, and a term in it.
+EXAMPLES = {
+    "en": ("The battery life is short, but the screen is lovely.", "battery life"),
+    "de": ("Der Akku hält nicht lange, aber der Bildschirm ist sehr schön.", "Akku"),
+    "es": ("La batería dura poco, pero la pantalla es preciosa.", "batería"),
+    "fr": ("La batterie ne tient pas longtemps, mais le clavier est très agréable.", "batterie"),
+    "it": ("La batteria dura poco, ma lo schermo è bellissimo.", "batteria"),
+    "ja": ("バッテリーはすぐ切れますが、画面はとてもきれいです。", "バッテリー"),
+    "nl": ("De accu is snel leeg, maar het scherm is prachtig.", "accu"),
+    "pt": ("A bateria dura pouco, mas o teclado é ótimo.", "bateria"),
+    "ru": ("Батарея быстро садится, но экран отличный.", "Батарея"),
+    "tr": ("Pil çabuk bitiyor ama ekran çok güzel.", "Pil"),
+    "zh": ("电池不耐用，但是屏幕很漂亮。", "电池"),
+}
 
 
 def write_card(folder: RunFolder, config: PSTConfig) -> None:
@@ -40,13 +55,18 @@ def write_card(folder: RunFolder, config: PSTConfig) -> None:
     title = (config.hub_model_id or "aspect-term-extractor").rpartition("/")[2]
     teachers = [each.encoder for each in results.teachers if each.taught]
     recipe = reproduction(results)
+    example, example_term = EXAMPLES.get(language_code(data.language) or "en", EXAMPLES["en"])
+    links = {name: f"[{name}]({url})" for name, url in BUILTIN_DATA_URLS.items()}
     scores: Mapping[str, Any] = results.final[split] if split else {}
     card = ModelCard.from_template(
         _metadata(results, config, title, pipeline_arguments(folder.path)),
         template_path=str(TEMPLATE),
         results=results,
         title=_plain(title),
+        example=example,
+        example_term=example_term,
         encoder=_encoder(plan.encoder),
+        builtin_data=used_builtin(results) and BUILTIN_DATA.format(**links),
         teachers=" and ".join(dict.fromkeys(map(_encoder, teachers))),
         polarities=data.polarities,
         sentiment=scores.get("sentiment"),
@@ -79,19 +99,19 @@ def refresh_card(folder: RunFolder, config: PSTConfig) -> None:
     if not (folder.path / CARD).exists():
         write_card(folder, config)
         return
-    update_card(folder, license=config.license, widget_examples=config.widget_examples)
+    update_card(folder.path, license=config.license, widget_examples=config.widget_examples)
     for name in ("data_name", "labelled_by"):
-        if (value := getattr(config, name)) and _plain(value) not in read_card(folder).text:
+        if (value := getattr(config, name)) and _plain(value) not in read_card(folder.path).text:
             logger.warning(
-                f"{folder.path / CARD} does not have this {name}, and its text is never overwritten. "
-                "Edit it, or delete it and run the same command to have it written anew."
+                f"{folder.path / CARD} does not mention this {name}, and an existing card is never overwritten. "
+                "Edit it, or delete it and run the same command to regenerate it."
             )
 
 
 def _metadata(results: Results, config: PSTConfig, title: str, parameters: dict[str, Any]) -> ModelCardData:
     data, used = results.data, results.config
     dataset = hub_name(used["dataset_name"])
-    pool = hub_name(used["unlabeled_dataset_name"]) if data.pool.sentences else None
+    pool = hub_name(used["unlabeled_dataset_name"]) if used_pool(results) else None
     split = results.split
     # A data set that only supplied the training sentences must not be credited with the score.
     scored = dataset if not used.get(f"{split}_file") else None
@@ -114,31 +134,31 @@ def _metadata(results: Results, config: PSTConfig, title: str, parameters: dict[
         for metric, name in _METRICS.items()
         if split
     ]
-    examples = config.widget_examples or (NEW_SENTENCES if is_english(data.language) else [])
     runs_on_the_hub = results.plan.architecture == "tagger"
     return ModelCardData(
         pipeline_tag="token-classification",
         library_name="transformers",
-        base_model=hub_name(results.plan.encoder),
+        base_model=_base_model(results.plan.encoder),
         language=_language(data.language),
         license=config.license,
         datasets=list(dict.fromkeys(filter(None, [dataset, pool]))) or None,
         tags=[
             "aspect-term-extraction",
             "pst-hf",
+            *([BUILTIN_TAG] if used_builtin(results) else []),
             *(["absa"] if data.polarities else []),
             *(["self-training"] if results.final.round else []),
         ],
         metrics=list(_METRICS) if split else None,
         model_name=title,
         eval_results=scores or None,
-        widget=widget(examples) or None,
+        widget=widget(config.widget_examples or _widget_examples(data.language)) or None,
         inference={"parameters": parameters} if runs_on_the_hub else False,
     )
 
 
 def _language(given: str | None) -> str | None:
-    """Name the language as the Hub demands: by a bare ISO 639 code, or one of its own few words."""
+    """Return the language as the Hub accepts it: a bare ISO 639 code, or `multilingual`."""
     if given in (None, "multilingual"):
         return given
     if not (code := language_code(given)):
@@ -146,7 +166,19 @@ def _language(given: str | None) -> str | None:
     return code
 
 
+def _widget_examples(language: str | None) -> Sequence[str]:
+    code = language_code(language)
+    return NEW_SENTENCES if code == "en" else EXAMPLES[code][:1] if code in EXAMPLES else ()
+
+
+def _base_model(name: str) -> str | None:
+    """Return the Hub repository that a model starts from. A built-in model is none, so it gives its encoder's."""
+    return ModelCard.load(builtin.card_file(name)).data.base_model if builtin.is_builtin(name) else hub_name(name)
+
+
 def _encoder(name: str) -> str:
+    if builtin.is_builtin(name):
+        return f"pst-hf's model `{name}`" + (f" (based on {_encoder(base)})" if (base := _base_model(name)) else "")
     if hub_name(name):
         return f"[{_plain(name)}](https://huggingface.co/{name})"
     return name if name == BILSTM else "an encoder from a folder"

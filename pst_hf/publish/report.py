@@ -14,6 +14,7 @@ from pst_hf.methods import METHODS
 from pst_hf.metrics.scores import find_errors
 from pst_hf.models.folder import REPORT, RunFolder, data_file, predictions_file, round_file
 from pst_hf.publish.pages import Highlight, render
+from pst_hf.publish.wording import BUILTIN_DATA, BUILTIN_DATA_URLS, used_builtin, used_pool
 from pst_hf.run.results import Results
 from pst_hf.run.verdict import cautions, verdict
 from pst_hf.text.spans import ASPECT, POLARITIES, Term
@@ -21,6 +22,8 @@ from pst_hf.text.tags import term_class
 from pst_hf.utils.files import write_text
 
 EXAMPLES_SHOWN = 8
+# Further errors of each kind are listed in a section that the reader opens.
+MAX_MORE_ERRORS = 1000
 HISTOGRAM_BINS = 30
 
 Row = dict[str, Any]
@@ -28,7 +31,7 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class Axis:
-    """Round numbers that span some values."""
+    """A chart's axis, with ticks at round numbers."""
 
     ticks: list[float]
 
@@ -48,6 +51,7 @@ class Axis:
 class Examples(NamedTuple):
     total: int
     shown: list[Row]
+    more: list[Row]
 
 
 def write_report(folder: RunFolder) -> None:
@@ -64,11 +68,13 @@ def write_report(folder: RunFolder) -> None:
         method=METHODS[results.plan.method].title,
         verdict=verdict(results) if rounds else None,
         cautions=cautions(results),
+        used_pool=used_pool(results),
+        builtin_data=used_builtin(results) and BUILTIN_DATA.format(**{name: name for name in BUILTIN_DATA_URLS}),
         refitted=results.refitted,
         split=split,
         rejects=results.discriminator or any(each.kept < each.offered for each in results.rounds),
         f1=f1 if len(f1) > 1 else [],
-        # An axis that fitted the scores closely would make a point of noise look like a cliff.
+        # The axis has a margin, so that noise of one point does not look like a large change.
         f1_axis=f1 and Axis.around([max(0, min(f1) - 2), min(100, max(f1) + 2)], least_step=2),
         gain=gain,
         gain_axis=gain and Axis.around([0, 100 * gain.low, 100 * gain.f1, 100 * gain.high], least_step=1),
@@ -142,6 +148,7 @@ def _highlight(term: Term, kind: str = "", note: str = "") -> Highlight:
 
 
 def _sample(rows: list[Row]) -> Examples:
-    """Choose examples at random, so that they flatter no more than the scores do."""
+    """Choose examples at random, so that they are representative."""
     chosen = random.Random(0).sample(range(len(rows)), min(EXAMPLES_SHOWN, len(rows)))
-    return Examples(len(rows), [rows[index] for index in sorted(chosen)])
+    more = [row for index, row in enumerate(rows) if index not in chosen]
+    return Examples(len(rows), [rows[index] for index in sorted(chosen)], more[:MAX_MORE_ERRORS])

@@ -24,7 +24,7 @@ class Reproduction:
 
 
 def hub_name(name: str | None) -> str | None:
-    """Return the name if it is a repository's. A folder of that name would have been loaded instead."""
+    """Return the name if it names a Hub repository or a built-in model, and None for a local path."""
     return name if name and _HUB_NAME.fullmatch(name) and not Path(name).exists() else None
 
 
@@ -64,7 +64,7 @@ def _settings(results: Results) -> dict[str, Any]:
         chosen["starter"] = True
     if plan.sentiment:
         chosen["sentiment"] = True
-    if used["time_budget"]:  # another machine would make another plan of it
+    if used["time_budget"]:  # A budget gives a different plan on another machine.
         used |= {"time_budget": None, "effort": plan.effort}
     # Earlier releases accepted settings that the method did not read.
     unread = METHODS[plan.method].unread([*vars(MethodSettings()), *(f"stages.{kind}" for kind in used["stages"])])

@@ -63,7 +63,7 @@ def _about_labels(results: Results) -> Iterator[str]:
     if not results.data.train.sentences:
         unscored = " Nothing was scored on this kind of review either: that takes --test_file."
         source = (
-            "No person labelled anything for this model. It knows terms from pst-hf's starter corpus, which is "
+            "No person labelled anything for this run. The model knows terms from pst-hf's starter corpus, which is "
             "model-written and model-labelled."
         )
         if results.plan.encoder in builtin.NAMES:

@@ -26,6 +26,7 @@ from pst_hf.text.tags import split_class, term_class
 CSS = """
 .gradio-container { max-width: 60rem !important; width: 100%; margin: 0 auto; }
 #results .empty { min-height: 5rem; }
+#terms .textfield { display: block; }
 #terms * { word-break: normal; overflow-wrap: anywhere; }
 """
 

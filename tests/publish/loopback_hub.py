@@ -69,6 +69,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self.answer({})
         if credentials != f"Bearer {TOKEN}":
             return self.answer({"error": "Invalid credentials in Authorization header"}, 401)
+        if path == "/api/whoami-v2":
+            return self.answer({"name": OWNER, "orgs": []})
         if path == "/api/validate-yaml":
             return self.answer({"errors": [], "warnings": []})
         if path == "/api/repos/create":

@@ -2,6 +2,7 @@ import argparse
 import ast
 import re
 import shlex
+import shutil
 
 import pytest
 from huggingface_hub import ModelCard
@@ -9,8 +10,11 @@ from huggingface_hub import ModelCard
 from pst_hf import PSTConfig
 from pst_hf.cli.main import main
 from pst_hf.cli.settings import add_config_arguments, read_config
+from pst_hf.models import builtin
 from pst_hf.models.folder import RunFolder
-from pst_hf.publish.card import refresh_card, write_card
+from pst_hf.publish.card import EXAMPLES, refresh_card, write_card
+from pst_hf.publish.report import write_report
+from pst_hf.text.language import identify_language
 from pst_hf.utils.files import read_json, write_json
 
 
@@ -51,8 +55,10 @@ def test_the_language_is_a_code_that_the_hub_takes(model, caplog, given, code):
     results["data"]["language"] = given
     write_json(model / "results.json", results)
     write_card(RunFolder(model), PSTConfig())
-    data = ModelCard.load(model / "README.md").data
-    assert (data.language, "widget" in data) == (code, code == "en")
+    card = ModelCard.load(model / "README.md")
+    assert (card.data.language, "widget" in card.data) == (code, code in EXAMPLES)
+    assert ("Akku" in block(card, "python"), "Akku" in str(card.data.get("widget"))) == (code == "de",) * 2
+    assert ("battery" in card.text) == (code not in ("de", "pt"))
     assert ("names no language" in caplog.text) == (code is None)
 
 
@@ -63,6 +69,50 @@ def test_names_on_the_hub_are_credited(model):
     write_card(RunFolder(model), PSTConfig(license="apache-2.0"))
     data = ModelCard.load(model / "README.md").data
     assert (data.base_model, data.datasets, data.license) == ("team/encoder", ["team/reviews"], "apache-2.0")
+
+
+def test_each_example_is_in_its_language_and_holds_its_term():
+    for code, (sentence, term) in EXAMPLES.items():
+        assert (identify_language([sentence]), term in sentence) == (code, True)
+
+
+def test_a_model_that_starts_from_a_built_in_one_credits_its_data_and_so_do_its_descendants(model, tmp_path):
+    def documents(folder, encoder):
+        results = read_json(folder / "results.json")
+        write_json(folder / "results.json", results | {"plan": results["plan"] | {"encoder": str(encoder)}})
+        write_card(RunFolder(folder), PSTConfig())
+        write_report(RunFolder(folder))
+        return [(folder / name).read_text("utf-8") for name in ("README.md", "report.html")]
+
+    child = shutil.copytree(model, tmp_path / "child")
+    builtin_card = tmp_path / "exported" / "README.md"
+    builtin_card.parent.mkdir()
+    shutil.copy(builtin.card_file("builtin"), builtin_card)
+    assert not any("DMASTE" in text for text in documents(child, model))
+    for text in (*documents(model, "builtin"), *documents(child, model), *documents(child, builtin_card.parent)):
+        assert all(source in text for source in ("DMASTE", "ROAST", "starter corpus"))
+    results = read_json(model / "results.json")
+    results["data"]["train"] = {"sentences": 0, "terms": 0}
+    write_json(model / "results.json", results)
+    for text in documents(model, "builtin"):
+        assert "The run was given no labels" in text
+        assert not re.search(r"on the starter corpus|\| starter corpus|same labels", text)
+    card = ModelCard.load(model / "README.md")
+    assert card.data.base_model == "sentence-transformers/all-MiniLM-L6-v2"
+    assert "huggingface.co/builtin" not in card.text
+    assert "--model_name_or_path builtin " in block(card, "sh")
+
+
+def test_a_pool_that_no_stage_learnt_is_not_named(model):
+    results = read_json(model / "results.json")
+    results["config"]["unlabeled_dataset_name"] = "team/raw"
+    supervised = results | {"rounds": [], "gain": None, "final": results["final"] | {"round": 0}}
+    for stored, is_named in ((results, True), (supervised, False)):
+        write_json(model / "results.json", stored)
+        write_card(RunFolder(model), PSTConfig())
+        write_report(RunFolder(model))
+        assert (ModelCard.load(model / "README.md").data.datasets == ["team/raw"]) == is_named
+        assert ("a pool of" in (model / "report.html").read_text("utf-8")) == is_named
 
 
 def test_the_snippet_runs_as_pasted(finished_run, monkeypatch, capsys):

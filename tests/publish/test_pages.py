@@ -43,6 +43,18 @@ def test_the_report_shows_the_runs_figures(page, finished_run):
     assert set() < set(page.locator("#missed mark").all_text_contents()) <= gold
 
 
+def test_the_report_explains_f1_and_lists_every_error(page, model):
+    gold = read_json_lines(model / "data" / "test.jsonl")
+    write_json_lines(model / "predictions" / "test.jsonl", [record(row["text"]) for row in gold])
+    write_report(RunFolder(model))
+    page.goto((model / "report.html").as_uri())
+    assert "F1 is their harmonic mean" in page.inner_text("#scores")
+    assert page.locator("#errors mark:visible").count() == 8
+    page.click("#more-missed summary")
+    terms = [term["text"] for row in gold for term in row["terms"]]
+    assert sorted(page.locator("#errors mark:visible").all_text_contents()) == sorted(terms)
+
+
 def test_the_report_shows_why_a_sentence_was_rejected(page, model):
     kept = record("The fan hums.", "fan") | {"acceptance": [0.9], "kept": True}
     rejected = record("The cat sat on the lid.", "cat", "lid") | {"acceptance": [0.499, 0.8], "kept": False}

@@ -14,7 +14,9 @@ from pst_hf import ProgressiveSelfTrainer, PSTConfig, PSTError
 from pst_hf.cli.main import main
 from pst_hf.inference.onnx.files import weights_mark
 from pst_hf.inference.stock_pipeline import pipeline_terms
-from tests.publish.loopback_hub import DROP, TOKEN
+from pst_hf.models import builtin
+from pst_hf.models.loading import load_tokenizer, load_trained
+from tests.publish.loopback_hub import DROP, TOKEN, Repository
 from tests.tiny import quick_run, quick_settings
 
 PUSHED = {"README.md", "config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"}
@@ -69,6 +71,32 @@ def test_flags_make_it_public_and_add_a_licence_and_examples(hub, model):
     repository = hub.repositories["team/laptops"]
     data = ModelCard(repository.files["README.md"].decode()).data
     assert (repository.private, data.license, data.widget) == (False, "mit", [{"text": "no: #1 'fan'"}])
+
+
+@pytest.mark.parametrize("repo_id", ["me/laptops", "laptops"])
+def test_a_private_push_to_a_public_repository_sends_nothing(hub, model, tiny_encoder, tmp_path, capsys, repo_id):
+    repository = hub.repositories["me/laptops"] = Repository(private=False)
+    train = ["train", "--model_name_or_path", str(tiny_encoder), "--output_dir", str(tmp_path / "out")]
+    for command in (["push", str(model), repo_id], [*train, "--push_to_hub", "--hub_model_id", repo_id]):
+        assert main(command) == 2
+        assert "me/laptops is public" in capsys.readouterr().err
+    assert set(hub.requests) <= {"/api/repos/create", "/api/models/me/laptops", "/api/whoami-v2"}
+    assert not (tmp_path / "out").exists(), "training stops before it begins"
+    assert main(["push", str(model), repo_id, "--hub_private_repo", "false"]) == 0
+    assert set(repository.files) == PUSHED
+
+
+def test_a_built_in_model_is_pushed_by_name_and_from_its_export(hub, tiny_tagger, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(builtin, "load", lambda _: (load_trained(tiny_tagger), load_tokenizer(str(tiny_tagger))))
+    builtin.export("builtin", tmp_path / "stock")
+    (tmp_path / "stock" / "notes.txt").write_text("Not for the Hub.")
+    assert main(["push", "builtin", "me/named"]) == main(["push", str(tmp_path / "stock"), "me/exported"]) == 0
+    for name in ("me/named", "me/exported"):
+        files = hub.repositories[name].files
+        assert set(files) == PUSHED
+        assert files["model.safetensors"] == (tmp_path / "stock" / "model.safetensors").read_bytes()
+    assert main(["push", str(tmp_path), "me/x"]) == 2
+    assert "is not a model's folder" in capsys.readouterr().err
 
 
 def test_only_graphs_of_the_present_weights_are_on_the_hub(hub, model, capsys):
@@ -134,7 +162,6 @@ def test_training_keeps_its_model_when_the_push_fails_and_pushes_when_run_again(
     ("lost", "repo_id", "cause"),
     [
         ("config.json", "me/x", "unfinished"),
-        ("run.json", "me/x", "not the output_dir"),
         ("tokenizer.json", "me/x", "lost its tokenizer.json"),
         ("README.md", "me/x", "card is missing"),
         ("report.html", "me/two words", "cannot push to a repository named"),
