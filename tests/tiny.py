@@ -10,6 +10,7 @@ import torch
 from datasets import Dataset
 from transformers import AutoModel, BertConfig, BertTokenizer, TrainingArguments
 
+import pst_hf.trainer
 from pst_hf import ProgressiveSelfTrainer, PSTConfig
 from pst_hf.data import sample
 from pst_hf.methods import METHODS
@@ -27,6 +28,8 @@ from pst_hf.utils.files import read_json, read_json_lines
 
 SCHEME = TagScheme.for_labels([ASPECT])
 TAGS = SCHEME.names
+# Loading it is a fifth of a tiny run.
+pst_hf.trainer.load_pos_tagger = cache(pst_hf.trainer.load_pos_tagger)
 
 
 def record(text, *terms):

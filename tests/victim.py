@@ -16,7 +16,7 @@ def run_until(settings, folder, pattern=None, signal_name="SIGKILL", max_file_si
     """Returns the exit status and standard error. The signal comes just before the first file operation on a path
     that matches `pattern`. Forking a server that has imported torch saves seconds for each process."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["pst_hf.trainer", "nltk", "transformers.models.bert.modeling_bert"])
+    context.set_forkserver_preload(["pst_hf.trainer", "tests.warm"])
     (folder / "run.yaml").write_text(yaml.safe_dump(settings))
     process = context.Process(target=_train, args=(folder, pattern, signal_name, max_file_size))
     process.start()

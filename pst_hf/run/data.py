@@ -17,7 +17,7 @@ from pst_hf.data.files.formats.arrow import load_split
 from pst_hf.data.files.options import ReadOptions
 from pst_hf.data.files.source import check_exists
 from pst_hf.data.files.table import counted
-from pst_hf.data.labels.labelled import read_labelled
+from pst_hf.data.labels.labelled import disagreements, read_labelled
 from pst_hf.data.pool import count_learnt, sentence_key
 from pst_hf.errors import PSTError
 from pst_hf.run.pool import first_texts, read_pool
@@ -153,6 +153,8 @@ def _read(config: PSTConfig, datasets: dict[str, Dataset], split: str) -> list[R
             parts.append(read_labelled(dataset, options, f"{config.dataset_name}, split {named or split}"))
     for part in parts:
         logger.info(f"Read {part.describe()}")
+    if warning := disagreements(parts):
+        logger.warning(warning)
     records = [record for part in parts for record in part.records if record["text"].strip()]
     if split == "train" or config.sentiment:
         _report_polarities(records, bool(config.sentiment))
