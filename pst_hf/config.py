@@ -1,11 +1,14 @@
 """Every setting of a run, as the user gives it. `methods.planning` fills in those that are left open."""
 
-from dataclasses import asdict, dataclass, fields
-from typing import Any, Literal
+import math
+import types
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from os import PathLike, fspath
+from typing import Any, Literal, Union, get_args, get_origin
 
 from pst_hf.errors import PSTError, unknown_name
 from pst_hf.utils.licenses import hub_license
-from pst_hf.utils.settings import coerce, setting
 
 PAPERS_GROUP = "the paper's methods"
 # The kinds of stage that every method may train.
@@ -18,6 +21,55 @@ STAGE_SETTINGS: dict[str, Any] = {
     "max_steps": int,
 }
 READING_QUESTION = "Which aspect terms does the sentence have ?"
+# The only numbers that may be zero. None may be negative.
+_MAY_BE_ZERO = (
+    *("seed", "data_seed", "subset_increment"),
+    *("join_probability", "long_text_probability", "min_discriminator_accuracy"),
+)
+
+
+def setting(default: Any, group: str, help: str, *, changes_result: bool = True) -> Any:
+    """Declare a dataclass field that is also a flag. A run refuses to resume if one that `changes_result` differs."""
+    metadata = {"group": group, "help": help, "changes_result": changes_result}
+    if isinstance(default, list | dict):
+        return field(default_factory=default.copy, metadata=metadata)
+    return field(default=default, metadata=metadata)
+
+
+def coerce(name: str, value: Any, kind: Any) -> Any:
+    """Convert a value to its declared type. Flags are strings, and so is `3e-5` in YAML."""
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin in (Union, types.UnionType):
+        if list[str] in arguments and isinstance(value, list | tuple):  # one text, or a list of several
+            return coerce(name, value, list[str]) if len(value) > 1 else coerce(name, next(iter(value), None), kind)
+        return None if value is None else coerce(name, value, arguments[0])
+    if origin is list:
+        values = [] if value is None else value if isinstance(value, list | tuple) else [value]
+        return [coerce(name, each, arguments[0]) for each in values]
+    if origin is dict and isinstance(value, Mapping):
+        return dict(value)
+    if origin is Literal:
+        if value not in arguments:
+            raise PSTError(f"{name} must be one of {', '.join(arguments)}, not {value!r}.")
+        return value
+    if kind is bool and str(value).lower() in ("true", "false"):
+        return str(value).lower() == "true"
+    if kind is str and isinstance(value, str | PathLike):
+        return fspath(value)
+    if kind in (int, float):
+        return _number(name, value, kind)
+    wanted = {bool: "true or false", str: "text (quote it in YAML)"}.get(kind, "a mapping of names to values")
+    raise PSTError(f"{name} must be {wanted}, not {value!r}.")
+
+
+def _number(name: str, value: Any, kind: type) -> Any:
+    try:
+        number = kind(str(value))
+    except ValueError:
+        raise PSTError(f"{name} must be a {'whole ' if kind is int else ''}number, not {value!r}.") from None
+    if not math.isfinite(number) or number < 0 or (number == 0 and name not in _MAY_BE_ZERO):
+        raise PSTError(f"{name} must be {'0 or more' if name in _MAY_BE_ZERO else 'above 0'}, not {value}.")
+    return number
 
 
 def _data(default: Any, help: str) -> Any:
@@ -78,15 +130,11 @@ class MethodSettings:
 class PSTConfig(MethodSettings):
     """The settings of a run. Each field is also a flag of `pst-hf train` and a key of its YAML file."""
 
-    train_file: list[str] = _data(
-        [], "Files of labelled sentences, if you have any. Sentences whose labels disagree are reported."
-    )
+    train_file: list[str] = _data([], "Labelled sentences, if any. Labels that disagree between files are reported.")
     validation_file: str | None = _data(None, "By default 150 training sentences or 15%, whichever is fewer.")
     test_file: str | None = _data(None, "Labelled data that is scored at the end and chooses nothing.")
     unlabeled_file: list[str] = _data([], "Files of raw reviews. With no data at all, the built-in sample is used.")
-    labelled_pool_file: str | None = _data(
-        None, "Labelled sentences as the pool. Their labels are hidden, and only score the pseudo-labels."
-    )
+    labelled_pool_file: str | None = _data(None, "Labelled data as the pool. Its labels only score the pseudo-labels.")
     dataset_name: str | None = _data(None, "Labelled data from the Hub or a save_to_disk folder.")
     dataset_config_name: str | None = _data(None, "The configuration of dataset_name.")
     dataset_train_split: str = _data("train", "Its training split.")
@@ -128,20 +176,14 @@ class PSTConfig(MethodSettings):
         None, "method", "End by fine-tuning on the validation sentences too. By default if distill held them out."
     )
     select: Literal["best", "last"] = setting("best", "method", "Deliver the best model on validation, or the last.")
-    join_probability: float = setting(
-        0.1, "method", "How often training sentences are joined, so that the model can read whole reviews."
-    )
+    join_probability: float = setting(0.1, "method", "How often sentences are joined, to teach reading whole reviews.")
     long_text_probability: float | None = setting(
         None, "method", "How often a batch is read as one long review. By default 0.3, or 0 if join_probability is."
     )
 
-    model_name_or_path: str | None = setting(
-        None, "training", "The encoder: a Hub name or a folder. By default, built in."
-    )
+    model_name_or_path: str | None = setting(None, "training", "A Hub name or a folder. By default, a built-in model.")
     reading_question: str = setting(READING_QUESTION, "training", "What reading_comprehension asks of a sentence.")
-    word_vectors_file: str | None = setting(
-        None, "training", "For bilstm, in GloVe's text format. Without it, they are learnt from scratch."
-    )
+    word_vectors_file: str | None = setting(None, "training", "For bilstm, in GloVe's text format. By default, none.")
     vocabulary_size: int | None = setting(
         None, "training", "Cut a multilingual vocabulary to this many pieces. With a large pool, auto keeps 70,000."
     )
@@ -157,16 +199,12 @@ class PSTConfig(MethodSettings):
 
     output_dir: str | None = _run(None, "Becomes the finished model; resumed if unfinished. By default out/model.")
     overwrite_output_dir: bool = _run(False, "Start again, deleting only what an earlier run wrote.")
-    stage_cache_dir: str | None = _run(
-        None, "Keep stages here, unpruned, so that runs share those they have in common."
-    )
+    stage_cache_dir: str | None = _run(None, "Keep stages here, so that runs share those they have in common.")
     use_cpu: bool = _run(False, "Use the CPU even where there is a GPU.")
     num_threads: int | None = _run(None, "CPU threads for each process. By default, its share of the cores.")
     micro_batch_tokens: int | None = _run(None, "Tokens in one forward pass. It shrinks if memory runs out.")
     export_onnx: bool | None = _run(None, "Add ONNX graphs to the finished model. By default with the extra onnx.")
-    report_to: list[str] = _run(
-        [], "Trackers, as in TrainingArguments. TensorBoard's files go to output_dir/tensorboard."
-    )
+    report_to: list[str] = _run([], "Trackers, as in TrainingArguments. TensorBoard writes to output_dir/tensorboard.")
 
     push_to_hub: bool = _run(False, "Upload the finished model.", "hub")
     hub_model_id: str | None = _run(None, "The repository. By default, the name of output_dir.", "hub")

@@ -22,20 +22,17 @@ from pst_hf.publish.card import refresh_card, write_card
 from pst_hf.publish.hub import check_can_push, check_finished, push
 from pst_hf.publish.report import write_report
 from pst_hf.run.arguments import check_trainer_settings, training_arguments
-from pst_hf.run.bilstm import save_new_bilstm
 from pst_hf.run.data import RunData, load_run_data
 from pst_hf.run.delivery import count_leaked, deliver, planned_files
-from pst_hf.run.encoders import Encoder
+from pst_hf.run.encoders import Encoder, save_new_bilstm
 from pst_hf.run.engine import Engine
-from pst_hf.run.failures import explained
 from pst_hf.run.forecast import Forecast
 from pst_hf.run.plan import BILSTM, Plan
 from pst_hf.run.results import Results
-from pst_hf.run.resuming import open_folder, stored_plan
+from pst_hf.run.resuming import explained, open_folder, stored_plan
 from pst_hf.run.run import CustomFunctions, Run
 from pst_hf.run.store import StageStore
-from pst_hf.run.summary import summary
-from pst_hf.run.verdict import leak_warning
+from pst_hf.run.verdict import leak_warning, summary
 from pst_hf.stages.curriculum import Difficulty
 from pst_hf.stages.negatives import NegativeRule
 from pst_hf.stages.pseudo_labels import Filter

@@ -43,12 +43,9 @@ def choose_method(config: PSTConfig, has_pool: bool, custom_functions: Iterable[
     method = next((each for each in (best, *others) if not each.unread(given)), best)
     if unread := method.unread(given):
         readers = {name: each for name, each in METHODS.items() if not each.unread(unread[:1])}
-        clashes = [
-            name for name in given if config.method == "auto" and all(r.unread([name]) for r in readers.values())
-        ]
-        raise PSTError(
-            f"{unread[0]} is for --method {', '.join(readers)}, and cannot go with {[*clashes, best.name][0]}."
-        )
+        clashes = [name for name in given if others and all(each.unread([name]) for each in readers.values())]
+        clash = clashes[0] if clashes else best.name
+        raise PSTError(f"{unread[0]} is for --method {', '.join(readers)}, and cannot go with {clash}.")
     implied_by = best.unread(given)
     if method.default_rounds and not has_pool:
         needy, advice = (implied_by[0], "leave it out") if implied_by else (method.name, "use --method supervised")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import ClassVar, NamedTuple
 
 from pst_hf.config import COMMON_STAGES
@@ -88,16 +89,11 @@ class Method:
         run.end_round(baseline, offered=[], pseudo_labelled=0)
         self.run_rounds(run, baseline)
         if plan.train_on_validation:
-            records = [*data.train, *_learnable_validation(run)]
-            run.refitted = run.train_tagger(
-                "finetune-all", "finetune", records, run.chosen.tagger, SHORT_FINETUNE_SHARE
-            )
+            records, chosen = [*data.train, *_learnable_validation(run)], run.chosen.tagger
+            run.refitted = run.train_tagger("finetune-all", "finetune", records, chosen, SHORT_FINETUNE_SHARE)
         if plan.vocabulary_size:
-            texts = [
-                *(each["text"] for each in (*data.train, *data.validation)),
-                *data.pool,
-                plan.reading_question or "",
-            ]
+            labelled = [record["text"] for record in (*data.train, *data.validation)]
+            texts = [*labelled, *data.pool, plan.reading_question or ""]
             run.trimmed = run.engine.trim(run.delivered, texts, plan.vocabulary_size)
 
     def notes(self, run: Run) -> Iterator[str]:
@@ -125,17 +121,12 @@ class Supervised(Method):
 
 def post_train(run: Run, encoder: Encoder, name: str = "post-training") -> Encoder:
     """Train an encoder to fill in masked words of the pool, and return it as an encoder to start from."""
-    engine, objective = run.engine, run.objectives.masked_words(run.data.pool)
+    engine, masked_words = run.engine, partial(run.objectives.masked_words, run.data.pool)
     if not encoder.has_language_head:
-        steps = math.ceil(
-            NEW_HEAD_SHARE * run.plan.stages["post_training"].steps(engine.count_rows(objective, encoder))
-        )
-        head_name, head_only = (
-            name.replace("post-training", "language-head"),
-            run.objectives.masked_words(run.data.pool, True),
-        )
-        encoder = engine.fit(head_name, "post_training", encoder, head_only, steps=steps).as_encoder()
-    return engine.fit(name, "post_training", encoder, objective).as_encoder()
+        usual = run.plan.stages["post_training"].steps(engine.count_rows(masked_words(), encoder))
+        head, steps = name.replace("post-training", "language-head"), math.ceil(NEW_HEAD_SHARE * usual)
+        encoder = engine.fit(head, "post_training", encoder, masked_words(head_only=True), steps=steps).as_encoder()
+    return engine.fit(name, "post_training", encoder, masked_words()).as_encoder()
 
 
 def prepare(

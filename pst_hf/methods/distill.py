@@ -47,7 +47,7 @@ class Distill(Method):
     def run_rounds(self, run: Run, baseline: Trained) -> None:
         others = [_train_teacher(run, f"teacher-{n}", encoder) for n, encoder in enumerate(run.teachers, start=1)]
         run.teacher_results = [teacher.result for teacher in others]
-        latest, name, layers = baseline, "baseline", self.plan.student_layers
+        latest, name, layers, fit = baseline, "baseline", self.plan.student_layers, run.engine.fit
         for number, size in enumerate(self.round_sizes(len(run.data.pool)), start=1):
             own = Teacher(name, latest, TeacherResult(run.encoder.name, run.rounds[-1].validation, taught=False))
             defers = self.plan.defers_to_teachers and any(each.f1 >= own.f1 for each in others)
@@ -57,9 +57,7 @@ class Distill(Method):
             gold = run.data.train * max(1, round(GOLD_WEIGHT * size / max(1, len(run.data.train))))
             objective = run.objectives.soft_tags(gold, soft, [each.key for each in teachers.values()])
             share, name = SHALLOW_STUDENT_SHARE if layers else 1, f"finetune-{number}"
-            student = run.engine.fit(
-                f"student-{number}", "student", latest, objective, share=share, kept_layers=layers
-            )
+            student = fit(f"student-{number}", "student", latest, objective, share=share, kept_layers=layers)
             latest = run.train_tagger(name, "finetune", run.data.train, student, STUDENT_FINETUNE_SHARE)
 
             offered = [{"text": row["text"], "terms": row["terms"], "acceptance": [], "kept": True} for row in soft]

@@ -107,9 +107,8 @@ def _resolve(
     def stage(name: str, defaults: StageDefaults) -> StagePlan:
         own = config.stages.get(name.partition("-")[0], {})  # teacher-2 is a teacher
         rate = own.get("learning_rate", config.learning_rate or defaults.learning_rate)
-        share = (
-            (SAMPLE_EFFORT if data.is_sample else 1) * effort * (defaults.share_if_prepared if name in prepared else 1)
-        )
+        share = (SAMPLE_EFFORT if data.is_sample else 1) * effort
+        share *= defaults.share_if_prepared if name in prepared else 1
         if name.startswith("starter"):
             share = min(1, effort)
         settings = {

@@ -9,13 +9,12 @@ from typing import Any
 import torch
 from transformers import TrainingArguments
 
-from pst_hf.config import PSTConfig
+from pst_hf.config import PSTConfig, coerce
 from pst_hf.data.files.table import counted
 from pst_hf.errors import PSTError, unknown_name
 from pst_hf.models.cpu import has_bf16
 from pst_hf.run.plan import Plan, StagePlan, without_bookkeeping
 from pst_hf.utils import distributed
-from pst_hf.utils.settings import coerce
 
 CHECKPOINT_STEPS = 200
 TRAINER_DEFAULTS: dict[str, Any] = {"warmup_steps": 0.1, "lr_scheduler_type": "linear"}
@@ -54,9 +53,8 @@ def resolve_precision(config: PSTConfig) -> tuple[bool, dict[str, Any]]:
     if launched == "fp16":
         settings["fp16"] = True
     if bf16 is None:
-        bf16 = launched == "bf16" or (
-            is_built_for_bf16(distributed.device(config.use_cpu)) and not settings.get("fp16")
-        )
+        suits = is_built_for_bf16(distributed.device(config.use_cpu)) and not settings.get("fp16")
+        bf16 = launched == "bf16" or suits
     return bf16, settings
 
 

@@ -4,8 +4,9 @@ import logging
 import random
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from datasets import Dataset
 
@@ -16,18 +17,19 @@ from pst_hf.data.files.columns import listed
 from pst_hf.data.files.formats.arrow import load_split
 from pst_hf.data.files.options import ReadOptions
 from pst_hf.data.files.source import check_exists
-from pst_hf.data.files.table import counted
+from pst_hf.data.files.table import Reading, counted
 from pst_hf.data.labels.labelled import disagreements, read_labelled
-from pst_hf.data.pool import count_learnt, sentence_key
+from pst_hf.data.pool import Stars, build_pool, count_learnt, sentence_key
+from pst_hf.data.reviews.raw import read_rows
 from pst_hf.errors import PSTError
-from pst_hf.run.pool import first_texts, read_pool
-from pst_hf.text.language import identify_language
+from pst_hf.text.language import identify_language, language_warning
 from pst_hf.text.spans import ASPECT, POLARITIES, Record, Term, bare_record, without_surrogates
 
 logger = logging.getLogger(__name__)
 
 MAX_VALIDATION_SENTENCES = 150
 VALIDATION_SHARE = 0.15
+TEXTS_FOR_LANGUAGE = 500
 
 
 @dataclass(frozen=True)
@@ -67,9 +69,8 @@ class RunData:
 
     @property
     def held_out(self) -> dict[str, list[Record]]:
-        return {
-            split: records for split, records in {"validation": self.validation, "test": self.test}.items() if records
-        }
+        splits = {"validation": self.validation, "test": self.test}
+        return {split: records for split, records in splits.items() if records}
 
     def for_folds(self, folds: int) -> "RunData":
         """Return the data that a run uses. With cross-validation, the validation sentences are training ones too."""
@@ -203,10 +204,7 @@ def _check_labelled(train: list[Record], validation: list[Record], test: list[Re
     elif not labels:
         raise PSTError("the training sentences have no terms at all, so there is nothing to learn.")
     elif all(record["terms"] for record in train):
-        logger.warning(
-            "Every training sentence has a term, so the model will find terms where there are none. "
-            "Add sentences without any."
-        )
+        logger.warning("Every training sentence has a term, so the model will invent terms. Add sentences without.")
     for split, records in (("validation", validation), ("test", test)):
         theirs = {term["label"] for record in records for term in record["terms"]}
         if records and not theirs:
@@ -233,3 +231,43 @@ def _read_labelled_pool(config: PSTConfig, file: str, used: list[Record], seed: 
     pool = random.Random(seed).sample(unused, len(unused))[: config.max_unlabeled_samples]
     logger.info(f"The pool is {len(pool):,} of its {len(unused):,} distinct unused sentences, with labels hidden.")
     return {record["text"]: record["terms"] for record in pool}
+
+
+def read_pool(
+    config: PSTConfig, dataset: Dataset | None, held_out: Sequence[Record], language: str | None, seed: int
+) -> tuple[list[str], dict[str, float]]:
+    """Return the pool's sentences, and the rating from 0 to 1 of those whose review has one."""
+    stars = Stars(config.unlabeled_rating_column) if config.unlabeled_rating_column else None
+    pool = build_pool(
+        map(without_surrogates, _raw_texts(config, dataset, stars)),
+        size=config.max_unlabeled_samples,
+        seed=seed,
+        exclude=[record["text"] for record in held_out],
+        restore_apostrophes=config.restore_apostrophes,
+        language=language or "und",
+    )
+    logger.info(f"Read the pool: {pool.describe()}.")
+    if not pool.sentences:
+        raise PSTError("the raw reviews hold no sentence to learn from. To train without them, leave them out.")
+    if warning := language_warning(pool.sentences, language, "The raw reviews"):
+        logger.warning(warning)
+    return pool.sentences, stars.shares(dict(zip(pool.sentences, pool.reviews, strict=True))) if stars else {}
+
+
+def first_texts(config: PSTConfig, dataset: Dataset | None) -> list[str]:
+    """Return enough raw reviews to tell their language by."""
+    return list(islice(_raw_texts(config, dataset, None), TEXTS_FOR_LANGUAGE))
+
+
+def _raw_texts(config: PSTConfig, dataset: Dataset | None, stars: Stars | None) -> Iterator[str]:
+    options = ReadOptions(
+        text_column=config.unlabeled_text_column, encoding=config.encoding, skip_invalid=config.skip_invalid
+    )
+    sources = [(file, read_rows(file, options)) for file in config.unlabeled_file]
+    if dataset is not None:
+        sources.append(("unlabeled_dataset", read_rows(dataset, options, "unlabeled_dataset")))
+    if name := config.unlabeled_dataset_name:
+        split = load_split(name, config.unlabeled_dataset_config_name, config.unlabeled_dataset_split)
+        sources.append((name, read_rows(split, options, name)))
+    for name, rows in sources:
+        yield from (row.text for row in (stars.note(rows, Reading(name, options)) if stars else rows))

@@ -16,20 +16,9 @@ from pst_hf.metrics.metric import score_records
 from pst_hf.metrics.scores import gain_interval, sentiment_scores, span_scores
 from pst_hf.models import folder as paths
 from pst_hf.models.folder import DISCRIMINATOR, MODEL_CONFIG, RESULTS, RunFolder, data_file
+from pst_hf.run import results
 from pst_hf.run.arguments import describe_device
 from pst_hf.run.encoders import Trained
-from pst_hf.run.results import (
-    DataFacts,
-    Environment,
-    Final,
-    Gain,
-    PipelineScores,
-    Results,
-    RoundResult,
-    Size,
-    SplitScores,
-    trained_texts,
-)
 from pst_hf.run.run import Round, Run
 from pst_hf.run.store import RECEIPT
 from pst_hf.text.spans import Record, Term, join_records
@@ -52,14 +41,13 @@ def planned_files(run: Run, has_discriminator: bool) -> list[str]:
 
 def count_leaked(run: Run) -> dict[str, int]:
     """Count for each held-out split the texts that this run learns, or that a model it starts from has learnt."""
-    return run.data.count_learnt(
-        [text for name in (run.plan.encoder, *run.plan.teachers) for text in trained_texts(name)]
-    )
+    starts = (run.plan.encoder, *run.plan.teachers)
+    return run.data.count_learnt([text for name in starts for text in results.trained_texts(name)])
 
 
 def deliver(folder: RunFolder, run: Run, write_documents: Callable[[], None]) -> None:
     """Score the run in every process, and have the main one write the model, its results and its documents."""
-    files, results = _rows_to_keep(run), _results(run)
+    files, found = _rows_to_keep(run), _results(run)
 
     def write() -> None:
         for name, rows in files.items():
@@ -68,7 +56,7 @@ def deliver(folder: RunFolder, run: Run, write_documents: Callable[[], None]) ->
             for file in sorted(model.folder.iterdir()) if model else []:
                 if file.name != RECEIPT and prefix + file.name != MODEL_CONFIG:
                     folder.copy_in(file, prefix + file.name)
-        write_json(folder.path / RESULTS, msgspec.to_builtins(results))
+        write_json(folder.path / RESULTS, msgspec.to_builtins(found))
         write_documents()
         folder.copy_in(run.delivered.folder / MODEL_CONFIG, MODEL_CONFIG)  # last, since it marks the run as finished
 
@@ -103,15 +91,15 @@ def _rows_to_keep(run: Run) -> dict[str, list[Any]]:
     return files
 
 
-def _results(run: Run) -> Results:
+def _results(run: Run) -> results.Results:
     """Score the run. No tagger reads the test set until everything has been chosen."""
     data, engine, chosen, split = run.data, run.engine, run.chosen, "test" if run.data.test else "validation"
     folded = score_records(run.out_of_fold, data.train) if run.out_of_fold is not None else None
     baseline, scores = (
-        SplitScores(folded or each.validation, run.score(each.tagger, "test", each.number))
+        results.SplitScores(folded or each.validation, run.score(each.tagger, "test", each.number))
         for each in (run.rounds[0], chosen)
     )
-    final = Final(
+    final = results.Final(
         scores.validation,
         run.score(run.delivered, "test", chosen.number),
         round=chosen.number,
@@ -122,11 +110,11 @@ def _results(run: Run) -> Results:
     if data.held_out and chosen.number:  # before any training on the validation sentences, which the baseline lacks
         before, after = (_predict(run, each.tagger, split, each.number) for each in (run.rounds[0], chosen))
         interval = gain_interval(before, after, [record["terms"] for record in data.held_out[split]])
-        gain = Gain(split, scores[split]["f1"] - baseline[split]["f1"], *interval)
+        gain = results.Gain(split, scores[split]["f1"] - baseline[split]["f1"], *interval)
     pipeline = _pipeline_scores(run, split) if data.held_out and not run.plan.reading_question else None
     versions = {"pst-hf": __version__} | {name: version(name) for name in ("torch", "transformers")}
     fp16 = bool(run.plan.trainer_settings.get("fp16"))
-    return Results(
+    return results.Results(
         format_version=paths.FORMAT_VERSION,
         config=asdict(engine.config),
         plan=run.plan,
@@ -137,7 +125,7 @@ def _results(run: Run) -> Results:
         trained=list(dict.fromkeys(engine.trained.values())),
         seconds=engine.store.seconds,
         cpu_seconds=sum(stage.cpu_seconds for stage in engine.store.visited),
-        environment=Environment(
+        environment=results.Environment(
             describe_device(engine.device), run.plan.bf16, fp16, platform.python_version(), versions
         ),
         teachers=run.teacher_results,
@@ -148,14 +136,14 @@ def _results(run: Run) -> Results:
     )
 
 
-def _data_facts(run: Run) -> DataFacts:
+def _data_facts(run: Run) -> results.DataFacts:
     data, corpora = run.data, run.labelled_splits | ({"starter": read_corpus()} if run.plan.starter else {})
     sizes: dict[str, Any] = {
-        name: Size(len(rows), sum(len(r["terms"]) for r in rows)) for name, rows in corpora.items()
+        name: results.Size(len(rows), sum(len(r["terms"]) for r in rows)) for name, rows in corpora.items()
     }
-    return DataFacts(
+    return results.DataFacts(
         **sizes,
-        pool=Size(len(data.pool)),
+        pool=results.Size(len(data.pool)),
         labels=data.labels,
         language=data.language,
         is_sample=data.is_sample,
@@ -167,7 +155,7 @@ def _data_facts(run: Run) -> DataFacts:
     )
 
 
-def _round_result(each: Round, hidden_terms: dict[str, list[Term]] | None) -> RoundResult:
+def _round_result(each: Round, hidden_terms: dict[str, list[Term]] | None) -> results.RoundResult:
     kept = [row for row in each.offered if row["kept"]]
     quality = {
         name: _headline([row["terms"] for row in rows], [hidden_terms[row["text"]] for row in rows])
@@ -175,25 +163,23 @@ def _round_result(each: Round, hidden_terms: dict[str, list[Term]] | None) -> Ro
         if hidden_terms
     }
     kept_terms = sum(len(row["terms"]) for row in kept)
-    return RoundResult(each.number, len(each.offered), len(kept), kept_terms, each.validation, each.seconds, quality)
+    return results.RoundResult(
+        each.number, len(each.offered), len(kept), kept_terms, each.validation, each.seconds, quality
+    )
 
 
-def _pipeline_scores(run: Run, split: str) -> PipelineScores:
+def _pipeline_scores(run: Run, split: str) -> results.PipelineScores:
     """Score the stock pipeline on the held-out texts, and beside `Extractor` on those texts joined into long ones."""
     records, tagger, engine = run.data.held_out[split], _scored_on(run, split), run.engine
-    arguments, predict = (
-        pipeline_arguments(tagger.folder),
-        partial(pipeline_terms, tagger.folder, device=engine.device),
-    )
+    arguments = pipeline_arguments(tagger.folder)
 
     def stock(gold: list[Record]) -> dict[str, Any]:
         texts, references = [each["text"] for each in gold], [each["terms"] for each in gold]
-        found = engine.store.rows(
-            "pipeline", [tagger.key, texts, arguments], lambda: distributed.sharded(predict, texts)
-        )
+        predict = partial(distributed.sharded, partial(pipeline_terms, tagger.folder, device=engine.device), texts)
+        found = engine.store.rows("pipeline", [tagger.key, texts, arguments], predict)
         return _headline(found, references) | sentiment_scores(found, references)
 
-    scores = PipelineScores(split, **stock(records), arguments=arguments)
+    scores = results.PipelineScores(split, **stock(records), arguments=arguments)
     if long := join_records(records, lambda text: sum(tagger.encoder.row_lengths([text])) - 2, JOINED_TOKENS):
         rows = engine.label("joined", tagger, [record["text"] for record in long])
         ours = _headline([row["terms"] for row in rows], [record["terms"] for record in long])

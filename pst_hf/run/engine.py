@@ -33,11 +33,10 @@ from pst_hf.run.objectives import Objective
 from pst_hf.run.plan import Plan, StagePlan
 from pst_hf.run.results import DiscriminatorAccuracy
 from pst_hf.run.store import StageStore
-from pst_hf.run.tracking import TensorBoardWriter
 from pst_hf.stages.pseudo_labels import Filter
 from pst_hf.text.spans import Record
 from pst_hf.text.tags import TagScheme
-from pst_hf.training.running import train_or_resume
+from pst_hf.training.running import TensorBoardWriter, train_or_resume
 from pst_hf.utils import distributed
 
 
@@ -141,9 +140,8 @@ class Engine:
             if set(model.config.id2label.values()) != set(objective.outputs):
                 carry_head_over(model, objective.outputs, objective.polarities)
             return model
-        model = load_with_new_head(
-            start.source, objective.outputs, self.plan.seed_for(f"{name}:head"), cached=not start.is_builtin
-        )
+        seed = self.plan.seed_for(f"{name}:head")
+        model = load_with_new_head(start.source, objective.outputs, seed, cached=not start.is_builtin)
         if objective.reading_question:
             model.config.reading_question = objective.reading_question
         if objective.polarities:
@@ -224,10 +222,9 @@ class Engine:
         """Add to labelled rows the discriminator's `acceptance` of each term, and whether the row is `kept`."""
 
         def compute() -> list[Row]:
-            judged = (
-                self._judge(name, discriminator, rows) if discriminator else [r | {"acceptance": []} for r in rows]
-            )
-            return mark_kept(keep, judged)
+            if discriminator:
+                return mark_kept(keep, self._judge(name, discriminator, rows))
+            return mark_kept(keep, [row | {"acceptance": []} for row in rows])
 
         return self.store.rows(name, [rows, discriminator and discriminator.key, keep_key], compute)
 

@@ -67,9 +67,8 @@ class DryEngine(Engine):
     ) -> None:
         """Record one pass over the texts, or over so many `rows` of them."""
         all_rows, tokens = self._measure(encoder := encoder_of(model), texts)
-        self.seconds[name] = (
-            cost * (rows or all_rows) * (tokens + QUESTION_TOKENS * questions) * encoder.seconds_per_token
-        )
+        tokens += QUESTION_TOKENS if questions else 0
+        self.seconds[name] = cost * (rows or all_rows) * tokens * encoder.seconds_per_token
 
     def count_rows(self, objective: Objective, encoder: Encoder) -> int:
         return objective.questions or round(self._measure(encoder, objective.texts)[0]) or 1

@@ -29,9 +29,11 @@ def map_rows(function: Callable[..., Any], rows: Sequence[Mapping[str, Any]], **
 
 def map_across_processes(function: Callable[..., Any], rows: Sequence[Row], description: str) -> list[Row]:
     """Map a function that adds columns. Each process maps its share, and all get every row."""
-    return distributed.sharded(
-        lambda share: list(progress_bar(description, len(share), "sentence", iterable=map_rows(function, share))), rows
-    )
+
+    def map_share(share: list[Row]) -> list[Row]:
+        return list(progress_bar(description, len(share), "sentence", iterable=map_rows(function, share)))
+
+    return distributed.sharded(map_share, rows)
 
 
 def mark_kept(keep: Callable[[Row], Any], rows: list[Row]) -> list[Row]:

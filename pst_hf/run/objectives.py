@@ -10,7 +10,7 @@ from pst_hf.text.spans import Record
 from pst_hf.text.tags import TagScheme, boundary_names
 from pst_hf.training.base import PackedTrainer, Row
 from pst_hf.training.discriminator import balanced_rows
-from pst_hf.training.sentiment import SentimentTrainer
+from pst_hf.training.tagger import SentimentTrainer
 
 
 @dataclass(frozen=True)

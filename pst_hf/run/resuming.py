@@ -1,6 +1,9 @@
-"""Opening the run's folder: start the run, resume it, or refuse to mix two different runs."""
+"""Starting or resuming a run in its folder, and explaining the failures after which it can resume."""
 
 import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -14,6 +17,7 @@ from pst_hf.models.folder import RunFolder, data_file
 from pst_hf.run import migrations
 from pst_hf.run.plan import Plan, without_bookkeeping
 from pst_hf.run.run import Run
+from pst_hf.utils import distributed
 from pst_hf.utils.files import digest
 
 logger = logging.getLogger(__name__)
@@ -31,6 +35,10 @@ _INPUT_NAMES = {
     "negative_rules": "the negative rules' functions",
     "keep": "the filter function",
 }
+# Python, safetensors and tokenizers quote the system. torch.save says only where its own writer gave up.
+_CANNOT_WRITE = re.compile(r"No space left|not enough space|quota exceeded|File too large|inline_container|PytorchStr")
+_CANNOT_READ = re.compile(r"PytorchStreamReader|Error while deserializing")
+_LOST_PEER = re.compile(r"gloo|NCCL|Connection (closed|reset)")
 
 
 def _identity(run: Run) -> dict[str, Any]:
@@ -72,10 +80,8 @@ def open_folder(folder: RunFolder, run: Run, files: list[str]) -> None:
 
 def _resume(folder: RunFolder, run: Run) -> None:
     stored, now = folder.manifest(), _identity(run)
-    is_old, settings = (
-        migrations.is_from_another_release(stored),
-        _changed_settings(stored["settings"], now["settings"]),
-    )
+    is_old = migrations.is_from_another_release(stored)
+    settings = _changed_settings(stored["settings"], now["settings"])
     inputs = [name for name, value in now["inputs"].items() if stored["inputs"].get(name) != value]
     only_the_pool = not settings and inputs in (["pool"], ["pool", "stars"])
     if is_old and only_the_pool and migrations.accepts_new_pool(folder, run.data.pool):
@@ -109,3 +115,24 @@ def _changed_settings(stored: dict[str, Any], now: dict[str, Any]) -> list[str]:
 
 def _shown(value: Any) -> str:
     return "not set" if value in (None, {}, []) else repr(value)
+
+
+@contextmanager
+def explained(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except PSTError:
+        raise
+    except Exception as error:
+        if _CANNOT_READ.search(str(error)):
+            raise PSTError(
+                f"a checkpoint among the stages of {folder} is damaged. Delete the stage's folder, whose name ends in "
+                ".partial, and the same command resumes."
+            ) from error
+        if _CANNOT_WRITE.search(str(error)):
+            raise PSTError(
+                f"there is no room to write in {folder}. Free some, and the same command resumes."
+            ) from error
+        if distributed.process_count() > 1 and _LOST_PEER.search(str(error)):
+            raise distributed.lost_contact(error) from error
+        raise

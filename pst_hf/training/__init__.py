@@ -2,8 +2,6 @@
 
 from pst_hf.training.discriminator import DiscriminatorTrainer
 from pst_hf.training.masked_lm import MaskedLMTrainer
-from pst_hf.training.reading_comprehension import ReadingComprehensionTrainer
-from pst_hf.training.student import StudentTrainer
-from pst_hf.training.tagger import TaggerTrainer
+from pst_hf.training.tagger import ReadingComprehensionTrainer, StudentTrainer, TaggerTrainer
 
 __all__ = ["DiscriminatorTrainer", "MaskedLMTrainer", "ReadingComprehensionTrainer", "StudentTrainer", "TaggerTrainer"]

@@ -11,7 +11,7 @@ import pytest
 from accelerate.commands.config.config_args import load_config_from_file
 
 from pst_hf.cli.main import main
-from pst_hf.cli.settings import EVERYDAY_FLAGS, add_config_arguments, read_config
+from pst_hf.cli.train import EVERYDAY_FLAGS, add_arguments, read_config
 from pst_hf.data import sample
 from pst_hf.methods.self_training import finetune_share
 from pst_hf.run.arguments import check_trainer_settings
@@ -22,7 +22,7 @@ RECIPES = Path(__file__).parents[2] / "recipes"
 
 def parse(*arguments):
     parser = argparse.ArgumentParser()
-    add_config_arguments(parser)
+    add_arguments(parser)
     return read_config(parser.parse_args([str(argument) for argument in arguments]))
 
 

@@ -11,10 +11,10 @@ from pst_hf.cli.main import main
 from pst_hf.data import sample
 from pst_hf.models.heads import carry_head_over
 from pst_hf.models.loading import load_with_new_head
-from pst_hf.run.summary import summary
+from pst_hf.run.verdict import summary
 from pst_hf.text.spans import ASPECT, POLARITIES
 from pst_hf.text.tags import TagScheme
-from pst_hf.training.sentiment import SentimentTrainer
+from pst_hf.training.tagger import SentimentTrainer
 from pst_hf.utils.files import read_json, read_json_lines, write_json_lines
 from tests.tiny import quick_run, typed_results
 

@@ -9,7 +9,7 @@ from huggingface_hub import ModelCard
 
 from pst_hf import PSTConfig
 from pst_hf.cli.main import main
-from pst_hf.cli.settings import add_config_arguments, read_config
+from pst_hf.cli.train import add_arguments, read_config
 from pst_hf.models import builtin
 from pst_hf.models.folder import RunFolder
 from pst_hf.publish.card import EXAMPLES, refresh_card, write_card
@@ -128,7 +128,7 @@ def test_the_command_gives_the_runs_settings_without_its_paths(own_run, tmp_path
     card = ModelCard.load(own_run / "README.md")
     monkeypatch.chdir(tmp_path)
     (tmp_path / "settings.yaml").write_text(block(card, "yaml"))
-    add_config_arguments(parser := argparse.ArgumentParser())
+    add_arguments(parser := argparse.ArgumentParser())
     config = read_config(parser.parse_args(shlex.split(block(card, "sh").replace("\\\n", ""))[2:])).to_dict()
     used = read_json(own_run / "results.json")["config"]
     for name in ("stages", "learning_rate", "max_unlabeled_samples", "num_rounds", "select", "seed"):
