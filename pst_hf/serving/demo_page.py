@@ -26,7 +26,7 @@ from pst_hf.text.tags import split_class, term_class
 CSS = """
 .gradio-container { max-width: 60rem !important; width: 100%; margin: 0 auto; }
 #results .empty { min-height: 5rem; }
-#terms .textfield { display: block; }
+#terms .textfield, #terms .line-break { display: block; }
 #terms * { word-break: normal; overflow-wrap: anywhere; }
 """
 
@@ -60,7 +60,7 @@ def _review_tab(extractor: Extractor, language: str | None) -> None:
     classes, colours = extractor.task.classes, {}
     for index, name in enumerate(classes):
         polarity = split_class(name, extractor.task.polarities)[1]
-        colours |= {name: _POLARITY_COLOURS.get(polarity, _COLOURS[index % len(_COLOURS)]), f"{name}?": "#9ca3af"}
+        colours |= {name: _POLARITY_COLOURS.get(polarity, _COLOURS[index % len(_COLOURS)]), f"{name}?": "#6b7280"}
     review = gr.Textbox(label="Review", lines=4, placeholder="Type or paste a review.", autofocus=True)
     terms = gr.HighlightedText(
         label="Terms", elem_id="terms", color_map=colours, show_inline_category=len(classes) > 1
