@@ -150,7 +150,7 @@ class Stars:
 
     def shares(self, reviews: Mapping[str, str]) -> dict[str, float]:
         """Place each sentence, given its review, from 0 at the lowest rating seen to 1 at the highest."""
-        values = on_one_scale(self._ratings, {}, None, [])[0] if self._ratings else {}
+        values = on_one_scale(self._ratings, [], None, [])[0] if self._ratings else {}
         low, high = min(values.values(), default=0), max(values.values(), default=0)
         if low == high:
             raise PSTError(f"the column {self._column!r} has fewer than two different ratings, so it teaches nothing.")

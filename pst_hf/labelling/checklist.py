@@ -81,7 +81,7 @@ class Checklist:
 
 
 def as_stored(cell: str) -> str:
-    """Guard a cell that looks guarded already, since the reader takes one guard off in any format."""
+    """Add an apostrophe to a cell such as `'=1`, because the reader removes one from it in any format."""
     return cell if unguard(cell) == cell else guard(cell)
 
 

@@ -59,7 +59,7 @@ def choose(candidates: Sequence[Candidate], number: int) -> list[Candidate]:
     while queue and len(chosen) < number:
         _, index = heapq.heappop(queue)
         entry = (-candidates[index].doubt(covered), index)
-        # Doubt only falls, so a sentence that still beats the others' old figures beats their new ones.
+        # Doubts only fall as sentences are chosen, so only the top of the queue needs scoring again.
         if queue and entry > queue[0]:
             heapq.heappush(queue, entry)
         else:

@@ -23,7 +23,7 @@ SAMPLE_CHARACTERS = 300
 # Short texts are joined up to this length, since two words say little about their language.
 PASSAGE_CHARACTERS = 100
 # Probabilities of a language. Terse English is full of borrowed words, so less is asked of it.
-SURE, SURE_OF_ENGLISH, FAINT, UNLIKELY = 0.7, 0.3, 0.1, 0.05
+CERTAIN, SURE, SURE_OF_ENGLISH, FAINT, UNLIKELY = 0.9, 0.7, 0.3, 0.1, 0.05
 MIN_FOREIGN_SHARE = 0.05
 NO_LANGUAGE = "zxx"  # numbers, identifiers and code
 
@@ -82,7 +82,8 @@ def languages_of(texts: Sequence[str]) -> list[str | None]:
     def language(odds: dict[str, float]) -> str:
         best = max(odds, key=lambda code: odds[code] * weights[code])
         is_clear = odds[best] >= FAINT and odds[best] * weights[best] > odds.get(main, 0.01) * weights[main]
-        return next((code for code in odds if odds[code] >= SURE and sure[code] > 1), best if is_clear else main)
+        certain = (code for code in odds if sure[code] and odds[code] >= (SURE if sure[code] > 1 else CERTAIN))
+        return next(certain, best if is_clear else main)
 
     found = {text: language(each) for text, each in odds.items()}
     return [found[text] for text in texts]

@@ -13,7 +13,8 @@ from pst_hf.text.spans import POLARITIES
 SURROGATE = re.compile("[\ud800-\udfff]")
 CONFLICT = "conflict"
 POLARITY_ABBREVIATIONS = {polarity[:3]: polarity for polarity in (*POLARITIES, CONFLICT)}
-_MISSING = {"", "-", "null", "none", "na", "n/a", "#n/a", "<na>", "nan", "nat", "noaspectterm"}
+_MISSING = {"", "-", "null", "none", "na", "n/a", "<na>", "nan", "noaspectterm"}
+_MISSING |= {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!"}  # A spreadsheet's errors.
 
 
 def optional_text(cell: Any) -> str | None:
@@ -29,7 +30,7 @@ def cell_text(cell: Any) -> str:
 
 
 def is_missing_cell(cell: Any) -> bool:
-    return cell is None or str(cell).strip().casefold() in _MISSING
+    return (optional_text(cell) or "").casefold() in _MISSING
 
 
 def polarity_of(word: str) -> str | None:

@@ -9,7 +9,7 @@ from pst_hf.data.files.columns import TERM_LIST, name_key
 from pst_hf.utils.files import digest
 
 POLARITY_LIST = "polarity_list"
-# The last columns of the CSV files that we write, by which we know them again.
+# The last columns of the CSV files that we write, by which we recognise them.
 CSV_COLUMNS = ("text", TERM_LIST, "terms")
 
 # The columns of the checklist that `suggest` writes.
@@ -41,7 +41,7 @@ def is_checklist(names: Sequence[Any]) -> bool:
 
 
 def row_code(sentence: str, cells: Sequence[Any]) -> str:
-    """Sum up a row by its letters and digits, so that a person's change shows and an emoji lost in saving does not."""
+    """Hash a row's letters and digits, so that an edit changes the code but an emoji lost in saving does not."""
     # Reviews that pandas read from a workbook hold "_x000D_", which a workbook turns back into a line break.
     parts = [name_key(str(cell).replace("_x000D_", "")) for cell in (sentence, *cells) if not is_missing_cell(cell)]
     return f"pst-{digest(parts)[:8]}"

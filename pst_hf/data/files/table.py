@@ -1,4 +1,4 @@
-"""The table that every file format is read into, and the account of what the user should know about it."""
+"""`Table`, the rows that any format is read into, and `Reading`, which collects notes and faults on the way."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -50,7 +50,7 @@ class _Finding:
 
 @dataclass
 class Reading:
-    """One pass over one input: its name, the user's options, and all that the user should hear about it."""
+    """One pass over one input: its name, the user's options, and the notes and warnings to report."""
 
     name: str
     options: ReadOptions

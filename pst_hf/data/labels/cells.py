@@ -113,7 +113,7 @@ def span_marks(item: Any) -> list[Mark]:
 
 
 def merge_by_text(entries: Iterable[Entry], text_column: str, marks_of: MarksOf, reading: Reading) -> list[Example]:
-    """Merge the rows that have one text. A text with a faulty row goes whole, or that term would count as none."""
+    """Merge the rows that have one text. A text with a faulty row is dropped, since it lacks a term."""
     merged: dict[str, Example] = {}
     faulty = set()
     above = ""

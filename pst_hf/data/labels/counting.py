@@ -78,7 +78,7 @@ def _fitting(example: Example) -> list[bool]:
 
 
 def _gain(examples: Sequence[Example], as_given: Sequence[list[bool]], counting: Counting) -> int:
-    """Count the terms that a way of counting mends, or give 0 if the terms that it moves do not bear it out."""
+    """Count the terms that fit only under another convention for offsets. Give 0 unless it fits nearly all."""
     moved = before = after = 0
     may_be_stems = True
     for example, did_fit in zip(examples, as_given, strict=True):

@@ -177,7 +177,7 @@ def _merge(text: str, span: Span, marks: Sequence[Mark], meanings: Mapping[str, 
 
 
 def read_labels(labels: Iterable[str]) -> dict[str, Meaning]:
-    """Give the meaning of each label of one file. Beside real types, `POS` is one of them: a position, say."""
+    """Split each label of a file into type and polarity. In a file with other types, `POS` is a type too."""
     rests = {label: _ASPECT_AFFIX.sub("", name_key(label) or label.strip()) for label in labels}
     has_types = any(rest and not polarity_of(rest) for rest in rests.values())
     meanings = {}

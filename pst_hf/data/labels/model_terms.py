@@ -14,13 +14,13 @@ _MODEL_NAME = re.compile(r"predict|preds?(?![a-z])|suggest|model", re.IGNORECASE
 
 
 def were_written_last(rows: Sequence[Fields]) -> bool:
-    """Tell whether the rows end as `extract` ends them. Any other labels are then older, and it passed them on."""
+    """Tell whether `extract` wrote these rows, by their last columns. Other labels are then from its input."""
     endings = {tuple(row)[-3:] for row in rows if "terms" in row}
     return all(ending[-2:] == ("text", "terms") or ending == CSV_COLUMNS for ending in endings)
 
 
 def find_columns(rows: Sequence[Fields]) -> list[str]:
-    """List the columns of spans that have scores or a model's name, and `terms` if it went through a tool."""
+    """List the columns of predicted spans: those with scores or a model's name, and a `terms` that was imported."""
     is_export = any(map(_is_from_a_tool, rows))
     # In a tool's own column, an accepted suggestion may keep its score.
     found = [

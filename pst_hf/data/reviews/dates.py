@@ -49,6 +49,7 @@ _WEEK = r"(?<!\p{L})(?:[ck]?w|wk|week|woche|semaine|semana|settimana)(?!\p{L})|å
 # What databases and spreadsheets write for "no date".
 _NO_DATE = regex.compile(r"0|-1|(?:0000|0001|1899|1900|9999|1970-01-01|1969-12-31|0?[01].0?[01].19[07]0)(?!\d).*")
 _STORED_DATE = regex.compile(r"\d{4}-|\d{5}(?!\d)")
+_TYPED_DATE = regex.compile(r"\d\d?[-/.]\d\d?[-/.]")
 _EXCEL_EPOCH = datetime.date(1899, 12, 30)
 _YEARS = range(1970, 2100)
 _MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
@@ -114,16 +115,16 @@ class DateReader:
         """Undo what a spreadsheet does to another country's dates: it swaps those it can, and leaves the others."""
         days = {text: day for text, (day, precision) in periods.items() if precision == "day"}
         converted = {text: day for text, day in days.items() if _STORED_DATE.match(text)}
-        left = [day for text, day in days.items() if text not in converted]
+        left = {day for text, day in days.items() if _TYPED_DATE.match(text)}
         if not (converted and left) or any(d.day > 12 for d in converted.values()) or any(d.day <= 12 for d in left):
             return {}
         swapped = {text: day.replace(month=day.day, day=day.month) for text, day in converted.items()}
 
         def distance(others: Mapping[str, datetime.date]) -> int:
-            return sum(min(abs(day - other).days for other in left) for day in others.values())
+            return sum(min(abs(day - other).days for other in left) for day in set(others.values()))
 
-        # Where the dates fill whole years, both readings are as near, and the pattern alone is the proof.
-        if len(converted) < 10 and distance(swapped) >= distance(converted):
+        # Where the dates fill whole years, both readings are about as near to the others, and the pattern decides.
+        if distance(swapped) >= distance(converted) * (2 if min(len(converted), len(left)) >= 5 else 1):
             return {}
         self._reading.remarks.append("a spreadsheet had swapped day and month wherever it could, and this was undone")
         return {text: Period(day) for text, day in swapped.items()}
@@ -192,8 +193,9 @@ def _readings(text: str, column: str = "", is_year_first: bool = False) -> Readi
         return dict.fromkeys(DATE_ORDERS, Period(day)) if (day := _from_number(number[1] or number[2])) else {}
     plain = regex.sub(r"^(\d{4})(\d\d)$", r"\1-\2", plain)
     numbers, month = regex.findall(r"[0-9]+", plain), month_in(plain)
-    if len(numbers) + bool(month) != 3 or regex.search(r"\d-?w\d", plain):
-        period = _coarse_period(plain, numbers, month, column, is_year_first)
+    is_numbered = regex.search(r"(?<!\p{L})(?:q|k?w|wk|week) ?\d", plain)  # "Q3 2024 (Jul-Sep)" is no day.
+    if len(numbers) + bool(month) != 3 or is_numbered:
+        period = _coarse_period(plain, numbers, None if is_numbered else month, column, is_year_first)
         return dict.fromkeys(DATE_ORDERS, period) if period else {}
     if month and len(numbers[0]) == 4:
         options = dict.fromkeys(DATE_ORDERS, _date(numbers[0], month, numbers[1]))
@@ -221,10 +223,9 @@ def _coarse_period(
     if month or len(numbers) < 2 or regex.search(r"fy|fiscal", text):
         return None
     unit = text if regex.search(f"{_QUARTER}|{_WEEK}", text) else column
-    is_quarter = bool(regex.search(_QUARTER, unit))
     year, number = sorted(numbers[:2], key=len, reverse=True)
-    if is_quarter:
-        return Period(day, "quarter") if (day := _date(year, 3 * int(number) - 2, 1)) else None
+    if regex.search(_QUARTER, unit):
+        return Period(day, "quarter") if len(numbers) == 2 and (day := _date(year, 3 * int(number) - 2, 1)) else None
     if len(year) != 4 or int(year) not in _YEARS:
         return None
     if regex.search(_WEEK, unit):

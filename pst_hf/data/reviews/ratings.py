@@ -4,6 +4,7 @@ import datetime
 import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import regex
@@ -15,6 +16,8 @@ from pst_hf.data.reviews.dates import month_in
 from pst_hf.errors import PSTError
 
 Scale = tuple[float, float]
+# Names, for each review, the part that it is in. Parts may have scales of their own: files, sites, spans of time.
+Division = Sequence[str]
 
 # Three digits after a comma may be thousands, so they are refused.
 _NUMBER = r"(?P<value>[-−]?\d+(?:\.\d+|,\d\d?)?)"
@@ -45,6 +48,7 @@ _CODES = {66, 77, 88, 96, 97, 98, 99, 888, 997, 998, 999, 9998, 9999}
 _RATINGS_TO_JUDGE = 20
 # A part of the reviews is on a smaller scale if chance would keep its ratings that low less often than this.
 _CHANCE = 0.001
+_PILE_SHARE = 0.3
 
 
 class Rating(NamedTuple):
@@ -96,10 +100,13 @@ def infer_scale(values: Collection[float]) -> Scale:
     counts = Counter(values)
     if not (real := sorted(value for value in counts if value > -9 and value not in _CODES)):
         return min(1, *counts), max(100, *counts)
-    # A lone slip of the keyboard does not set the scale, nor does a 9 that stands apart from all others.
     if len(real) > 3 and len(values) >= _RATINGS_TO_JUDGE:
-        is_slip = real[-1] > 2 * max(real[-2], 5) and counts[real[-1]] == 1
-        real = real[:-1] if is_slip or (real[-1] == 9 and real[-2] == 5) else real
+        # A lone slip of the keyboard does not set the scale, nor do an 8 and a 9 that stand apart from the rest.
+        if real[-1] > 2 * max(real[-2], 5) and counts[real[-1]] == 1:
+            real.pop()
+        codes = [value for value in real if value > 5]
+        if codes in ([8], [9], [8, 9], [6, 7, 9]) and counts[8] + counts[9] < len(values) / 4:
+            real = [value for value in real if value < 8]
     highest = real[-1]
     if (lowest := min(real)) < 0 and highest <= -lowest:
         return lowest, -lowest
@@ -111,12 +118,9 @@ def infer_scale(values: Collection[float]) -> Scale:
 
 
 def on_one_scale(
-    ratings: Mapping[int, Rating], parts: Mapping[str, Collection[int]], given: Scale | None, notes: list[str]
+    ratings: Mapping[int, Rating], divisions: Sequence[Division], given: Scale | None, notes: list[str]
 ) -> tuple[dict[int, float], Scale]:
-    """Turn the ratings of the reviews, by their places, into numbers on one scale. Those that are on none go.
-
-    `parts` names the sets of reviews that may have a scale of their own: a file, a site, all before some date.
-    """
+    """Convert the ratings of the reviews, by their places, to numbers on one scale, and drop those outside it."""
     plain = {place: rating.value for place, rating in ratings.items() if not rating.top}
     stated = {rating.top for rating in ratings.values() if rating.top}
     tops = {place: rating.top for place, rating in ratings.items() if rating.top}
@@ -124,7 +128,7 @@ def on_one_scale(
         lowest, top = infer_scale(plain.values())
         top = next(iter(stated)) if len(stated) == 1 and top <= min(stated) else top
         within = {place: value for place, value in plain.items() if lowest <= value <= top}
-        smaller = {} if given and given[1] >= top else dict(_on_smaller_scales(within, top, parts, bool(given)))
+        smaller = {} if given and given[1] >= top else dict(_on_smaller_scales(within, top, divisions, bool(given)))
         tops |= dict.fromkeys(plain, top if smaller or not given else given[1]) | smaller
     scales = {}
     for top in set(tops.values()):
@@ -143,6 +147,8 @@ def on_one_scale(
             values[place] = scale[0] + (value - low) / (top - low) * (scale[1] - scale[0])
             converted[top] += 1
     ends = f"{scale[0]:g} to {scale[1]:g}"
+    if not given and scale not in ((1, 5), (0, 1)):
+        notes.append(f"The ratings were taken to be on a scale of {ends}.")
     for top, count in sorted(converted.items()):
         notes.append(f"Converted {counted(count, 'rating')} out of {top:g} to the others' scale, {ends}.")
     if outside:
@@ -151,42 +157,47 @@ def on_one_scale(
     return values, scale
 
 
-def ends_of_time(ratings: Mapping[int, Rating], dates: Mapping[int, datetime.date]) -> dict[str, set[int]]:
-    """Give the reviews before the first rating above 5 or 10, and those after the last, as parts."""
-    parts = {}
+def divisions_in_time(ratings: Mapping[int, Rating], dates: Sequence[datetime.date | None]) -> Iterator[Division]:
+    """Divide the reviews at the first and at the last rating above 5, and above 10."""
     for top in (5, 10):
-        rated = [(dates[place], value) for place, (value, _) in ratings.items() if place in dates]
-        if high := [day for day, value in rated if value > top and value not in _CODES]:
+        high = [day for place, (n, _) in ratings.items() if (day := dates[place]) and n > top and n not in _CODES]
+        if high:
             first, last = min(high), max(high)
-            parts[f"before {first}"] = {place for place, day in dates.items() if day < first}
-            parts[f"after {last}"] = {place for place, day in dates.items() if day > last}
-    return parts
+            yield [f"before {first}" if day and day < first else "" for day in dates]
+            yield [f"after {last}" if day and day > last else "" for day in dates]
 
 
 def _on_smaller_scales(
-    values: Mapping[int, float], top: float, parts: Mapping[str, Collection[int]], is_told: bool
+    values: Mapping[int, float], top: float, divisions: Sequence[Division], is_told: bool
 ) -> Iterator[tuple[int, float]]:
-    """Yield each review, with its scale's top, of the parts whose ratings all stay under a smaller top than `top`."""
-    for small in (small for small in (10, 5) if small < top):
-        high = sum(value > small for value in values.values())
-        for name, places in parts.items():
-            own = [values[place] for place in places if place in values]
-            if not own or not high or not small / 2 < max(own) <= small:
-                continue
-            if math.comb(len(values) - high, len(own)) / math.comb(len(values), len(own)) > _CHANCE / len(parts):
-                continue
-            # Ratings pile up at the top of their scale. Without a pile, this may be the worst branch instead.
-            if not is_told and sum(value > 0.8 * small for value in own) < 0.3 * len(own):
-                raise PSTError(
-                    f"are the ratings on two scales? All {len(own):,} {name} are at most {small}, while others reach "
-                    f"{max(values.values()):g}. If the scale is the same, give --rating_scale with its ends. "
-                    f"--rating_scale 1 {small} uses only the ratings out of {small}."
-                )
-            yield from ((place, small) for place in places if place in values)
+    """Yield the reviews, with their scale's top, of the parts whose ratings all stay under a smaller top."""
+    for small, division in product([small for small in (10, 5) if small < top], divisions):
+        high = [division[place] for place, value in values.items() if value > small]
+        parts = {division[place] for place in values}
+        low_parts = parts.difference(high)
+        low = {place: value for place, value in values.items() if division[place] in low_parts}
+        if not (high and low and max(low.values()) > small / 2):
+            continue
+        # The chance that the high ratings miss these parts, times the ways to pick so many parts.
+        chance = _log_ways(len(values) - len(low), len(high)) - _log_ways(len(values), len(high))
+        if chance + _log_ways(len(parts), len(low_parts)) > math.log(_CHANCE):
+            continue
+        # Ratings pile up at the top of their scale. Without a pile, this may be the worst branch instead.
+        if not is_told and sum(value > 0.8 * small for value in low.values()) < _PILE_SHARE * len(low):
+            raise PSTError(
+                f"are the ratings on two scales? All {len(low):,} {', '.join(sorted(low_parts)[:3])} are at most "
+                f"{small}, while others reach {max(values.values()):g}. If the scale is the same, give --rating_scale "
+                f"with its ends. --rating_scale 1 {small} uses only the ratings out of {small}."
+            )
+        yield from dict.fromkeys(low, small).items()
+
+
+def _log_ways(items: int, chosen: int) -> float:
+    return math.lgamma(items + 1) - math.lgamma(chosen + 1) - math.lgamma(items - chosen + 1)
 
 
 def _number(text: str) -> float | None:
-    return float(text) if regex.fullmatch(r"[-+]?\d{1,15}(?:\.\d+)?", text) else None
+    return float(text) if regex.fullmatch(r"[-+]?\d{1,15}(?:\.\d+)?(?:[eE][-+]?\d\d?)?", text) else None
 
 
 def _word_key(word: Any) -> str:

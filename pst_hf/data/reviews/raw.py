@@ -61,7 +61,7 @@ def placed_rows(table: Table, reading: Reading) -> Iterator[tuple[str, Row]]:
 
 
 def _find_text(rows: Sequence[Fields], reading: Reading) -> Callable[[Fields], Row]:
-    """Make the function that parts a row into its text and its other fields."""
+    """Find the text column, and return a function that splits a row into its text and its other fields."""
     has_text = any(is_text_name(name, reading.options.text_columns) for name in column_names(rows))
     if not has_text and (tasks := [row["data"] for row in rows if label_studio.is_task(row)]):
         column = find_text_column(tasks, reading)

@@ -28,7 +28,7 @@ from pst_hf.data.labels.cells import as_list, holds_only_spans, span_marks
 from pst_hf.data.labels.marks import Example, build_record, read_labels
 from pst_hf.data.reviews import term_table
 from pst_hf.data.reviews.dates import DateReader, Period, at_one_precision, date_range, written
-from pst_hf.data.reviews.ratings import Rating, ends_of_time, given_scale, on_one_scale, parse_rating
+from pst_hf.data.reviews.ratings import Division, Rating, divisions_in_time, given_scale, on_one_scale, parse_rating
 from pst_hf.data.reviews.raw import WITHOUT_TEXT, Row, placed_rows
 from pst_hf.data.reviews.repeats import Copy, without_repeats
 from pst_hf.data.reviews.review import ALL, BLANK, Review, ReviewOptions, Reviews
@@ -40,7 +40,7 @@ from pst_hf.text.spans import Term, without_surrogates
 logger = logging.getLogger(__name__)
 
 # Columns that may tell where a rating comes from, and so what its scale is.
-_ORIGIN = re.compile(r".*(?:site|source|platform|portal|channel|provider|scale|survey|quelle).*")
+_ORIGIN = re.compile(r"site|source|origin|platform|portal|channel|provider|shop|store|market|scale|survey|quelle")
 _NO_OPTIONS = ReviewOptions()
 
 
@@ -93,7 +93,7 @@ class _Reader:
         rows, terms_column = _texts_and_terms(table, options, reading)
         if not (head := list(islice(rows, ROWS_EXAMINED))):
             raise reading.error("; ".join(["there are no rows", *reading.notes()]))
-        names = column_names(flattened(row.fields) for _, row in head)
+        names = column_names({"text": ""} | flattened(row.fields) for _, row in head)
         by = list(dict.fromkeys(require_column(names, name, reading) for name in options.by))
         named = (options.rating, options.date, options.id)
         rating, date, id_ = (require_column(names, name, reading) if name else "" for name in named)
@@ -110,7 +110,7 @@ class _Reader:
             result.rows += 1
             with reading.at(where):
                 terms = _terms(text, fields, terms_column, reading) if terms_column else []
-                cells = flattened(fields) | {"": None}
+                cells = {"text": text} | flattened(fields) | {"": None}
                 # A date that `--where` leaves out may be the one that tells the day from the month.
                 day = dates.add(cells.get(date))
                 if not self._is_wanted(cells, wanted):
@@ -211,9 +211,8 @@ class _Reader:
     def _set_ratings(self, rows: Sequence[_Row]) -> None:
         result, values = self.result, {}
         if ratings := {place: row.rating for place, row in enumerate(rows) if row.rating}:
-            dates = {place: row.review.date for place, row in enumerate(rows) if row.review.date}
-            parts = _parts(rows) | ends_of_time(ratings, dates)
-            values, result.scale = on_one_scale(ratings, parts, self._scale, result.notes)
+            divisions = [*_divisions(rows), *divisions_in_time(ratings, [row.review.date for row in rows])]
+            values, result.scale = on_one_scale(ratings, divisions, self._scale, result.notes)
         if self._scale and not values:
             raise PSTError(f"no value of {result.rating!r} is on the scale {listed(self._options.rating_scale)}.")
         for place, value in values.items():
@@ -235,7 +234,7 @@ def _texts_and_terms(
     entries: Iterator[Entry] = chain(head, table.entries)
     names = column_names(row for _, row in head)
     terms_column = find_column(names, "terms")
-    if term_table.is_term_table(names):
+    if term_table.is_term_table([row for _, row in head]):
         reading.options = replace(reading.options, text_column=reading.options.text_name or table.text_column)
         entries, terms_column = term_table.as_reviews(list(entries), options.by, reading), "terms"
     elif not (terms_column and holds_only_spans([row for _, row in head], terms_column)):
@@ -259,15 +258,13 @@ def _terms(text: str, fields: Fields, column: str, reading: Reading) -> list[Ter
     return terms
 
 
-def _parts(rows: Sequence[_Row]) -> dict[str, set[int]]:
-    """Divide the reviews, by their places, in each way that may also divide their scales."""
-    origins = [name for name in column_names(row.review.fields for row in rows) if _ORIGIN.fullmatch(name_key(name))]
-    parts = defaultdict(set)
-    for place, row in enumerate(rows):
-        parts[f"in {row.source}"].add(place)
-        for value in (*row.review.group, *(_value(row.review.fields.get(name)) for name in origins)):
-            parts[f"of {shown(value)}"].add(place)
-    return dict(sorted(parts.items()))
+def _divisions(rows: Sequence[_Row]) -> Iterator[Division]:
+    """Divide the reviews by input, by group, and by each column that names where they come from."""
+    yield [f"in {row.source}" for row in rows]
+    yield from zip(*([f"of {shown(value)}" for value in row.review.group] for row in rows), strict=True)
+    for name in sorted(column_names(row.review.fields for row in rows), key=str):
+        if _ORIGIN.search(name_key(name)):
+            yield [f"of {shown(cell_text(row.review.fields.get(name)))}" for row in rows]
 
 
 def _value(cell: Any) -> str:

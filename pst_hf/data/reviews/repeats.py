@@ -83,12 +83,15 @@ def _group_rows(copies: Sequence[Copy], trusted_ids: bool) -> dict[_Key, list[Re
     cells = [_own_cells(copy.review, names) for copy in copies]
     personal = _identifying_columns(texts, cells)
     ids = {name for name in personal if _REVIEW_ID.fullmatch(name)}
+    people = {name for name in personal if _PERSON.fullmatch(name)}
     settings: dict[str, set[Hashable]] = defaultdict(set)
     for text, copy in zip(texts, copies, strict=True):
         settings[text].add(copy.values)
     rows: dict[_Key, list[Review]] = defaultdict(list)
     for text, row, (review, id_, values) in zip(texts, cells, copies, strict=True):
         words, own = _count_words(text), ids & row.keys() or personal & row.keys()
+        if words >= LONG_WORDS:  # A scraper may have numbered its repeats too.
+            own = people & row.keys() or own
         if id_ and trusted_ids:
             key = _Key("", "", id_, True)
         elif own or (review.date and words >= LONG_WORDS):

@@ -1,17 +1,22 @@
 """Put the table of `Extractor.extract`, which has a row for each term, together again as reviews."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
-from pst_hf.data.files.columns import ROWS_EXAMINED, Fields, find_column, find_text_column
+from pst_hf.data.files.cells import cell_text
+from pst_hf.data.files.columns import ROWS_EXAMINED, Fields, column_names, find_column, find_text_column
 from pst_hf.data.files.table import Entry, Reading, shown
 
 _TERM_COLUMNS = ("term", "start", "end", "label", "score", "polarity", "polarity_score")
 
 
-def is_term_table(columns: Sequence[str]) -> bool:
-    return "terms" not in columns and set(_TERM_COLUMNS[:3]) <= set(columns)
+def is_term_table(rows: Sequence[Fields]) -> bool:
+    """Tell a table of terms from reviews of a course, say, whose `term` has dates for its `start` and `end`."""
+    names = set(column_names(rows))
+    has_offsets = all(re.fullmatch(r"\d{0,7}(?:\.0)?", cell_text(row.get("start"))) for row in rows)
+    return "terms" not in names and names >= set(_TERM_COLUMNS[:3]) and has_offsets
 
 
 def as_reviews(entries: Sequence[Entry], by: Sequence[str], reading: Reading) -> Iterator[Entry]:
@@ -32,7 +37,7 @@ def as_reviews(entries: Sequence[Entry], by: Sequence[str], reading: Reading) ->
         # A span that comes again belongs to another review with the same text.
         times[identity, term["start"]] += 1
         review = reviews.setdefault((identity, times[identity, term["start"]]), Entry(where, fields | {"terms": []}))
-        if term["term"] is not None:
+        if cell_text(term["start"]):
             review.fields["terms"].append(term)
     return iter(reviews.values())
 
@@ -41,6 +46,6 @@ def _describes_terms(column: str, rows: Sequence[Fields], terms: Sequence[Fields
     """Tell whether a column's values divide the terms of a text. Reviews with one text have the same terms."""
     starts: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
     for row, term in zip(rows, terms, strict=True):
-        if term["term"] is not None:
-            starts[str(row[text_column])][repr(row[column])].add(term["start"])
+        if cell_text(term["start"]):
+            starts[str(row.get(text_column))][repr(row.get(column))].add(term["start"])
     return any(not set.intersection(*by_value.values()) for by_value in starts.values())

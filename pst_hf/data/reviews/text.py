@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import regex
 
+from pst_hf.data.files.cells import is_missing_cell
 from pst_hf.data.files.columns import name_key
 from pst_hf.data.files.table import counted
 from pst_hf.text.cleaning import plain_text
@@ -17,12 +18,14 @@ _PLACEHOLDER = regex.compile(
     r"|(?:the|this)(?:user|guest|customer|reviewer)(?:didnt|didnot)(?:write|leave)a\w{0,60}|ratingonly|notprovided"
     r"|deleted|removed|blank|empty|undefined|themediacouldnotbeloaded|(?:one|two|three|four|five|\d)stars?"
     r"|(?:dateofexperience|dateofstay|dateofvisit)\w{0,20}\d{4}|verifiedpurchase"
+    r"|\w*thisisanautomatedposting|thisreview(?:is|was|hasbeen)(?:hidden|removed|deleted)\w*|earlyaccessreview"
+    r"|yourbrowserdoesnotsupporthtml5video|productreceivedforfree"
     r"|keinea?(?:ngaben?)?|keinkommentar|ka|nichts|nein|rien(?:àsignaler|àdire|àajouter)?|ras|néant|non"
     r"|(?:aucun|pasde|sans)commentaires?|aucune?|nada|ningun[oa]|s[ie][nm]coment[aá]rios?|nenhum"
     r"|niente|nulla|nessuno|nessuncommento|geen(?:commentaar|opmerkingen)?|niets|nvt|brak|нет"
     r"|特?に?(?:なし|ありません)|无|此用户[没未]有?填写评[价论]\w{0,2}|없음"
 )
-_LONGEST_PLACEHOLDER = 100
+_LONGEST_PLACEHOLDER = 120
 # Google puts the translation first and "(Original)" before the other half, or the original first.
 _TRANSLATED = regex.compile(
     r"(?i)\((?=[^()\n]{0,25}Google)[^()\n]{0,20}(?:tra[dn]|übersetz|vertaal|перев|翻)[^()\n]{0,25}\)"
@@ -54,7 +57,7 @@ def own_words(text: str) -> tuple[str, set[str]]:
 
 
 def has_words(text: str) -> bool:
-    return any(map(str.isalpha, plain_text(text).text))
+    return not is_missing_cell(text) and any(map(str.isalpha, plain_text(text).text))
 
 
 def doubts(texts: Sequence[str]) -> Iterator[str]:
@@ -74,7 +77,5 @@ def _added_parts(text: str) -> Iterator[tuple[str, int, int]]:
         if match := pattern.search(text):
             yield kind, *match.span()
     for line in regex.finditer(r"[^\r\n]+", text):
-        # Excel leaves "#NAME?" of a text that it took for a formula.
-        is_short = len(line[0].strip()) <= _LONGEST_PLACEHOLDER
-        if is_short and (_PLACEHOLDER.fullmatch(name_key(line[0])) or regex.fullmatch("#[A-Z/0]+[?!]", line[0])):
+        if len(line[0].strip()) <= _LONGEST_PLACEHOLDER and _PLACEHOLDER.fullmatch(name_key(line[0])):
             yield "placeholder", *line.span()

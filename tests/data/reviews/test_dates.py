@@ -54,7 +54,7 @@ def test_dates_as_exports_have_them(cell):
     ("cells", "column", "first_day", "precision"),
     [
         (
-            ["2024Q3", "Q3 2024", "2024-Q3", "Q3/24", "3Q24", "T3 2024", "3. Quartal 2024"],
+            ["2024Q3", "Q3 2024", "2024-Q3", "Q3/24", "3Q24", "Q3 2024 (Jul-Sep)", "T3 2024", "3. Quartal 2024"],
             "date",
             "2024-07-01",
             "quarter",
@@ -95,7 +95,10 @@ def test_a_day_and_month_that_could_be_swapped_get_a_question():
     [
         (["25/04/2025", "04/25/2025"], "in another order than the earlier '25/04/2025'"),
         (["2 weeks ago"], "depends on the day of the export"),
-        *(([cell], "cannot be read") for cell in ("2025-02-30", "25-Jan", "H1 2024", "FY24 Q3", "1.74E+12")),
+        *(
+            ([cell], "cannot be read")
+            for cell in ("2025-02-30", "25-Jan", "H1 2024", "FY24 Q3", "Q3 24/25", "1.74E+12")
+        ),
     ],
 )
 def test_a_date_that_cannot_be_known_is_refused(cells, cause):

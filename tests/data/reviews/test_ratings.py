@@ -15,6 +15,7 @@ FIVE, TEN = [5, 4, 5, 1, 5, 3] * 4, [10, 8, 9, 2, 7, 10] * 4
     [
         4,
         "4,0",
+        "4E+00",
         "4/5",
         "Rated 4 out of 5 stars",
         "4,0 von 5 Sternen",
@@ -46,12 +47,14 @@ def test_a_rating_that_cannot_be_known_is_refused(cell, cause):
     ("values", "scale"),
     [
         *(([*FIVE, code], (1, 5)) for code in (0, -1, -99, 9, 55, 99, 999, 45662)),
+        ([*FIVE, 8, 9], (1, 5)),
+        ([*FIVE, 6, 7, 9], (1, 7)),
         ([*TEN, 0, 99], (0, 10)),
         ([*FIVE, 10], (1, 10)),
         ([0, 1, 2, 3, 4], (0, 4)),
         ([0, 1, 1], (0, 1)),
         ([-2, 0, 1, 2], (-2, 2)),
-        ([2, 9], (1, 10)),
+        ([1, 2, 3, 9, 9] * 5, (1, 10)),
         ([20, 60, 99], (1, 100)),
     ],
 )
@@ -90,6 +93,11 @@ def test_a_group_with_only_low_ratings_gets_a_question():
         ratings(data, by=["shop"])
     assert ratings(data, by=["shop"], rating_scale=[1, 10]) == low + TEN
     assert ratings(data, by=["shop"], rating_scale=[1, 5]) == low + [None] * 24
+
+
+def test_a_small_site_out_of_ten_is_found_among_many_out_of_five():
+    data = [row for shop in "ABCDEFGH" for row in rows(FIVE[:12], shop=shop)] + rows([10, 10, 7, 10], shop="I")
+    assert max(ratings(data, by=["shop"])) == 5
 
 
 def test_a_few_low_ratings_are_no_second_scale():

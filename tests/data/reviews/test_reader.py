@@ -87,6 +87,7 @@ def test_terms_go_with_the_text_that_is_ignored():
         ([{"text": "Great", "review_id": n, "likes": likes} for n, likes in ((1, 0), (1, 3), (2, 0))], 2),
         ([{"text": LONG, "scraped_at": f"2025-03-14 10:0{n}", "Unnamed: 0": n} for n in range(3)], 1),
         ([{"text": LONG, "id": n} for n in range(3)], 3),
+        ([{"text": LONG, "id": n, "author": name} for n, name in enumerate(["Al", "Al", "Bo"])], 2),
         ([{"text": LONG, "date": "2025-03-14", "tag": tag} for tag in ("staff", "wait")], 1),
         ([{"text": "The lift was broken.", "date": "2025-03-14"}] * 2, 1),
         ([{"text": text, "date": "2025-03-14"} for text in (LONG, "Great", "Great")] * 2, 3),

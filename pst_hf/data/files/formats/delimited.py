@@ -113,7 +113,7 @@ def _warn_of_swallowed_rows(line: str, where: str, reading: Reading) -> None:
 def _split(
     lines: Iterable[_Line], separator: str, is_padded: bool
 ) -> Iterator[tuple[list[_Line], list[str] | csv.Error]]:
-    """Yield each row's lines and cells. A stray quotation mark costs its own line, not those that it swallowed."""
+    """Yield each row's lines and cells. After a stray quotation mark, parsing starts again at the next line."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     unread = iter(lines)
     taken: list[_Line] = []

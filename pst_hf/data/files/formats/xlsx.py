@@ -39,10 +39,10 @@ def _entries(source: Source) -> Iterator[Entry]:
             sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
             surveys = {sheet: _Survey(sheet, reading) for sheet in sheets}
             heads = {sheet: list(islice(_rows(sheet), HEADER_SEARCH_ROWS)) for sheet in sheets}
-            filled = [sheet for sheet, head in heads.items() if any(map(extent, head)) and not _instructs(head)]
+            filled = [sheet for sheet, head in heads.items() if any(map(extent, head)) and not _is_instructions(head)]
             if not filled:
                 return
-            sheet = max(filled, key=lambda s: (s.sheet_state == "visible", *_promise(heads[s], reading)))
+            sheet = max(filled, key=lambda s: (s.sheet_state == "visible", *_rank(heads[s], reading)))
             if others := [other.title for other in filled if other is not sheet]:
                 reading.remarks.append(f"only the sheet {sheet.title!r} was read, not {listed(others)}")
             # A sheet stores no empty cells at the end of a row.
@@ -55,12 +55,12 @@ def _entries(source: Source) -> Iterator[Entry]:
         raise reading.error(f"not a readable xlsx workbook: {error}") from error
 
 
-def _instructs(head: list[list[Any]]) -> bool:
+def _is_instructions(head: list[list[Any]]) -> bool:
     """Tell whether a sheet is the instructions for a checklist. Numbers exports a title above each table."""
     return any(INSTRUCTIONS_TITLE in cells for cells in head[:3])
 
 
-def _promise(head: list[list[Any]], reading: Reading) -> tuple[bool, ...]:
+def _rank(head: list[list[Any]], reading: Reading) -> tuple[bool, ...]:
     """Rank a sheet: one that names the wanted text column, then a checklist, then one with a usual text column."""
     wanted = reading.options.text_columns
     names_the_text = find_header(head, wanted).names_the_text

@@ -107,7 +107,7 @@ def _find_types(rows: Sequence[Fields], groups: Sequence[TermColumns]) -> dict[s
 def _examples(
     entries: Sequence[Entry], sentence: str, groups: Sequence[TermColumns], types: dict[str, str], reading: Reading
 ) -> list[Example]:
-    """Read the checked rows. All faults are named at once, so that one visit to the file can mend them."""
+    """Read the checked rows. All faults are named at once, so that the user can correct them together."""
     types = {} if reading.options.untyped else types
     examples, faults = [], []
     for where, row in entries:
@@ -188,7 +188,7 @@ def _unspaced(text: str) -> str:
 
 
 def _meant(listed: Sequence[_Listed]) -> Iterator[tuple[Span, _Listed]]:
-    """Give each term all its places. One that is listed as often as it occurs takes them in turn."""
+    """Pair each term with its occurrences. A term that is listed once for each occurrence gets them in order."""
     numbered = {each.places[0] for each in listed if each.is_numbered}
     times, seen = Counter(each.places for each in listed), Counter[tuple[Span, ...]]()
     for each in listed:

@@ -41,7 +41,7 @@ def read(entries: Sequence[Entry], reading: Reading, groups: Sequence[TermColumn
 def with_checked_labels(
     entries: Sequence[Entry], reading: Reading, groups: Sequence[TermColumns]
 ) -> list[TermColumns]:
-    """Say where a column gives the terms' types, as it may hold anything. Drop one that holds polarities too."""
+    """Warn that a `label` column is read as the terms' types, or ignore it if it mixes types and polarities."""
     found = []
     for where, row in entries:
         for column in dict.fromkeys(group.label for group in groups if group.label):
