@@ -1,0 +1,1 @@
+"""The recipe of the built-in models. README.md beside this file has the commands."""

@@ -1,0 +1,219 @@
+"""Build the built-in models. A finished stage is skipped, and an unfinished one resumes."""
+
+import argparse
+import random
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import torch
+
+from builtin.corpus import FOLDER as CORPUS
+from builtin.corpus import read_file, read_folder
+from builtin.passages import (
+    CLAUSE,
+    CLAUSE_WEIGHT,
+    Passage,
+    from_corpus,
+    from_real,
+    load_passages,
+    sample_words,
+    save_passages,
+    vary_lengths,
+)
+from builtin.real_reviews import UNSEEN_KINDS, read_dmaste, read_roast, read_unlabelled
+from builtin.shipping import ship
+from builtin.teaching import doubt, predict_words, taught
+from builtin.training import Encoder, train
+from pst_hf.data.pool import sentence_key
+from pst_hf.data.starter import read_corpus
+from pst_hf.inference.extractor import Extractor
+from pst_hf.inference.onnx.export import export
+from pst_hf.models import builtin
+from pst_hf.models.loading import save_model
+
+TEACHER = Encoder(
+    "FacebookAI/roberta-base",
+    "e2da8e2f811d1448a5b465c236feacd80ffbac7b",
+    learning_rate=7e-4,
+    batch_tokens=640,
+    rank=24,
+    frozen_layers=4,
+)
+STUDENT = Encoder(
+    "sentence-transformers/all-MiniLM-L6-v2",
+    "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    learning_rate=2.5e-4,
+    batch_tokens=1024,
+    masking=0.04,
+    hardened=True,
+)
+MULTILINGUAL = Encoder(
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+    learning_rate=2e-4,
+    batch_tokens=768,
+    frozen_layers=3,
+    masking=0.05,
+    hardened=True,
+    word_agreement=2.0,
+)
+SHIPPED = "shipped.safetensors"
+RAW_WORDS = {"electronics": 170_000, "grocery": 120_000, "book": 90_000, "home": 70_000, "fashion": 50_000}
+# Four in five raw reviews are happy, and it is complaints that the student misses.
+STAR_SHARES = {(1, 2): 0.4, (3,): 0.25, (4, 5): 0.35}
+
+
+@dataclass
+class Stage:
+    """One stage's inputs: the public data, the folder of all stages, and random draws of its own."""
+
+    data: Path
+    folder: Path
+    rng: random.Random
+
+    def earlier(self, name: str) -> Path:
+        return self.folder.with_name(name)
+
+    def opinionated(self, words: int) -> list[Passage]:
+        """Draw short passages with people's labels. Most only praise, so the others are drawn more often."""
+        mixed: list[Passage] = []
+        praising: list[Passage] = []
+        for review in read_dmaste(self.data) + read_roast(self.data):
+            for passage in from_real(review).cut(least=20):
+                opinions = passage.targets[passage.weights[:, CLAUSE_WEIGHT] == 1, CLAUSE]
+                if len(opinions) and len(passage.words) <= 64:
+                    (mixed if opinions[:, :2].any() else praising).append(passage)
+        drawn = sample_words(mixed, words * 6 // 10, self.rng)
+        return drawn + sample_words(praising, words * 4 // 10, self.rng)
+
+
+def sentences() -> list[Passage]:
+    return [from_corpus({**record, "clauses": []}) for record in read_corpus()]
+
+
+def reviews(folder: str = "english") -> list[Passage]:
+    return list(map(from_corpus, read_folder(folder)))
+
+
+def languages(rng: random.Random) -> list[Passage]:
+    """The reviews in other languages. Each file is varied by itself, so that a long text is in one language."""
+    files = sorted((CORPUS / "languages").glob("*.txt"))
+    return [each for file in files for each in vary_lengths(map(from_corpus, read_file(file)), rng, long_share=0.2)]
+
+
+def teacher_start(stage: Stage) -> None:
+    train(TEACHER._replace(steady=False), sentences() + stage.opinionated(90_000), stage.folder)
+
+
+def teacher_clauses(stage: Stage) -> None:
+    passages = reviews() + sample_words(sentences(), 30_000, stage.rng) + stage.opinionated(70_000)
+    train(TEACHER._replace(steady=False), passages, stage.folder, stage.earlier("teacher_start"))
+
+
+def teacher(stage: Stage) -> None:
+    wordy = {"laptops": 290, "restaurants": 290, "productivity_apps": 170, "airlines": 50}
+    passages = [
+        from_corpus(each)
+        for kind, count in wordy.items()
+        for each in read_file(CORPUS / "wordy" / f"{kind}.txt")[:count]
+    ]
+    passages += sample_words(reviews(), 40_000, stage.rng) + sample_words(sentences(), 70_000, stage.rng)
+    passages += stage.opinionated(15_000)
+    train(TEACHER, vary_lengths(passages, stage.rng, long_share=0), stage.folder, stage.earlier("teacher_clauses"))
+    ship(TEACHER, stage.folder, stage.folder / SHIPPED)
+
+
+def student_start(stage: Stage) -> None:
+    passages = sentences() * 2 + stage.opinionated(500_000)
+    train(STUDENT._replace(steady=False), vary_lengths(passages, stage.rng, long_share=0.1), stage.folder)
+
+
+def student_alone(stage: Stage) -> None:
+    """The student before it meets the teacher. Its doubts choose the pool."""
+    passages = vary_lengths(reviews() + stage.opinionated(50_000), stage.rng, long_share=0.15)
+    train(STUDENT._replace(steady=False), passages, stage.folder, stage.earlier("student_start"))
+    ship(STUDENT, stage.folder, stage.folder / SHIPPED)
+
+
+def pool(stage: Stage) -> None:
+    """Real reviews with people's labels, and the two fifths of a sample of raw ones that the student doubts most."""
+    scored = [review for split in ("dev", "test") for review in read_dmaste(stage.data, UNSEEN_KINDS, split)]
+    held_out = {sentence_key(part.text) for review in scored for part in Passage.blank(review.text).cut(least=1)}
+    raw: list[Passage] = []
+    for kind, words in RAW_WORDS.items():
+        own = read_unlabelled(stage.data, kind)
+        for stars, share in STAR_SHARES.items():
+            texts = [review.text for review in own if review.stars in stars][:1500]
+            parts = (part for text in texts for part in Passage.blank(text).cut(least=20) if len(part.words) <= 64)
+            new = [part for part in parts if held_out.isdisjoint(sentence_key(s.text) for s in part.cut(least=1))]
+            raw += sample_words(new, int(words * share), stage.rng)
+    student = Extractor.from_model(*builtin.assemble(stage.earlier("student_alone") / SHIPPED))
+    most_doubted = np.argsort([-doubt(each) for each in predict_words(student, raw)])[: len(raw) * 2 // 5]
+    save_passages([raw[index] for index in most_doubted] + stage.opinionated(200_000), stage.folder)
+
+
+def teacher_labels(stage: Stage) -> None:
+    with TemporaryDirectory() as folder:
+        save_model(*builtin.assemble(stage.earlier("teacher") / SHIPPED), folder)
+        print(export(Path(folder)), flush=True)
+        teacher = Extractor.from_pretrained(folder, backend="onnx-int8", num_threads=torch.get_num_threads())
+    passages = load_passages(stage.earlier("pool"))
+    save_passages(list(map(taught, passages, predict_words(teacher, passages))), stage.folder)
+
+
+def student(stage: Stage) -> None:
+    passages = load_passages(stage.earlier("teacher_labels")) * 2 + reviews() * 2 + sentences()
+    train(STUDENT, vary_lengths(passages, stage.rng, long_share=0.2), stage.folder, stage.earlier("student_alone"))
+    ship(STUDENT, stage.folder, stage.folder / SHIPPED)
+
+
+def multilingual_start(stage: Stage) -> None:
+    english = sample_words(reviews(), 110_000, stage.rng) + sample_words(sentences(), 40_000, stage.rng)
+    train(MULTILINGUAL, vary_lengths(english, stage.rng, long_share=0.1) + languages(stage.rng), stage.folder)
+    ship(MULTILINGUAL, stage.folder, stage.folder / SHIPPED)
+
+
+def multilingual(stage: Stage) -> None:
+    real = sample_words(load_passages(stage.earlier("teacher_labels")), 120_000, stage.rng)
+    english = vary_lengths(real + sample_words(reviews(), 50_000, stage.rng), stage.rng, long_share=0.1)
+    passages = english + languages(stage.rng) + languages(stage.rng)
+    train(MULTILINGUAL, passages, stage.folder, stage.earlier("multilingual_start"))
+    ship(MULTILINGUAL, stage.folder, stage.folder / SHIPPED)
+
+
+def install(stage: Stage) -> None:
+    """Copy the finished weights into the package."""
+    sources = {builtin.ENGLISH: "student", builtin.TEACHER: "teacher", builtin.MULTILINGUAL: "multilingual"}
+    for name, source in sources.items():
+        shutil.copyfile(stage.earlier(source) / SHIPPED, builtin.weights_file(name))
+
+
+STAGES: dict[str, Callable[[Stage], None]] = {
+    stage.__name__: stage
+    for stage in (
+        *(teacher_start, teacher_clauses, teacher, student_start, student_alone),
+        *(pool, teacher_labels, student, multilingual_start, multilingual, install),
+    )
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("stages", nargs="*", default=list(STAGES), help=f"Of {', '.join(STAGES)}. By default all.")
+    parser.add_argument("--data", type=Path, required=True, help="The folder that holds dmaste/ and roast/.")
+    parser.add_argument("--work_dir", type=Path, default=Path("out/builtin"))
+    arguments = parser.parse_args()
+    for name in arguments.stages:
+        folder = arguments.work_dir / name
+        if not (folder / "done").exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            STAGES[name](Stage(arguments.data, folder, random.Random(name)))
+            (folder / "done").touch()
+
+
+if __name__ == "__main__":
+    main()
