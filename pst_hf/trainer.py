@@ -14,7 +14,7 @@ from datasets import Dataset
 from pst_hf.config import PSTConfig
 from pst_hf.data.files.frames import Data, as_dataset, is_path
 from pst_hf.errors import PSTError
-from pst_hf.inference.onnx.export import check_can_export, export, missing_packages
+from pst_hf.inference.export import check_can_export, export, missing_packages
 from pst_hf.methods import METHODS
 from pst_hf.methods.planning import announce, plan_run
 from pst_hf.models.folder import REPORT, SPLITS, STAGES, TENSORBOARD, RunFolder

@@ -72,6 +72,29 @@ def tiny_tagger(tiny_encoder, tmp_path_factory):
 
 
 @pytest.fixture
+def hub(monkeypatch, tmp_path):
+    """The real client, in this process and in its children, talks to a Hub on loopback."""
+    from huggingface_hub import constants
+
+    from tests.publish.loopback_hub import LoopbackHub
+
+    server = LoopbackHub()
+    for name, value in server.environment(tmp_path / "hf-home").items():
+        monkeypatch.setenv(name, value)
+    for name in ("HF_HUB_OFFLINE", "HF_HUB_CACHE", "HUGGING_FACE_HUB_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
+    # The client has read the environment already.
+    template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, server.url)
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    monkeypatch.setattr(constants, "ENDPOINT", server.url)
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", True)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(tmp_path / "hf-home" / "token"))
+    yield server
+    server.close()
+
+
+@pytest.fixture
 def tiny_builtin(tiny_encoder, tiny_tagger, monkeypatch):
     """Every built-in model is `tiny_tagger`, with outputs for polarities and clauses."""
     from tests.tiny import as_builtin

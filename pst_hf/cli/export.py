@@ -17,7 +17,7 @@ def run(args: argparse.Namespace) -> None:
         raise PSTError(f"{args.model} has no folder of its own. Name one with --output_dir.")
     if args.output_dir and not builtin.is_builtin(args.model):
         raise PSTError(f"--output_dir is for a built-in model. The graphs of {args.model} go into its own folder.")
-    from pst_hf.inference.onnx.export import export, missing_packages
+    from pst_hf.inference.export import export, missing_packages
 
     folder = args.output_dir or args.model
     if args.output_dir:

@@ -30,8 +30,8 @@ from builtin.teaching import doubt, predict_words, taught
 from builtin.training import Encoder, train
 from pst_hf.data.pool import sentence_key
 from pst_hf.data.starter import read_corpus
+from pst_hf.inference.export import export
 from pst_hf.inference.extractor import Extractor
-from pst_hf.inference.onnx.export import export
 from pst_hf.models import builtin
 from pst_hf.models.loading import save_model
 

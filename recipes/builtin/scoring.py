@@ -21,8 +21,7 @@ from builtin.real_reviews import UNSEEN_KINDS, read_dmaste
 from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.inference.extractor import Extractor
 from pst_hf.inference.stock_pipeline import pipeline_terms
-from pst_hf.metrics.scores import span_scores
-from pst_hf.metrics.sentiment import sentiment_scores
+from pst_hf.metrics.scores import sentiment_scores, span_scores
 from pst_hf.models import builtin
 from pst_hf.models.loading import save_model
 from pst_hf.text.spans import Clause, Record, Span, Term, join_records, make_term, word_spans

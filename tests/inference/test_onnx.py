@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 from pst_hf import Extractor, PSTConfig, PSTError
 from pst_hf.cli.main import main
 from pst_hf.data import sample
-from pst_hf.inference.onnx import export as onnx_export
+from pst_hf.inference import export as onnx_export
 from pst_hf.inference.onnx.files import current_exports
 from pst_hf.metrics.scores import span_scores
 from pst_hf.models.folder import RunFolder

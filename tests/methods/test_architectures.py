@@ -13,7 +13,7 @@ from transformers import AutoModelForMaskedLM
 from pst_hf import Discriminator, Extractor, PSTError
 from pst_hf.cli.main import main
 from pst_hf.data import sample
-from pst_hf.inference.onnx.export import export
+from pst_hf.inference.export import export
 from pst_hf.models.loading import load_tokenizer, load_trained, load_with_new_head, save_model
 from pst_hf.text.spans import make_term
 from pst_hf.utils.files import read_json, read_json_lines, write_json_lines

@@ -13,7 +13,7 @@ from pst_hf import Extractor, PSTConfig, PSTError
 from pst_hf.cli.main import main
 from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.inference.clause_sentiment import ClauseSentiment
-from pst_hf.inference.onnx.export import export
+from pst_hf.inference.export import export
 from pst_hf.methods.auto import SENTIMENT_TEACHER, choose_sentiment_teacher
 from pst_hf.models.loading import load_tokenizer, save_model
 from pst_hf.run.data import load_run_data

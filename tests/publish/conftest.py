@@ -2,28 +2,7 @@ import shutil
 
 import pytest
 
-from tests.publish.loopback_hub import LoopbackHub
-
 SCRIPT = "<script>document.title = 'ran'</script><img src=x onerror=\"document.title = 'ran'\">"
-
-
-@pytest.fixture
-def hub(monkeypatch, tmp_path):
-    """The real client, in this process and in its children, talks to a Hub on loopback."""
-    from huggingface_hub import constants
-
-    server = LoopbackHub()
-    for name, value in server.environment(tmp_path / "hf-home").items():
-        monkeypatch.setenv(name, value)
-    for name in ("HF_HUB_OFFLINE", "HF_HUB_CACHE", "HUGGING_FACE_HUB_TOKEN"):
-        monkeypatch.delenv(name, raising=False)
-    # The client has read the environment already.
-    monkeypatch.setattr(constants, "ENDPOINT", server.url)
-    monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", True)
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-    monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(tmp_path / "hf-home" / "token"))
-    yield server
-    server.close()
 
 
 @pytest.fixture

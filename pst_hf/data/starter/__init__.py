@@ -1,7 +1,6 @@
 """The starter corpus: model-written, model-labelled review sentences. README.md beside this file has their rule."""
 
 import re
-from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -13,14 +12,8 @@ _TERM = re.compile(r"\[([^\[\]|]+)\|([-+0])\]")
 _POLARITIES = {"-": "negative", "0": "neutral", "+": "positive"}
 
 
-def kinds() -> list[str]:
-    """Name the kinds of review, each of which has a file."""
-    return sorted(file.stem for file in FOLDER.glob("*.txt"))
-
-
-def read_corpus(only: Iterable[str] | None = None) -> list[Record]:
-    """Return the sentences of these kinds of review, or of all."""
-    return [record for kind in (kinds() if only is None else only) for record in _read(FOLDER / f"{kind}.txt")]
+def read_corpus() -> list[Record]:
+    return [record for file in sorted(FOLDER.glob("*.txt")) for record in _read(file)]
 
 
 @cache

@@ -147,7 +147,7 @@ def _encoder_file(facts: dict[str, Any], file: str) -> Iterator[Path]:
                 found = hf_hub_download(encoder, file, revision=revision, cache_dir=cache, force_download=True)
                 cause = None if file_hash(found) == wanted else "the file that arrived has another hash"
             except (OSError, ValueError, RuntimeError, httpx.HTTPError) as error:  # Xet fails with a RuntimeError
-                cause = str(error).strip().partition("\n")[0] or type(error).__name__
+                cause = str(error.__cause__ or error).strip().partition("\n")[0] or type(error).__name__
             if not cause:
                 if cache:
                     logger.warning(f"The Hugging Face cache cannot keep {encoder}, so each run downloads it again.")
