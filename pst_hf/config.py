@@ -147,7 +147,7 @@ class PSTConfig(MethodSettings):
     terms_column: str | None = _data(None, "The column of terms in a labelled spreadsheet, where it is ambiguous.")
     unlabeled_text_column: str | list[str] | None = _data(None, "The text column of raw reviews. Several are joined.")
     unlabeled_rating_column: str | None = _data(None, "With sentiment, the column of the raw reviews' stars.")
-    encoding: str | None = _data(None, "For files that are not UTF-8, UTF-16 or Windows-1252.")
+    encoding: str | None = _data(None, "The files' encoding, such as cp1250. By default it is detected.")
     skip_invalid: bool = _data(False, "Count and skip invalid rows instead of stopping.")
     labels: list[str] = _data([], "Keep only terms of these types.")
     untyped: bool = _data(False, "Merge all types into ASPECT.")

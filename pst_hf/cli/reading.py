@@ -54,4 +54,5 @@ def review_options(args: argparse.Namespace) -> ReviewOptions:
             raise PSTError(f"write --where as COLUMN=VALUE, not as {condition!r}.")
         where.setdefault(column.strip(), []).append(value)
     given = {field.name: getattr(args, field.name) for field in fields(ReviewOptions)}
-    return ReviewOptions(**given | {"where": where})
+    given["where"] = where
+    return ReviewOptions(**given)

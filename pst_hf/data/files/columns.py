@@ -84,7 +84,7 @@ def require_column(columns: Sequence[str], name: str, reading: Reading) -> str:
     raise reading.error(f"there is no column {name!r}, only {listed(columns)}")
 
 
-def listed(columns: Sequence[str]) -> str:
+def listed(columns: Sequence[Any]) -> str:
     return ", ".join(map(shown, columns[:30])) + ", …" * (len(columns) > 30) or "none"
 
 

@@ -72,7 +72,7 @@ def _joined(entries: Iterator[Entry], columns: Sequence[str], reading: Reading) 
 
 def flattened(row: Fields) -> Fields:
     """Replace each object in a row by its fields, as `parent.field`. A CSV file of ours holds objects as JSON."""
-    flat = {}
+    flat: Fields = {}
     for name, cell in row.items():
         if isinstance(cell, str) and cell.startswith('{"'):
             with suppress(RowError):

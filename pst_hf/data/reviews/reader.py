@@ -1,5 +1,6 @@
 """Read files and DataFrames, with terms or without, into the reviews that an analysis counts."""
 
+import datetime
 import logging
 import re
 import unicodedata
@@ -201,7 +202,7 @@ class _Reader:
             self._note(len(joined), "group", f"Joined the spellings of {{}}, such as {listed(joined[0][:3])}.")
 
     def _set_dates(self, rows: Sequence[_Row]) -> None:
-        days = {}
+        days: dict[int, datetime.date] = {}
         if periods := {place: row.period for place, row in enumerate(rows) if row.period}:
             days, self.result.precision = at_one_precision(periods, self.result.notes)
         for place, row in enumerate(rows):
@@ -209,7 +210,7 @@ class _Reader:
         self._note(len(rows) - len(days), "review", "Left {} without a date out of the trends.")
 
     def _set_ratings(self, rows: Sequence[_Row]) -> None:
-        result, values = self.result, {}
+        result, values = self.result, dict[int, float]()
         if ratings := {place: row.rating for place, row in enumerate(rows) if row.rating}:
             divisions = [*_divisions(rows), *divisions_in_time(ratings, [row.review.date for row in rows])]
             values, result.scale = on_one_scale(ratings, divisions, self._scale, result.notes)

@@ -75,7 +75,7 @@ def _added_parts(text: str) -> Iterator[tuple[str, int, int]]:
             yield "translation", original.start(), len(text)
     for kind, pattern in (("reply", _REPLY), ("badge", _BADGE)):
         if match := pattern.search(text):
-            yield kind, *match.span()
+            yield kind, match.start(), match.end()
     for line in regex.finditer(r"[^\r\n]+", text):
         if len(line[0].strip()) <= _LONGEST_PLACEHOLDER and _PLACEHOLDER.fullmatch(name_key(line[0])):
-            yield "placeholder", *line.span()
+            yield "placeholder", line.start(), line.end()
