@@ -68,12 +68,16 @@ def speed_up(ours: list[Turn], theirs: list[Turn]) -> dict[str, float]:
 
 
 def measured_command(*arguments: Any, module: str = "pst_hf") -> dict[str, float]:
+    return measured_process(sys.executable, "-m", module, *arguments)
+
+
+def measured_process(*command: Any) -> dict[str, float]:
     """Run a command in a process of its own, and return what it cost. Linux only."""
     started = time.perf_counter()
-    child = os.posix_spawn(sys.executable, [sys.executable, "-m", module, *map(str, arguments)], os.environ)
+    child = os.posix_spawn(command[0], list(map(str, command)), os.environ)
     _, status, usage = os.wait4(child, 0)
     if status:
-        sys.exit(f"{module} {arguments[0]} failed")
+        sys.exit(f"{' '.join(map(str, command))} failed")
     return {
         "seconds": round(time.perf_counter() - started, 2),
         "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 2),

@@ -16,6 +16,7 @@ from builtin.corpus import read_file, read_folder
 from builtin.passages import (
     CLAUSE,
     CLAUSE_WEIGHT,
+    TAG_WEIGHT,
     Passage,
     from_corpus,
     from_real,
@@ -90,6 +91,13 @@ class Stage:
         drawn = sample_words(mixed, words * 6 // 10, self.rng)
         return drawn + sample_words(praising, words * 4 // 10, self.rng)
 
+    def taught(self, words: int) -> list[Passage]:
+        """Draw passages that the teacher has labelled. Its tags count for half, since the corpus's are surer."""
+        passages = sample_words(load_passages(self.earlier("teacher_labels")), words, self.rng)
+        for passage in passages:
+            passage.weights[:, TAG_WEIGHT] /= 2
+        return passages
+
 
 def sentences() -> list[Passage]:
     return [from_corpus({**record, "clauses": []}) for record in read_corpus()]
@@ -99,9 +107,9 @@ def reviews(folder: str = "english") -> list[Passage]:
     return list(map(from_corpus, read_folder(folder)))
 
 
-def languages(rng: random.Random) -> list[Passage]:
+def languages(rng: random.Random, folder: str = "languages") -> list[Passage]:
     """The reviews in other languages. Each file is varied by itself, so that a long text is in one language."""
-    files = sorted((CORPUS / "languages").glob("*.txt"))
+    files = sorted((CORPUS / folder).glob("*.txt"))
     return [each for file in files for each in vary_lengths(map(from_corpus, read_file(file)), rng, long_share=0.2)]
 
 
@@ -166,8 +174,9 @@ def teacher_labels(stage: Stage) -> None:
 
 
 def student(stage: Stage) -> None:
-    passages = load_passages(stage.earlier("teacher_labels")) * 2 + reviews() * 2 + sentences()
-    train(STUDENT, vary_lengths(passages, stage.rng, long_share=0.2), stage.folder, stage.earlier("student_alone"))
+    written = reviews("wordy") * 2 + reviews() + sample_words(reviews(), 120_000, stage.rng) + sentences() * 3
+    passages = vary_lengths(stage.taught(words=360_000) + written, stage.rng, long_share=0.15)
+    train(STUDENT._replace(learning_rate=3.5e-4, tag_share=3), passages, stage.folder, stage.earlier("student_alone"))
     ship(STUDENT, stage.folder, stage.folder / SHIPPED)
 
 
@@ -178,10 +187,11 @@ def multilingual_start(stage: Stage) -> None:
 
 
 def multilingual(stage: Stage) -> None:
-    real = sample_words(load_passages(stage.earlier("teacher_labels")), 120_000, stage.rng)
-    english = vary_lengths(real + sample_words(reviews(), 50_000, stage.rng), stage.rng, long_share=0.1)
-    passages = english + languages(stage.rng) + languages(stage.rng)
-    train(MULTILINGUAL, passages, stage.folder, stage.earlier("multilingual_start"))
+    english = stage.taught(words=40_000) + sample_words(reviews("wordy") + sentences(), 50_000, stage.rng)
+    passages = vary_lengths(english, stage.rng, long_share=0.1)
+    for folder in ("languages", "wordy_languages") * 2:
+        passages += languages(stage.rng, folder)
+    train(MULTILINGUAL._replace(tag_share=3), passages, stage.folder, stage.earlier("multilingual_start"))
     ship(MULTILINGUAL, stage.folder, stage.folder / SHIPPED)
 
 

@@ -59,6 +59,8 @@ class Encoder(NamedTuple):
     # A stock head takes a word with a sure polarity for a term, so real labels bring in their own rule for terms.
     # A steady stage undoes that: every word has a polarity, and none is quite sure. A model's last stage must be one.
     steady: bool = True
+    # The share of the tags in the loss. Every word teaches a clause and few teach a term, so last stages raise it.
+    tag_share: float = 1.0
 
 
 class Tokenized(NamedTuple):
@@ -141,7 +143,7 @@ def passage_loss(
     tags = (logits[..., TAG] + shift * logits.new_tensor([0, 1, 1])).log_softmax(-1)
     yes_or_no = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
     losses = (
-        -targets[..., TAG] * weight[TAG_WEIGHT] * tags,
+        -encoder.tag_share * targets[..., TAG] * weight[TAG_WEIGHT] * tags,
         -1.5 * wanted_polarity * polarity,  # terms are few among the words
         -0.5 * wanted_clause * clause,
         0.5 * weight[START_WEIGHT] * yes_or_no[..., START],
