@@ -1,6 +1,7 @@
 """Runs in which a named encoder learns the starter corpus, without labels and with few."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -42,6 +43,14 @@ def train(tiny_encoder, tiny_teacher, tmp_path_factory):
 def unlabelled(train, tmp_path_factory):
     train(folder := tmp_path_factory.mktemp("unlabelled") / "model")
     return folder
+
+
+def test_the_time_in_the_report_includes_the_starter_corpus(unlabelled):
+    results = read_json(unlabelled / "results.json")
+    receipts = list(Path(results["config"]["stage_cache_dir"]).glob("starter-*/stage.json"))
+    assert len(receipts) == 2, "the student's and the teacher's"
+    assert results["seconds"] > sum(read_json(each)["seconds"] for each in receipts)
+    assert f"{results['seconds']:,.0f} seconds" in (unlabelled / "report.html").read_text("utf-8")
 
 
 def test_raw_reviews_alone_give_terms_with_polarities_and_no_claim_of_a_score(unlabelled):
