@@ -57,7 +57,7 @@ def _review_tab(extractor: Extractor, language: str | None) -> None:
         text = without_surrogates(review or "")
         yield describe_review(text, extractor([text])[0], language)
 
-    classes, colours = extractor.task.classes, {}
+    classes, colours = extractor.task.classes, dict[str, str]()
     for index, name in enumerate(classes):
         polarity = split_class(name, extractor.task.polarities)[1]
         colours |= {name: _POLARITY_COLOURS.get(polarity, _COLOURS[index % len(_COLOURS)]), f"{name}?": "#6b7280"}
