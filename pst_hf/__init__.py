@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from pst_hf.evaluation import evaluate
     from pst_hf.inference.discriminator import Discriminator
     from pst_hf.inference.extractor import Extractor
-    from pst_hf.insights.summary import summarize
+    from pst_hf.insights.summary import analyze, summarize
     from pst_hf.labelling.suggest import suggest
     from pst_hf.metrics.metric import SpanF1
     from pst_hf.trainer import ProgressiveSelfTrainer
@@ -35,6 +35,7 @@ __all__ = [
     "SpanF1",
     "StudentTrainer",
     "TaggerTrainer",
+    "analyze",
     "evaluate",
     "suggest",
     "summarize",
@@ -54,6 +55,7 @@ _MODULES = {
     "SpanF1": "metrics.metric",
     "StudentTrainer": "training",
     "TaggerTrainer": "training",
+    "analyze": "insights.summary",
     "evaluate": "evaluation",
     "suggest": "labelling.suggest",
     "summarize": "insights.summary",

@@ -1,4 +1,4 @@
-"""The example notebook, in a real kernel, with a tiny encoder in place of the default."""
+"""The example notebook, in a real kernel."""
 
 import html
 from pathlib import Path
@@ -7,15 +7,10 @@ import nbformat
 from nbclient import NotebookClient
 
 NOTEBOOK = Path(__file__).parents[1] / "docs" / "reviews_to_findings.ipynb"
-STEPS = {"starter": 150, "student": 2, "finetune": 2}
 
 
-def test_the_notebook_leads_from_a_frame_to_findings(tiny_encoder, tmp_path):
+def test_the_notebook_leads_from_a_frame_to_findings(tmp_path):
     notebook = nbformat.read(NOTEBOOK, as_version=4)
-    (parameters,) = (cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", []))
-    quick = {"model_name_or_path": str(tiny_encoder), "time_budget": None, "learning_rate": 5e-3, "num_threads": 1}
-    quick |= {"max_unlabeled_samples": 40, "stages": {name: {"max_steps": count} for name, count in STEPS.items()}}
-    parameters.source += f"\nimport dataclasses\nconfig = dataclasses.replace(config, **{quick!r})"
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
 
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]

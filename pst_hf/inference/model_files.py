@@ -27,14 +27,19 @@ def find_file(model: str | Path, name: str, revision: str | None = None) -> Path
 
 
 def model_language(model: str | Path, revision: str | None = None) -> str | None:
-    """Return the one language that the model's card names, or else its run's results."""
+    """Return the model's language, if it has only one."""
+    return languages[0] if len(languages := model_languages(model, revision)) == 1 else None
+
+
+def model_languages(model: str | Path, revision: str | None = None) -> list[str]:
+    """List the languages that the model's card names, or else its run's results."""
     # The model works without either file, so one that has been edited out of shape is no reason to stop.
     with suppress(ValueError, LookupError, TypeError, yaml.YAMLError):
         if card := find_file(model, CARD, revision):
             metadata: Any = next(yaml.load_all(card.read_text(encoding="utf-8"), yaml.BaseLoader), None)
             named = metadata["language"]
-            return named if isinstance(named, str) else str(named[0]) if len(named) == 1 else None
+            return [named] if isinstance(named, str) else list(map(str, named))
     with suppress(ValueError, LookupError, TypeError):
         if Path(model, RESULTS).is_file():  # It is never uploaded.
-            return read_json(Path(model, RESULTS))["data"]["language"]
-    return None
+            return list(filter(None, [read_json(Path(model, RESULTS))["data"]["language"]]))
+    return []

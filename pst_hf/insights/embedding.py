@@ -1,61 +1,120 @@
 """Turning terms and clauses into vectors whose cosines say how close their meanings are."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import torch
 
-from pst_hf.inference.backends import Inputs, sequence_logits
-from pst_hf.inference.torch_backend import window_tokenizer
-from pst_hf.insights.clustering import unit
-from pst_hf.models.cpu import fastest_linear, has_bf16
-from pst_hf.models.loading import load_classifier, load_tokenizer
+from pst_hf.data.reviews import Reviews
+from pst_hf.inference.backends import sequence_logits
+from pst_hf.inference.model_files import find_file
+from pst_hf.inference.torch_backend import TorchBackend, window_tokenizer
+from pst_hf.insights.cache import Cache
+from pst_hf.insights.reading import is_in_english
+from pst_hf.insights.settings import Settings
+from pst_hf.insights.topic_space import unit
+from pst_hf.models.loading import load_classifier, load_tokenizer, weights_digest
+from pst_hf.utils import distributed
+from pst_hf.utils.files import digest, read_json
+
+ENGLISH_EMBEDDINGS = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_EMBEDDINGS = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 # A clause that runs on for longer is about too many things for its end to matter.
-MAX_TOKENS = 48
-CHUNK_TEXTS = 4096
+MAX_TOKENS = 32
+# Texts that have nothing in common, and about their mean cosine in the default model. All thresholds assume that one.
+_UNRELATED = (
+    "battery", "waiter", "refund", "parking", "plot", "dentist", "sleeve", "password", "shampoo", "seat", "homework",
+    "salary", "the soup was cold", "it crashes when I log in", "our flight left three hours late",
+    "the zip broke after a week", "great value for money", "nobody answers the phone", "please add a dark mode",
+    "the room smelled of smoke", "I love the ending", "my parcel never came", "the nurse was kind",
+    "the brakes squeak",
+)  # fmt: skip
+USUAL_COSINE = 0.15
 
 
 class Embedder:
-    """A sentence-embedding model that takes the mean of its tokens. It runs in bf16 on a CPU that has it."""
+    """A model in the format of Sentence Transformers, with its own pooling and prompt. It embeds each text once."""
 
-    def __init__(self, name: str, device: torch.device) -> None:
-        is_cpu = device.type == "cpu"
+    def __init__(self, name: str, device: torch.device, num_threads: int | None, cache: Cache) -> None:
+        self.name, self._cache = name, cache
         self._tokenizer = window_tokenizer(load_tokenizer(name))
-        precision = torch.bfloat16 if is_cpu and has_bf16() else torch.float32
-        self._encoder = load_classifier(name).base_model.to(device, precision).eval()
-        if precision == torch.bfloat16:  # For texts this short, plain attention beats the fused kernel by a fifth.
-            self._encoder.set_attn_implementation("eager")
-        self._backend = _MeanOfTokens(self._encoder, 1024 if is_cpu else 16384)
+        encoder, pooling, self._prompt = load_classifier(name).base_model, _pooling(name), _prompt(name)
+        self._backend = TorchBackend(_Pooled(encoder.to(device), pooling), num_threads)
+        self._key = digest([weights_digest(encoder), pooling, self._prompt, MAX_TOKENS])
+        self._known: dict[str, bytes] = {}
+        self._shift = np.zeros(encoder.config.hidden_size, dtype=np.float32)
+        # Models such as E5 give all texts a large common part, and so cosines over 0.7. That part is taken off.
+        unrelated = self(_UNRELATED)
+        cosine = (unrelated @ unrelated.T)[np.triu_indices(len(unrelated), 1)].mean()
+        if cosine > 2 * USUAL_COSINE:
+            kept = np.sqrt(USUAL_COSINE * max(0, 1 - cosine) / (cosine * (1 - USUAL_COSINE)))
+            self._shift += (1 - kept) * unrelated.mean(axis=0)
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         """Return a vector of length 1 for each text."""
-        tokenizer, vectors = self._tokenizer, [np.zeros((0, self._encoder.config.hidden_size), dtype=np.float32)]
-        for first in range(0, len(texts), CHUNK_TEXTS):
-            tokens = tokenizer.tokenize(texts[first : first + CHUNK_TEXTS])
-            ids = [tokenizer.with_special_tokens(each.ids[:MAX_TOKENS]) for each in tokens]
-            vectors.append(unit(np.concatenate(sequence_logits(self._backend, ids, tokenizer.pad_id))))
-        return np.concatenate(vectors)
+        if new := [text for text in dict.fromkeys(texts) if text not in self._known]:
+            self._known.update(zip(new, self._cache.outputs(self._key, new, self._embed, "Comparing"), strict=True))
+        stored = np.frombuffer(b"".join(map(self._known.__getitem__, texts)), dtype=np.float16)
+        return unit(stored.reshape(len(texts), len(self._shift)) - self._shift)
+
+    def _embed(self, texts: list[str]) -> list[bytes]:
+        tokenizer = self._tokenizer
+        limit = MAX_TOKENS + len(tokenizer.tokenize([self._prompt])[0].ids)
+        tokens = tokenizer.tokenize([self._prompt + text for text in texts])
+        ids = [tokenizer.with_special_tokens(each.ids[:limit]) for each in tokens]
+        vectors = unit(np.concatenate(sequence_logits(self._backend, ids, tokenizer.pad_id)))
+        return [vector.tobytes() for vector in vectors.astype(np.float16)]
 
 
-class _MeanOfTokens:
-    """A backend whose one position of outputs is the mean of the encoder's last layer."""
+def load_embedder(data: Reviews, settings: Settings, earlier: str | None, cache: Cache) -> Embedder:
+    """Load the model that the user names, or that an `earlier` analysis used, or else the one for the languages."""
+    usual = ENGLISH_EMBEDDINGS if is_in_english(data) else MULTILINGUAL_EMBEDDINGS
+    device = distributed.device(settings.use_cpu)
+    return Embedder(settings.embedding_model or earlier or usual, device, settings.num_threads, cache)
 
-    fingerprint = ""
-    parallel_batches = 1
 
-    def __init__(self, encoder: torch.nn.Module, batch_tokens: int) -> None:
-        self._encoder = encoder
-        self.batch_tokens = batch_tokens
+class _Pooled(torch.nn.Module):
+    """An encoder that gives one vector for each text, in the place of a sequence classifier's logits."""
 
-    def __call__(self, batches: Iterable[Inputs]) -> Iterator[np.ndarray]:
-        return map(self._means, batches)
+    def __init__(self, encoder: Any, pooling: str) -> None:
+        super().__init__()
+        self.encoder, self.config, self.device, self._pooling = encoder, encoder.config, encoder.device, pooling
 
-    @torch.inference_mode()
-    def _means(self, inputs: Inputs) -> np.ndarray:
-        device = next(self._encoder.parameters()).device
-        tensors = {name: torch.from_numpy(array).to(device) for name, array in inputs.items()}
-        with fastest_linear(device):
-            states = self._encoder(**tensors).last_hidden_state.float()
-        mask = tensors["attention_mask"][:, None].float()
-        return (mask @ states / mask.sum(-1, keepdim=True)).cpu().numpy()
+    def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> SimpleNamespace:
+        states = self.encoder(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
+        mask = attention_mask[..., None]
+        if self._pooling == "max":
+            return SimpleNamespace(logits=states.masked_fill(mask == 0, -torch.inf).amax(dim=1))
+        positions = mask.cumsum(dim=1) * mask
+        weights = {
+            "cls": positions == 1,
+            "lasttoken": positions == mask.sum(dim=1, keepdim=True),
+            "weightedmean": positions,
+        }
+        return SimpleNamespace(logits=(states * weights.get(self._pooling, mask)).sum(dim=1))
+
+
+def _settings(name: str, file: str) -> Any:
+    return read_json(path) if (path := find_file(name, file)) else {}
+
+
+def _pooling(name: str) -> str:
+    """Read how the model joins its tokens' vectors. A plain encoder says nothing, and gets their mean."""
+    folders = [module["path"] for module in _settings(name, "modules.json") if module["type"].endswith("Pooling")]
+    config = _settings(name, f"{folders[0]}/config.json") if folders else {}
+    chosen = [key.split("_")[2] for key, is_on in config.items() if key.startswith("pooling_mode_") and is_on]
+    mode = config.get("pooling_mode") or chosen or "mean"
+    return mode if isinstance(mode, str) else mode[0]
+
+
+def _prompt(name: str) -> str:
+    """Read what the model wants before texts that are compared with each other. E5 says so only in its card."""
+    config = _settings(name, "config_sentence_transformers.json")
+    prompts = {key.lower(): prompt for key, prompt in (config.get("prompts") or {}).items()}
+    wanted = ("clustering", "sts", str(config.get("default_prompt_name")).lower())
+    usual = "query: " if re.search(r"(?i)\be5-(small|base|large)(?!-instruct)", name) else ""
+    return next(filter(None, map(prompts.get, wanted)), usual)

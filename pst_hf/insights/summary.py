@@ -1,213 +1,234 @@
-"""From extracted terms to a summary: topics, themes, findings and their page."""
+"""From reviews to a summary: `analyze` for raw reviews, and `summarize` for those that have their terms."""
 
 import html
 import os
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
-from pst_hf.data.files.frames import is_path
-from pst_hf.data.files.options import ReadOptions
+import pandas as pd
+
 from pst_hf.data.files.table import counted
-from pst_hf.insights.findings import FIELDS, find, worth_listing
-from pst_hf.insights.groups import read_groups, split_terms
+from pst_hf.data.reviews import read_reviews
+from pst_hf.data.writers import print_csv
+from pst_hf.errors import PSTError
+from pst_hf.insights.analysis import Analysis
+from pst_hf.insights.cache import Cache
+from pst_hf.insights.files import PAGE, Outputs, check_writable
+from pst_hf.insights.findings import FIELDS, Findings, percent
+from pst_hf.insights.given import given_themes, read_groups, split_terms
 from pst_hf.insights.page.build import Page
-from pst_hf.insights.ranking import TopicTable
-from pst_hf.insights.reviews import Corpus, read_reviews
-from pst_hf.insights.settings import Settings
-from pst_hf.insights.sorting import sort_by_meaning, sort_by_spelling
-from pst_hf.insights.sources import separate_inputs
-from pst_hf.insights.statistics.drivers import estimate_drivers
-from pst_hf.insights.statistics.tally import NEGATIVE, POSITIVE, tally_of
-from pst_hf.insights.summary_files import (
-    FORMAT_VERSION,
-    check_mentions_file,
-    mention_rows,
-    outputs_for,
-    print_table,
-    write_mentions,
-    write_table,
-)
-from pst_hf.insights.theme_files import given_themes, write_themes
-from pst_hf.insights.topics import usual_spelling
-from pst_hf.utils.files import write_json, write_text
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from pst_hf.insights.phrases import set_gists
+from pst_hf.insights.previous import memory_of, read_previous
+from pst_hf.insights.problems import find_points
+from pst_hf.insights.remarks import KINDS, Corpus, corpus_of
+from pst_hf.insights.settings import AUTO, ModelChoice, Settings
+from pst_hf.insights.statistics.periods import timeline_of
+from pst_hf.insights.tables import Table, count_table, mention_table, point_table, rounded, theme_table, topic_table
+from pst_hf.insights.themes import Themer, add_clause_mentions
+from pst_hf.insights.topics import gather
 
 PathLike = str | os.PathLike[str]
+LINES_PRINTED = 5
 
 
 class Summary:
-    """What `summarize` found. In a notebook it shows itself as its page."""
+    """What `analyze` or `summarize` found. In a notebook it shows itself as its page."""
 
-    def __init__(self, corpus: Corpus, themes: list[str] | None, settings: Settings, inputs: Sequence[Path]) -> None:
-        self._corpus, self._settings, self._inputs = corpus, settings, inputs
-        self._tally = tally_of(corpus, themes, settings.top, settings.period)
-        self._drivers = estimate_drivers(self._tally)
-        self._findings = find(self._tally, self._drivers, corpus.by)
-        self._table = TopicTable(corpus, has_themes=themes is not None)
+    def __init__(self, analysis: Analysis, embedding_model: str | None) -> None:
+        self._analysis, self._embedding_model = analysis, embedding_model
+        self._findings = Findings(analysis)
 
     @cached_property
-    def table(self) -> "DataFrame":
+    def problems(self) -> pd.DataFrame:
+        """A row for each problem, the most mentioned first. `rank` is the order in which to fix them."""
+        return _frame(point_table(self._analysis, self._analysis.entries_of("problem")))
+
+    @cached_property
+    def requests(self) -> pd.DataFrame:
+        """A row for each thing that reviews ask for, the most mentioned first."""
+        return _frame(point_table(self._analysis, self._analysis.entries_of("request")))
+
+    @cached_property
+    def strengths(self) -> pd.DataFrame:
+        """A row for each thing that reviews praise, the most mentioned first."""
+        return _frame(point_table(self._analysis, self._analysis.entries_of("strength")))
+
+    @cached_property
+    def themes(self) -> pd.DataFrame:
+        """A row for each theme, with the reviews that mention it, praise it and complain about it."""
+        return _frame(theme_table(self._analysis))
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
         """A row for each topic among all reviews, and then among those of each group: what `NAME.csv` holds."""
-        return _frame(self._table.header, self._table.rows())
+        return _frame(topic_table(self._analysis))
 
     @cached_property
-    def findings(self) -> "DataFrame":
+    def counts(self) -> pd.DataFrame:
+        """A row for each problem or theme, period and group: what `NAME.counts.csv` holds."""
+        return _frame(count_table(self._analysis))
+
+    @cached_property
+    def findings(self) -> pd.DataFrame:
         """A row for each finding, the worst news first: `kind`, `theme`, `polarity`, `group`, `direction`, `text`."""
-        return _frame(FIELDS, (list(finding.to_dict().values()) for finding in self._findings))
+        return pd.DataFrame([finding.to_dict() for finding in self._findings.news], columns=list(FIELDS))
 
     @cached_property
-    def mentions(self) -> "DataFrame":
-        """A row for each mention, with its review's fields, its topic and its theme."""
-        return _frame(*mention_rows(self._corpus))
+    def mentions(self) -> pd.DataFrame:
+        """A row for each mention, with its review's fields, its topic, its theme and its problem."""
+        return _frame(mention_table(self._analysis))
 
     def save(self, path: PathLike, *, mentions: PathLike | None = None) -> list[Path]:
-        """Write `NAME.html` and `NAME.csv`, given either, and with themes or dates their files too. Returns all."""
-        outputs = outputs_for(Path(path).expanduser(), self._settings, self._inputs)
-        written = [outputs.page, outputs.table]
-        if mentions:
-            others = [*self._inputs, *self._settings.input_files, *filter(None, outputs)]
-            check_mentions_file(Path(mentions), others)
-            write_mentions(self._corpus, Path(mentions))
-        write_table(self._table, outputs.table)
-        write_text(outputs.page, self._page().html())
-        if outputs.findings:
-            write_json(outputs.findings, self._as_json())
-            written.append(outputs.findings)
-        inputs = [*self._inputs, *self._settings.input_files]
-        if outputs.themes and write_themes(outputs.themes, self._corpus, self._tally.themes, inputs):
-            written.append(outputs.themes)
-        return written + ([Path(mentions)] if mentions else [])
+        """Write the page and the files beside it, given `NAME.html` or `NAME.csv`. Returns all their paths."""
+        outputs = self._outputs(Path(path).expanduser(), Path(mentions).expanduser() if mentions else None)
+        page = Page(self._analysis, self._findings).html(stem=outputs.paths[PAGE].stem)
+        return outputs.write(self._analysis, page, self._stored())
 
     def print_table(self, file: IO[str], *, mentions: Path | None = None) -> None:
-        """Write the table as CSV to an open file, as the command does without `--output`."""
-        if mentions:
-            write_mentions(self._corpus, mentions)
-        print_table(self._table, file)
+        """Write the table of topics as CSV to an open file, as the command does without `--output`."""
+        self._outputs(None, mentions).write(self._analysis)
+        print_csv(*rounded(topic_table(self._analysis)), file)
 
     def __repr__(self) -> str:
-        found = [counted(len({each.topic for each in self._corpus.mentions if each.key}), "topic")]
-        found += [counted(len(self._tally.real_themes), "theme")] * bool(self._settings.themes)
-        found += [counted(len(self._findings), "finding")]
-        lines = [f"{counted(len(self._corpus.reviews), 'review')}: {', '.join(found)}."]
-        return "\n".join([*lines, *(f"- {finding.text}" for finding in worth_listing(self._findings)[:5])])
+        analysis, corpus, news = self._analysis, self._analysis.corpus, self._findings.news
+        found = [counted(len({each.topic for each in corpus.mentions if each.key}), "topic")]
+        if corpus.themes is not None:
+            found += [counted(len(corpus.themes), "theme"), counted(len(analysis.entries_of("problem")), "problem")]
+        lines = [f"{counted(len(corpus.texts), 'review')}: {', '.join(found)}, {counted(len(news), 'finding')}."]
+        lines += corpus.notes[len(corpus.data.notes) :]
+        for entry in analysis.to_fix[:LINES_PRINTED]:
+            facts = [counted(entry.reviews, "review"), *filter(None, [entry.status])]
+            facts += [f"{percent(entry.lately.rate)} lately"] * bool(entry.lately_stretch)
+            lines.append(f"{entry.rank}. “{entry.point.name}” ({', '.join(facts)})")
+        return "\n".join([*lines, *(f"- {finding.text}" for finding in news[:LINES_PRINTED])])
 
     def _repr_html_(self) -> str:
         # In a frame, so that the page's styles and the notebook's keep apart.
-        page = html.escape(self._page().html(is_embedded=True))
-        return (
-            f'<iframe title="Summary" sandbox srcdoc="{page}" style="width: 100%; height: 48rem; border: 0"></iframe>'
-        )
+        page = html.escape(Page(self._analysis, self._findings).html(stem=None))
+        style = "width: 100%; height: 48rem; border: 0"
+        return f'<iframe title="Summary" sandbox="allow-scripts" srcdoc="{page}" style="{style}"></iframe>'
 
-    def _page(self) -> Page:
-        return Page(self._corpus, self._tally, self._drivers, self._findings, self._settings)
+    def _outputs(self, path: Path | None, mentions: Path | None) -> Outputs:
+        return Outputs(path, mentions, self._analysis.settings, self._analysis.corpus.data.paths)
 
-    def _as_json(self) -> dict[str, Any]:
-        tally, spellings = self._tally, self._corpus.spellings()
-        terms: dict[str, Counter[str]] = defaultdict(Counter)
-        for mention in self._corpus.mentions:
-            if mention.key:
-                terms[mention.theme][mention.key] += 1
-        themes = [
-            {"name": name, "reviews": int(tally.hits[None][:, place].sum())}
-            | {
-                kind: int(tally.hits[kind][:, place].sum()) if kind in tally.hits else None
-                for kind in (POSITIVE, NEGATIVE)
-            }
-            | {"terms": [usual_spelling(spellings[key]) for key, _ in terms[name].most_common()]}
-            for place, name in enumerate(tally.themes)
-        ]
-        findings = [finding.to_dict() for finding in self._findings]
-        return {"format_version": FORMAT_VERSION, "themes": themes, "findings": findings}
+    def _stored(self) -> dict[str, Any]:
+        analysis, corpus = self._analysis, self._analysis.corpus
+        header, rows = theme_table(analysis)
+        themes = [dict(zip(header, row, strict=True)) | {"examples": corpus.examples.get(row[0], [])} for row in rows]
+        stored: dict[str, Any] = {"themes": themes, "findings": [each.to_dict() for each in self._findings.news]}
+        stored["reviews"] = len(corpus.texts)
+        stored |= {f"{kind}s": list(map(analysis.describe, analysis.entries_of(kind))) for kind in KINDS.values()}
+        stored["notes"] = corpus.notes
+        if self._embedding_model:
+            stored["memory"] = memory_of(corpus, self._embedding_model, {e.point: e.lately for e in analysis.entries})
+        return stored
 
 
-def summarize(
+def analyze(
     data: Any,
     *,
-    by: str | Sequence[str] = (),
-    rating: str | None = None,
-    date: str | None = None,
-    period: str | None = None,
-    date_order: str | None = None,
-    id: str | None = None,
-    where: Mapping[str, Any] | None = None,
-    themes: PathLike | Sequence[str] | None = None,
-    embedding_model: PathLike | None = None,
-    sentiment_model: PathLike | None = None,
-    groups: PathLike | None = None,
-    exclude: str | Sequence[str] = (),
-    min_score: float = 0,
-    top: int = 20,
-    title: str | None = None,
-    text_column: str | None = None,
-    encoding: str | None = None,
-    skip_invalid: bool = False,
-    use_cpu: bool = False,
-    num_threads: int | None = None,
+    model: PathLike | None = None,
+    adapt: bool = False,
+    time_budget: float | None = None,
+    output_dir: PathLike | None = None,
+    overwrite_output_dir: bool = False,
+    backend: str = "auto",
+    revision: str | None = None,
+    **flags: Any,
 ) -> Summary:
-    """Find what reviews complain about and praise, where, since when, and how that shows in their ratings.
+    """Find what raw reviews complain about, ask for and praise. It is `pst-hf analyze` as a function.
+
+    >>> summary = analyze(frame, by="location", date="date", rating="stars")
+    >>> summary.problems
+
+    Args:
+        data: A DataFrame, a `datasets.Dataset`, the path of a file, or a list of several of these.
+        model: A finished model. By default a built-in one reads the reviews, and nothing is trained.
+        output_dir: Keeps the model and its outputs for the next call. Training needs it.
+        flags: The other flags of the command, as for `summarize`.
+    """
+    choice = ModelChoice(model and os.fspath(model), adapt, time_budget, overwrite_output_dir, backend, revision)
+    settings = Settings.from_keywords(**flags | {"themes": flags.get("themes") or AUTO})
+    return build_summary(data, settings, choice, Path(output_dir).expanduser() if output_dir else None)
+
+
+def summarize(data: Any, **flags: Any) -> Summary:
+    """Summarize reviews that have their terms already. It is `pst-hf summarize` as a function.
 
     Args:
         data: The DataFrame that `Extractor.extract` returns; records with `text` and `terms`, as a list, a DataFrame
             or a `datasets.Dataset`; the path of a file that `pst-hf extract` wrote; or a list of several of these.
-        by, rating, date, id: The columns of the reviews' groups, ratings, dates and identifiers.
-        where: For each column, the value or the list of values whose reviews to keep.
-        themes: `"auto"`, a list of your own names, or the path of a file of themes.
-
-    The other arguments are the flags of `pst-hf summarize`.
+        flags: The flags of the command. `by`, `rating`, `date` and `id` name columns. `where` gives for each column
+            the value or values whose reviews to keep. `themes` is `"auto"`, a list of names, or the path of a file.
     """
-    settings = Settings(
-        by=[str(name) for name in _several(by)],
-        rating=rating,
-        date=date,
-        period=period,
-        date_order=date_order,
-        id=id,
-        where={str(column): _several(values) or [None] for column, values in (where or {}).items()},
-        themes=[os.fspath(name) for name in _several(themes)],
-        embedding_model=os.fspath(embedding_model) if embedding_model else None,
-        sentiment_model=os.fspath(sentiment_model) if sentiment_model else None,
-        groups=Path(groups) if groups else None,
-        exclude=_several(exclude),
-        min_score=min_score,
-        top=top,
-        title=title,
-        use_cpu=use_cpu,
-        num_threads=num_threads,
-    )
-    options = ReadOptions(text_column=text_column, encoding=encoding, skip_invalid=skip_invalid)
-    return build_summary(separate_inputs(data), options, settings)
+    return build_summary(data, Settings.from_keywords(**flags))
 
 
 def build_summary(
-    inputs: Sequence[Any], options: ReadOptions, settings: Settings, origins: Sequence[Path] = ()
+    inputs: Any,
+    settings: Settings,
+    choice: ModelChoice | None = None,
+    folder: Path | None = None,
+    output: Path | None = None,
+    mentions: Path | None = None,
 ) -> Summary:
-    """Summarize the inputs. If they were just extracted from the files `origins`, the options describe those."""
-    groups = read_groups(settings.groups, options.encoding) if settings.groups else {}
-    given = given_themes(settings, options.encoding)
+    """Summarize the inputs, whose terms are first found if there is a `choice` of model.
+
+    `folder` keeps what the models gave. All that can be wrong with the files, also with the `output` and the
+    `mentions` that the summary is to be saved to, is raised before a model runs.
+    """
+    groups = read_groups(settings.groups, settings.reading.encoding) if settings.groups else {}
+    previous = read_previous(settings.previous) if settings.previous else None
+    given = given_themes(settings) or (previous.themes if previous else {})
     exclude = [term for each in settings.exclude for term in split_terms(each)]
-    own_options = ReadOptions(skip_invalid=options.skip_invalid) if origins else options
-    corpus, themes = read_reviews(inputs, own_options, settings), None
-    corpus.sources = list(map(str, origins)) or corpus.sources
-    if settings.themes:
-        themes = sort_by_meaning(corpus, groups, exclude, given, settings)
-    else:
-        sort_by_spelling(corpus, groups, exclude)
-    return Summary(corpus, themes, settings, [Path(each) for each in (*inputs, *origins) if is_path(each)])
+    data = read_reviews(inputs, settings.reviews, settings.reading)
+    if not choice and not data.has_terms:
+        raise PSTError("the reviews have no `terms`. Give the output of `pst-hf extract`, or use `pst-hf analyze`.")
+    timeline_of([review.date for review in data.reviews], settings.period, data.precision)
+    Outputs(output, mentions, settings, data.paths)
+    if not settings.uses_models:
+        corpus = corpus_of(data, [[]] * len(data.reviews), settings.min_score)
+        _set_topics(corpus, gather(corpus.spellings(), groups, exclude))
+        return Summary(Analysis(corpus, settings), None)
+    if previous:
+        previous.check(settings)
+    if folder and choice:
+        check_writable(folder)
+    # Only now, since a summary without themes does not wait for torch.
+    from pst_hf.insights.embedding import load_embedder
+    from pst_hf.insights.reading import Reader
+    from pst_hf.utils.host import as_guest
+
+    with as_guest():
+        cache, clauses = Cache(folder), None
+        # It loads first, so that a wrong name is not found out only after the long reading.
+        embed = load_embedder(data, settings, previous.embedding_model if previous else None, cache)
+        reader = Reader(settings, folder, cache)
+        if choice:
+            data, clauses = reader.read_terms(data, choice)
+        if clauses is None:
+            data, clauses = reader.read_clauses(data)
+        corpus = corpus_of(data, clauses, settings.min_score)
+        set_gists(corpus, previous.product_words if previous else None)
+        themer = Themer(corpus, embed, given)
+        _set_topics(corpus, themer.gather_topics(groups, exclude))
+        themer.place_topics(list(groups))
+        find_points(corpus, embed, reader.read_phrases if reader.clause_model else None, previous)
+        themer.place_clauses()
+    if previous:
+        previous.restore_themes(corpus)
+    add_clause_mentions(corpus)
+    return Summary(Analysis(corpus, settings, previous), embed.name)
 
 
-def _several(value: Any) -> list[Any]:
-    """Take one value for a list of one."""
-    if value is None:
-        return []
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+def _set_topics(corpus: Corpus, topics: dict[str, list[str]]) -> None:
+    """Name each mention's topic, and drop those that have none because they are excluded."""
+    topic_of = {key: topic for topic, keys in topics.items() for key in keys}
+    corpus.mentions = [mention for mention in corpus.mentions if mention.key in topic_of]
+    for mention in corpus.mentions:
+        mention.topic = mention.theme = topic_of[mention.key]
 
 
-def _frame(header: Sequence[str], rows: Iterable[list[Any]]) -> "DataFrame":
-    import pandas as pd
-
-    return pd.DataFrame(list(rows), columns=list(header))
+def _frame(table: Table) -> pd.DataFrame:
+    return pd.DataFrame(list(table.rows), columns=list(table.header))

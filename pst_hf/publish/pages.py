@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pst_hf.publish.wording import count, points
 
 _environment = Environment(
-    loader=ChoiceLoader([PackageLoader("pst_hf.publish"), PackageLoader("pst_hf.insights.page")]),
+    loader=PackageLoader("pst_hf.publish"),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,

@@ -8,7 +8,7 @@ from pst_hf.text.spans import make_term
 TOPICS = ("service", "food", "price", "decor")
 LOCATIONS = ("Airport", "Docks", "Harbour", "Mall", "Station")
 FIRST_LATE_MONTH = 9
-WORDS = {"negative": "awful", "positive": "great", None: "there"}
+WORDS = {"negative": "awful", "positive": "great", "neutral": "there", None: "there"}
 
 
 def review(*opinions, **fields):
@@ -19,6 +19,11 @@ def review(*opinions, **fields):
         text += f"{term} was {WORDS[polarity]}. "
         terms.append(make_term(text, start, start + len(term)) | ({"polarity": polarity} if polarity else {}))
     return {"text": text.strip() or "We came on a Monday.", "terms": terms, **fields}
+
+
+def numbered(rows):
+    """Give each review a text of its own, since whole rows that repeat count once."""
+    return [row | {"text": f"{row['text']} Visit {number}."} for number, row in enumerate(rows)]
 
 
 def year_of_reviews(size=1500, seed=0, rate=lambda topic, location, month: 0.15):
@@ -33,9 +38,8 @@ def year_of_reviews(size=1500, seed=0, rate=lambda topic, location, month: 0.15)
         ]
         stars = rng.choice([4, 5]) - 2 * (("service", "negative") in opinions)
         day = datetime.date(2025, month, rng.randint(1, 28))
-        row = review(*opinions, id=number, location=location, date=str(day), stars=stars)
-        rows.append(row | {"text": f"{row['text']} Visit {number}."})
-    return rows
+        rows.append(review(*opinions, id=number, location=location, date=str(day), stars=stars))
+    return numbered(rows)
 
 
 def collapse(topic, location, month):

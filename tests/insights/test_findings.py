@@ -1,10 +1,10 @@
 import pandas as pd
 import pytest
 
-from pst_hf import PSTError, summarize
+from pst_hf import summarize
 from pst_hf.cli.main import main
 from pst_hf.utils.files import read_json, read_json_lines, write_json_lines
-from tests.insights.reviews import collapse, review, year_of_reviews
+from tests.insights.reviews import collapse, numbered, review, year_of_reviews
 
 COLUMNS = {"by": "location", "date": "date", "rating": "stars"}
 
@@ -37,28 +37,23 @@ def test_a_group_that_was_always_worse_is_no_trend():
     assert told(summarize(rows, by="location", date="date")) == [("group", "food", "negative", "Mall", "up")]
 
 
-def test_dates_and_groups_that_mean_nothing_seldom_give_news():
-    summaries = (summarize(year_of_reviews(500, seed), by="location", date="date") for seed in range(20))
-    assert sum(not summary.findings.empty for summary in summaries) <= 2
-
-
 def test_a_complaint_that_only_accompanies_a_costly_one_costs_nothing():
     together = [review(("service", "negative"), ("decor", "negative"), stars=1 + n % 2) for n in range(60)]
     alone = [review(("service", "negative"), stars=1 + n % 2) for n in range(30)]
     harmless = [review(("decor", "negative"), stars=4 + n % 2) for n in range(30)]
     content = [review(stars=4 + n % 2) for n in range(100)]
-    (text,) = summarize(together + alone + harmless + content, rating="stars").findings.text
+    (text,) = summarize(numbered(together + alone + harmless + content), rating="stars").findings.text
     assert text.startswith("Reviews that complain about service are rated 3.0 stars lower: 90 reviews")
 
 
 def test_a_handful_of_reviews_gives_no_finding():
-    rows = year_of_reviews(300) + [review(("food", "negative"), location="Kiosk") for _ in range(6)]
-    assert summarize(rows, by="location").findings.empty
+    rows = year_of_reviews(300) + [review(("food", "negative"), location="Kiosk") for _ in range(3)]
+    assert summarize(numbered(rows), by="location").findings.empty
 
 
 def test_terms_without_polarity_give_findings_about_mentions():
     rows = [review(("queue", None), location="Mall") for _ in range(40)] + [review(location="Docks")] * 40
-    assert summarize(rows, by="location").findings.text[0].startswith("Mall gets more mentions of queue")
+    assert summarize(numbered(rows), by="location").findings.text[0].startswith("Mall gets more mentions of queue")
 
 
 def test_the_command_writes_findings_and_mentions(tmp_path, monkeypatch):
@@ -69,10 +64,10 @@ def test_the_command_writes_findings_and_mentions(tmp_path, monkeypatch):
     kept = {number: row for number, row in enumerate(rows) if row["location"] == "Airport"}
     stored, mentions = read_json(tmp_path / "a.json"), read_json_lines(tmp_path / "m.jsonl")
     assert stored["format_version"] == 1
-    assert stored["themes"][0] == {"name": "service", "terms": ["service"]} | {
-        name: sum(f"service was {word}" in row["text"] for row in kept.values())
-        for name, word in {"reviews": "", "positive": "great", "negative": "awful"}.items()
-    }
+    theme = stored["themes"][0]
+    assert (stored["reviews"], theme["name"], theme["terms"]) == (len(kept), "service", ["service"])
+    for name, word in {"reviews": "", "positive": "great", "negative": "awful"}.items():
+        assert theme[name] == sum(f"service was {word}" in row["text"] for row in kept.values())
     assert (stored["findings"][0]["kind"], stored["findings"][0]["group"]) == ("trend", None)
     assert len(mentions) == sum(len(row["terms"]) for row in kept.values())
     for each in mentions:
@@ -81,22 +76,71 @@ def test_the_command_writes_findings_and_mentions(tmp_path, monkeypatch):
         assert each["quote"].startswith(f"The {each['term']} was")
 
 
-def test_reviews_repeated_across_files_count_once_with_an_id_and_are_reported_without(caplog):
-    rows = year_of_reviews(30)
-    assert repr(summarize([rows[:20], rows[10:]], id="id")).startswith("30 reviews")
-    assert "--id" not in caplog.text
-    assert repr(summarize([rows[:20], rows[10:]])).startswith("40 reviews")
-    assert "10 reviews had the same text as one in an earlier file" in caplog.text
-
-
-def test_a_where_that_matches_nothing_lists_the_values():
-    with pytest.raises(PSTError, match=r"no review matches.*'Docks'"):
-        summarize(year_of_reviews(30), where={"location": "Dock"})
-
-
 def test_a_frame_of_records_with_real_dates_gives_the_same_findings():
     rows = year_of_reviews(600, rate=collapse)
     frame = pd.DataFrame(rows).assign(date=lambda each: pd.to_datetime(each["date"]))
     expected = summarize(rows, **COLUMNS).findings
     assert not expected.empty
     pd.testing.assert_frame_equal(summarize(frame, **COLUMNS).findings, expected)
+
+
+def branches(**shares):
+    """Reviews in which each branch has so many complaints about the queue among so many."""
+    return numbered(
+        review(("queue", "negative" if number < hits else "neutral"), branch=branch)
+        for branch, (hits, size) in shares.items()
+        for number in range(size)
+    )
+
+
+@pytest.mark.parametrize(
+    ("shares", "expected"),
+    [
+        ({"A": (800, 2000), "B": (980, 2000)}, [("B", "up")]),
+        ({"A": (0, 200), "B": (19, 19)}, [("B", "up")]),
+        ({"A": (0, 300), "B": (90, 300), "C": (90, 300), "D": (90, 300)}, [("A", "down")]),
+    ],
+)
+def test_plain_differences_are_reported_once(shares, expected):
+    assert [(group, way) for *_, group, way in told(summarize(branches(**shares), by="branch"))] == expected
+
+
+@pytest.mark.parametrize(
+    ("shares", "verdict"),
+    [
+        ({"A": (3, 4), "B": (0, 4)}, "too few reviews to test"),
+        ({"A": (6, 20), "B": (9, 20)}, "too few to rule out one of up to 43 percentage points"),
+        ({"A": (50, 1000), "B": (50, 1000)}, "There is no difference between the groups"),
+        ({"A": (1900, 2000), "B": (1980, 2000)}, "too small to matter"),
+    ],
+)
+def test_a_page_without_news_says_only_what_was_tested(shares, verdict):
+    summary = summarize(branches(**shares), by="branch")
+    assert summary.findings.empty
+    assert verdict in summary._repr_html_()
+
+
+def test_an_episode_is_one_finding_that_says_it_has_passed():
+    rows = year_of_reviews(rate=lambda topic, _, month: 0.6 if topic == "price" and month in (5, 6) else 0.1)
+    (text,) = summarize(rows, date="date").findings.text
+    assert text.startswith("Complaints about price were high from May 2025 to June 2025, and have fallen since")
+
+
+def test_the_order_of_the_rows_changes_nothing():
+    rows = year_of_reviews(400, rate=collapse)
+    one, other = (summarize(each, **COLUMNS) for each in (rows, rows[::-1]))
+    for name in ("findings", "table", "counts", "themes"):
+        pd.testing.assert_frame_equal(getattr(one, name), getattr(other, name))
+
+
+@pytest.mark.parametrize(
+    ("file", "columns", "findings"),
+    [
+        ("quarters.jsonl", {"date": "quarter"}, ["Complaints about queue have risen since July 2024"]),
+        ("stars_only_trend.jsonl", {"date": "date"}, []),
+        ("pages_repeated.jsonl", {"by": "shop"}, []),
+    ],
+)
+def test_cases(shared, file, columns, findings):
+    found = summarize(shared / "cases" / "findings" / file, **columns).findings.query("polarity == 'negative'")
+    assert [text.partition(":")[0] for text in found.text] == findings

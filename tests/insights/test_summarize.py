@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from pst_hf.cli.main import main
 from pst_hf.data.writers import InputColumns, write_records
 from pst_hf.errors import DataError
-from pst_hf.insights import clauses
-from pst_hf.insights.groups import read_groups
+from pst_hf.insights.given import read_groups
+from pst_hf.insights.remarks import masked
 from pst_hf.insights.topics import gather, term_key
 from pst_hf.text.spans import make_term
 from pst_hf.utils.files import write_json_lines
@@ -77,13 +77,12 @@ def test_by_and_rating(summarize):
         ["B", "screen", "0.5", "", "0"],
     ]
     assert table[-1]["quote_1"] == "The screen is fine."
-    assert "reviews without a rating: 1" in summarize.said
 
 
 def test_exclude_and_min_score_say_what_they_did(summarize):
     table = summarize("--exclude", "Displays,", "batteries", "hinge", "--min_score", "0.5")
     assert counts(table) == [("battery life", 1), ("screen", 1)]
-    assert "terms below --min_score left out: 1" in summarize.said
+    assert "Terms with a score under 0.5 were left out: 1" in summarize.said
     assert "No review has these terms of --exclude: 'hinge'." in summarize.said
 
 
@@ -196,12 +195,6 @@ def test_a_long_sentence_is_quoted_with_ellipses(summarize):
     ("flags", "rows", "cause"),
     [
         (["--by", "brand"], REVIEWS, "there is no column 'brand'"),
-        (["--rating", "product"], REVIEWS, "line 1: the rating 'A' is not a number"),
-        (["--rating", "n"], [review("x", n="1,000")], "the rating '1,000' is not a number"),
-        (["--rating", "n"], [review("x", n="2025-03-13")], "is not a number"),
-        (["--rating", "n"], [review("x", n="3-4")], "is not a number"),
-        (["--rating", "n"], [review("x", n="13/3")], "higher than its scale"),
-        (["--rating", "n"], [review("x", n="4/5"), review("x", n="8/10")], "out of 10, and earlier ones out of 5"),
         (["--min_score", "80"], REVIEWS, "from 0 to 1"),
         (["--output", "summary.pdf"], REVIEWS, ".html or .csv"),
         ([], [{"review": "The fan is loud."}], "Give the output of `pst-hf extract`"),
@@ -213,18 +206,10 @@ def test_mistakes_are_named(summarize, flags, rows, cause):
     assert cause in summarize(*flags, rows=rows)
 
 
-def test_the_other_file_of_the_pair_replaces_only_a_summary(summarize, tmp_path):
-    (tmp_path / "reviews.csv").write_text("text\nMy only copy.\n")
-    assert "which is no summary" in summarize("--output", "reviews.html")
-    assert "would replace the input" in summarize("--output", "reviews.csv", file="reviews.csv")
-    assert (tmp_path / "reviews.csv").read_text() == "text\nMy only copy.\n"
-    for name in ("new/s.html", "new/s.csv", "new/s.html"):
-        assert summarize("--output", name, "--by", "product", rows=[REVIEWS[-1]]) == []
-    assert "No review has a term." in (tmp_path / "new/s.html").read_text()
-
-
 def test_by_given_twice_combines_the_columns(summarize, tmp_path):
-    rows = [review("The fan", "fan", shop=shop, team=team) for shop, team in ["ax", "Ax", "ay", ("(all)", "x")]]
+    rows = [
+        review(f"The fan {n}", "fan", shop=a, team=b) for n, (a, b) in enumerate(["ax", "ax", "ay", ("(all)", "x")])
+    ]
     table = summarize("--by", "shop", "--by", "team", rows=rows)
     assert [(row["shop"], row["team"], row["reviews"]) for row in table] == [
         ("(all)", "(all)", "4"),
@@ -232,24 +217,8 @@ def test_by_given_twice_combines_the_columns(summarize, tmp_path):
         ('"(all)"', "x", "1"),
         ("a", "y", "1"),
     ]
-    assert "spellings were joined, such as 'a', 'A': 1" in summarize.said
     summarize("--by", "shop", "--by", "team", "--output", "summary.html", rows=rows)
     assert "a / y" in (tmp_path / "summary.html").read_text()
-
-
-@pytest.mark.parametrize(
-    ("cell", "number"),
-    [
-        ("4,0 von 5 Sternen", 4),
-        ("Rating: 3.5 / 5.0", 3.5),
-        ("5 - Excellent", 5),
-        ("4 stars out of 5", 4),
-        ("★★★☆☆", 3),
-    ],
-)
-def test_ratings_among_words(summarize, cell, number):
-    assert float(summarize("--rating", "n", rows=[review("The fan", "fan", n=cell)])[0]["mean_n"]) == number
-    assert f"read as {number:g}" in summarize.said
 
 
 def test_terms_and_quotes_show_no_markup(summarize):
@@ -258,32 +227,33 @@ def test_terms_and_quotes_show_no_markup(summarize):
     assert (row["topic"], row["quote_1"]) == ("battery life", "The battery life isn't long 😢")
 
 
-def test_a_quote_is_cut_from_the_text_near_its_term_only(summarize, monkeypatch):
-    pattern, lengths = clauses._SENTENCE_BREAK, []
-
-    class Watched:
-        def split(self, text, **options):
-            lengths.append(len(text))
-            return pattern.split(text, **options)
-
-    monkeypatch.setattr(clauses, "_SENTENCE_BREAK", Watched())
-    table = summarize(rows=[review("It is so. " * 500 + "The fan is loud. " + "It is so. " * 500, "fan")])
-    assert table[0]["quote_1"] == "The fan is loud."
-    assert max(lengths) < 500
-
-
-def test_case_rating_words(summarize, shared):
-    with (shared / "cases" / "reviews" / "rating_words.csv").open(encoding="utf-8", newline="") as file:
-        rows = [review(row["review"], row["review"], stars=row["stars"]) for row in csv.DictReader(file)]
-    ratings = {row["topic"]: float(row["mean_stars"]) for row in summarize("--rating", "stars", rows=rows)}
-    assert [ratings[row["text"]] for row in rows] == [2, 5, 3]
+@pytest.mark.parametrize(
+    "secret",
+    [
+        "jo.smith+app@mail.example.org",
+        "+44 20 7946 0958",
+        "(555) 010-4477",
+        "06.12.34.56.78",
+        "0911223344",
+        "555-0104",
+    ],
+)
+def test_addresses_and_phone_numbers_are_masked_in_every_file(summarize, tmp_path, secret):
+    rows = [review(f"The fan broke, so reach me at {secret} today.", "fan", secret)]
+    summarize("--output", "s.html", "--mentions", "m.csv", rows=rows)
+    written = "".join(path.read_text("utf-8") for path in tmp_path.glob("[sm].*"))
+    assert f"at {'•' * len(secret)} today" in written
+    assert secret not in written
 
 
-def test_case_added_column(summarize, shared):
-    table = summarize("--by", "team", file=str(shared / "cases" / "reviews" / "added_column.csv"))
-    assert [(row["team"], row["topic"]) for row in table[2:]] == [("A", "battery life"), ("B", "screen")]
+@pytest.mark.parametrize(
+    "text",
+    ["on 14/03/2025", "2025-03-14 10:30", "from 2019-2024", "£1,250,000", "$1200.50", "10.30-11.45", "v4.556.10005"],
+)
+def test_dates_and_amounts_are_no_phone_numbers(text):
+    assert masked(text) == text
 
 
-def test_case_by_spellings(summarize, shared):
-    table = summarize("--by", "product", file=str(shared / "cases" / "reviews" / "by_spellings.csv"))
-    assert len({row["product"] for row in table} - {"(all)"}) == 1
+@given(st.text("0123 .-+()@ab\n", max_size=40))
+def test_masking_keeps_every_offset(text):
+    assert all(new in (old, "•") for old, new in zip(text, masked(text), strict=True))

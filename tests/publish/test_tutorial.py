@@ -8,7 +8,7 @@ import openpyxl
 
 from pst_hf.cli.main import main
 from pst_hf.data import sample
-from pst_hf.insights.sorting import ENGLISH_EMBEDDINGS
+from pst_hf.insights.embedding import ENGLISH_EMBEDDINGS
 from pst_hf.methods.auto import SENTIMENT_TEACHER
 from pst_hf.utils.files import read_json
 
@@ -51,14 +51,14 @@ def test_the_tutorial_leads_from_reviews_alone_to_findings_and_a_pushed_model(
     trained = []
     for line in "".join(blocks("sh")).splitlines():
         program, command, *flags = shlex.split(line)
-        may_train = command in ("analyze", "train") and "--model" not in flags
+        may_train = command == "train"
         assert (program, main([command, *flags, *SHORTEST * may_train])) == ("pst-hf", 0)
         trained.append("student-1" in trainings)
         trainings.clear()
         if command == "suggest":
             check_thirty_rows()
 
-    assert trained == [True, False, False, True, False, False]
+    assert trained == [False, False, False, True, False, False]
     for model in ("findings.analysis/model", "out/mine"):
         assert "B-negative" in read_json(Path(model, "config.json"))["label2id"]
     assert read_json(Path("out/mine/results.json"))["data"]["train"]["sentences"] == 30

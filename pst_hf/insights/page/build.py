@@ -1,254 +1,221 @@
-"""The summary as one self-contained page: findings first, and then their evidence."""
+"""The summary as one self-contained page: what to fix first, and then the evidence."""
 
+import base64
 import datetime
+import hashlib
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Sequence
+from importlib.resources import files
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from pst_hf.data.files.table import counted
 from pst_hf.data.reviews.dates import month_name, written
-from pst_hf.insights.findings import NOUNS, Finding, percent, rating_unit, worth_listing
-from pst_hf.insights.page.charts import MIN_REVIEWS_DRAWN, Chart, ceiling_for, draw, series_of, steady_width
-from pst_hf.insights.page.quotes import Example, QuotePicker
-from pst_hf.insights.reviews import Corpus, Mention
-from pst_hf.insights.settings import Settings
-from pst_hf.insights.statistics.comparisons import MIN_REVIEWS, Contrast, Share, elsewhere, share_of
-from pst_hf.insights.statistics.drivers import Driver
-from pst_hf.insights.statistics.tally import NEGATIVE, POSITIVE, Polarity, Tally
-from pst_hf.insights.topics import usual_spelling
-from pst_hf.publish.pages import Highlight, render
+from pst_hf.insights.analysis import APART, Analysis, Entry
+from pst_hf.insights.findings import NOUNS, VERBS, Finding, Findings, percent, rating_unit
+from pst_hf.insights.page.evidence import Example, pick_quotes, reader_data
+from pst_hf.insights.remarks import Mention, Remark, count_reviews
+from pst_hf.insights.statistics.groups import Difference
+from pst_hf.insights.statistics.periods import Stretch
+from pst_hf.insights.statistics.tally import MIN_REVIEWS, THEME, Share
+from pst_hf.insights.statistics.trends import STEADY, Trend
 
-TITLE = "What the reviews talk about"
-FINDINGS_FIRST, FINDINGS_WITH_EVIDENCE = 5, 20
-GROUPS_SHOWN, GROUP_COLUMNS = 40, 10
-QUOTES_FIRST, QUOTES_IN_ALL = 2, 7
-TERMS_SHOWN = 6
+TITLE = "What the reviews say"
+# How many are shown of each thing. The files beside the page have all.
+LIMITS = {"first": 10, "problems": 30, "points": 10, "cards": 6, "findings": 12, "groups": 40, "columns": 6}
+# The subject that stands for all the reviews.
+EVERY = -1
 
-
-class TopicLine(NamedTuple):
-    name: str
-    counts: dict[Polarity, int]
-    terms: list[str]
+_environment = Environment(
+    loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+)
+_environment.filters |= {"count": "{:,}".format, "percent": percent}
+_environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
 
 
-@dataclass(frozen=True)
-class ThemeView:
-    """A theme with its numbers of reviews, its commonest topics, and quotes, by polarity."""
+class Bar(NamedTuple):
+    """A stretch of time in a chart. Its `year` is empty where the bar before it has the same."""
+
+    stretch: Stretch
+    share: Share
+    label: str
+    year: str
+    is_long: bool
+    is_stressed: bool
+
+
+class Topic(NamedTuple):
+    """A topic under a theme. `place` is that of its mentions among the reader's sets."""
 
     place: int
     name: str
-    counts: dict[Polarity, int]
-    rating: float | None
-    topics: list[TopicLine]
-    more_topics: int
-    without_term: int
-    quotes: dict[Polarity, list[Example]]
-
-
-class Evidence(NamedTuple):
-    """What is shown for a trend or a group's difference.
-
-    Each point of the chart stands for `width` periods, and `rest` is the same trend in the other groups.
-    """
-
-    contrast: Contrast
-    chart: Chart | None
-    width: int
-    rest: Contrast | None
-    quotes: list[Example]
-
-
-class Cell(NamedTuple):
-    """A group's share for a theme, and the others'. `finding` is its number among the findings, or 0."""
-
-    share: Share
-    others: Share
-    finding: int
-
-
-class GroupRow(NamedTuple):
-    name: str
     reviews: int
-    rating: float | None
-    cells: dict[Polarity, list[Cell]]
 
 
 class Page:
-    """Gathers what the template shows."""
+    """What the template asks for. A subject and a group go by their places in the tally."""
 
-    def __init__(
-        self, corpus: Corpus, tally: Tally, drivers: list[Driver], findings: list[Finding], settings: Settings
-    ) -> None:
-        self._corpus, self._tally, self._settings = corpus, tally, settings
-        self._drivers, self._findings = drivers, worth_listing(findings)
-        self._pick = QuotePicker(corpus)
-        self._mentions: dict[str, list[Mention]] = defaultdict(list)
-        for mention in corpus.mentions:
-            self._mentions[mention.theme].append(mention)
-        self._spellings = corpus.spellings()
+    def __init__(self, analysis: Analysis, findings: Findings) -> None:
+        self.analysis, self.findings = analysis, findings
+        self.corpus, self.tally = analysis.corpus, analysis.tally
+        self.names = [self._name(place) for place in range(len(self.tally.subjects))]
+        self._sets: list[Sequence[Remark]] = list(analysis.remarks)
+        self.topics = self._topics()
 
-    def html(self, is_embedded: bool = False) -> str:
-        corpus, tally, lead = self._corpus, self._tally, self._tally.polarities[0]
-        columns = self._group_columns()
-        return render(
-            "summary.html",
-            is_embedded=is_embedded,
-            heading=self._settings.title or TITLE,
-            scope=self._scope(),
+    def html(self, stem: str | None) -> str:
+        """Render the page. `stem` names the files beside it, and is None for a page inside a notebook."""
+        analysis, corpus, tally = self.analysis, self.corpus, self.tally
+        script = files(__package__).joinpath("templates", "reader.js").read_text(encoding="utf-8")
+        periods = tally.timeline.periods.tolist() if tally.timeline else [0] * len(corpus.texts)
+        facts = [
+            (self.facts(review), group, period)
+            for review, group, period in zip(corpus.data.reviews, tally.members.tolist(), periods, strict=True)
+        ]
+        reviews, marks = reader_data(corpus, self._sets, facts)
+        page = _environment.get_template("summary.html").render(
+            page=self,
+            analysis=analysis,
             corpus=corpus,
             tally=tally,
-            noun="theme" if self._settings.themes else "topic",
-            all_topics=len(self._mentions),
-            lead=lead,
-            has_polarity=lead is not None,
-            rating=_mean(tally.ratings),
-            unit=rating_unit(tally),
-            findings=self._findings[:FINDINGS_WITH_EVIDENCE],
-            kinds={finding.kind for finding in self._findings},
-            has_group_news=any(finding.group for finding in self._findings),
-            findings_left=max(0, len(self._findings) - FINDINGS_WITH_EVIDENCE),
-            evidence=[self._evidence(finding) for finding in self._findings[:FINDINGS_WITH_EVIDENCE]],
-            themes=[self._theme(place) for place in range(len(tally.themes))],
-            drivers=sorted((each for each in self._drivers if each.polarity == lead), key=lambda each: each.effect),
-            columns=columns,
-            groups=list(self._groups(columns)),
-            histories=self._histories(),
-            notes=self._notes(),
-            limits={
-                "findings": FINDINGS_FIRST,
-                "quotes": QUOTES_FIRST,
-                "few": MIN_REVIEWS,
-                "drawn": MIN_REVIEWS_DRAWN,
-            },
-            nouns=NOUNS,
-            percent=percent,
-            day=self._day,
-            highlight=Highlight,
+            timeline=tally.timeline,
+            findings=self.findings,
+            heading=analysis.settings.title or TITLE,
+            stem=stem,
+            unit=rating_unit(analysis),
+            apart=[place for place, subject in enumerate(tally.subjects) if subject.kind == APART],
+            limits=LIMITS,
+            few=MIN_REVIEWS,
+            verbs=VERBS,
+            every=EVERY,
+            script=script,
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            reader={"reviews": reviews, "marks": marks, "names": self.names, "groups": tally.groups},
         )
+        return re.sub(r"(?m)^ +", "", page[: (cut := page.index("<script"))]) + page[cut:]
 
-    def _day(self, day: datetime.date) -> str:
-        return written(day) if self._corpus.has_days else f"{month_name(day)} {day.year}"
-
-    def _scope(self) -> list[str]:
+    def scope(self) -> list[str]:
         """Say which reviews these are, in a few phrases."""
-        corpus, phrases = self._corpus, []
-        for column, values in self._settings.where.items():
-            phrases.append(f"{column}: {' or '.join(map(str, values))}")
-        if days := [review.day for review in corpus.reviews if review.day]:
+        data, where = self.corpus.data, self.analysis.settings.reviews.where
+        phrases = [f"{column}: {' or '.join(map(str, values))}" for column, values in where.items()]
+        if days := [review.date for review in data.reviews if review.date]:
             phrases.append(f"{self._day(min(days))} to {self._day(max(days))}")
-        if files := [Path(name).name for name in corpus.sources if re.search(r"\.\w+$", name)]:
-            phrases.append(f"from {', '.join(files)}" if len(files) <= 3 else f"from {len(files)} files")
+        if names := [Path(path).name for path in data.paths]:
+            phrases.append(f"from {', '.join(names)}" if len(names) <= 3 else f"from {len(names)} files")
         return phrases
 
-    def _theme(self, place: int) -> ThemeView:
-        tally, name = self._tally, self._tally.themes[place]
-        mentions, by_topic = self._mentions[name], defaultdict(list)
-        for mention in mentions:
+    def facts(self, review: Any) -> str:
+        rating = None if review.rating is None else self.rating(review.rating, "g")
+        return " · ".join(filter(None, [rating, review.date and self._day(review.date), " / ".join(review.group)]))
+
+    def rating(self, value: float, form: str = ".1f") -> str:
+        top = (self.corpus.data.scale or (1, 5))[1]
+        return (
+            f"{value:{form}}\u00a0★"
+            if top == 5
+            else f"{value:{'.2f' if top == 1 and form != 'g' else form}} of {top:g}"
+        )
+
+    def rows(self, subject: int = EVERY, group: int | None = None, stretch: Stretch | None = None) -> np.ndarray:
+        rows = np.ones(len(self.corpus.texts), dtype=bool) if subject == EVERY else self.tally.hits[:, subject]
+        rows = rows if group is None else rows & (self.tally.members == group)
+        return rows & self.tally.timeline.within(stretch) if stretch and self.tally.timeline else rows
+
+    def share(self, subject: int, group: int | None = None, stretch: Stretch | None = None) -> Share:
+        return Share(int(self.rows(subject, group, stretch).sum()), int(self.rows(EVERY, group, stretch).sum()))
+
+    def quotes(
+        self, subject: int, count: int, group: int | None = None, stretch: Stretch | None = None
+    ) -> list[Example]:
+        """Pick quotes of a subject from one group and stretch of time, or from any time if that has none."""
+        rows = self.rows(subject, group, stretch)
+        quotes = pick_quotes(self.corpus, (each for each in self._sets[subject] if rows[each.review]), count)
+        return quotes or (self.quotes(subject, count, group) if stretch else [])
+
+    def stressed(self, trend: Trend | None, otherwise: Stretch | None = None) -> Stretch | None:
+        """Give the time at which a subject was high: its chart stresses it, and its quotes come from it."""
+        if not trend or not self.tally.timeline:
+            return otherwise
+        is_history = not self.tally.timeline.is_recent(trend.now.stretch.start)
+        return otherwise if is_history and otherwise else (trend.now if trend.is_higher else trend.before).stretch
+
+    def bars(self, subject: int, group: int | None, stressed: Stretch | None) -> list[Bar]:
+        timeline, bars, last_year = self.tally.timeline, [], ""
+        assert timeline
+        for stretch in timeline.bars:
+            first, last = timeline.first_day(stretch[0]), timeline.last_day(stretch[-1])
+            is_long, year = len(stretch) > max(map(len, timeline.bars[-2:])), str(first.year)
+            if timeline.unit == "year" or (is_long and (first.year != last.year or first.month == 1)):
+                label, year = year, f"–{last.year % 100:02}" if last.year != first.year else ""
+            elif timeline.unit == "week":
+                label, year = str(first.day), month_name(first)[:3]
+            elif timeline.unit == "quarter" or max(map(len, timeline.bars[-2:])) > 1:
+                label = f"Q{(first.month + 2) // 3}"
+            else:
+                label = month_name(first)[:3]
+            year = f"’{year[2:]}" if year.isdigit() and len(timeline.bars) > 9 else year
+            is_stressed = not stressed or (stretch.start < stressed.stop and stressed.start < stretch.stop)
+            share = self.share(subject, group, stretch)
+            bars.append(Bar(stretch, share, label, "" if year == last_year else year, is_long, is_stressed))
+            last_year = year
+        return bars
+
+    def cards(self) -> list[Entry]:
+        """List the problems that get a chart and quotes: the first ones, and a few more that have changed lately."""
+        first, timeline = self.analysis.to_fix[: LIMITS["first"]], self.tally.timeline
+        changed = [
+            entry
+            for entry in self.analysis.entries_of("problem")
+            if timeline
+            and entry.trend
+            and entry.status != STEADY
+            and timeline.is_recent(entry.trend.now.stretch.start)
+        ]
+        return first + [entry for entry in changed if entry not in first][: LIMITS["cards"]]
+
+    def news(self, kind: str) -> list[Finding]:
+        """List the findings of a kind, but for the trends that a problem's card has told already."""
+        told = [entry.trend for entry in self.cards()]
+        return [each for each in self.findings.news if each.kind == kind and each.evidence not in told]
+
+    def differences(self, subject: int | None = None) -> dict[tuple[int, int], Difference]:
+        found = (each.evidence for each in self.findings.news if isinstance(each.evidence, Difference))
+        return {(each.subject, each.group): each for each in found if subject in (None, each.subject)}
+
+    def compared(self, subjects: Sequence[int]) -> tuple[list[int], list[int]]:
+        """Choose the subjects and the groups that a table has room for, first those with a finding."""
+        marked, groups = self.differences(), range(len(self.tally.groups))
+        room = LIMITS["columns"] if len(groups) > LIMITS["columns"] else 2 * LIMITS["columns"]
+        rows, columns = ({pair[side] for pair in marked} for side in (0, 1))
+        chosen = sorted(subjects[: 2 * room], key=lambda subject: subject not in rows)[:room]
+        shown = sorted(groups, key=lambda group: group not in columns)[: LIMITS["groups"]]
+        return [subject for subject in subjects if subject in chosen], sorted(shown)
+
+    def _day(self, day: datetime.date) -> str:
+        month, quarter = f"{month_name(day)} {day.year}", f"Q{(day.month + 2) // 3} {day.year}"
+        return {"month": month, "quarter": quarter, "year": str(day.year)}.get(
+            self.corpus.data.precision or "", written(day)
+        )
+
+    def _name(self, place: int) -> str:
+        subject = self.tally.subjects[place]
+        if subject.kind == THEME:
+            return f"{NOUNS[subject.polarity].capitalize()} {subject.name}"
+        return subject.name if subject.kind == APART else f"“{subject.name}”"
+
+    def _topics(self) -> dict[str, list[Topic]]:
+        """List each theme's commonest topics, and add their mentions to the reader's sets."""
+        mentions: dict[str, dict[str, list[Mention]]] = defaultdict(lambda: defaultdict(list))
+        for mention in self.corpus.mentions if self.corpus.themes is not None else []:
             if mention.key:
-                by_topic[mention.topic].append(mention)
-        sizes = {topic: len({mention.review for mention in own}) for topic, own in by_topic.items()}
-        shown = sorted(sizes, key=lambda topic: (-sizes[topic], topic))[: self._settings.top]
-        return ThemeView(
-            place,
-            name,
-            {kind: int(hits[:, place].sum()) for kind, hits in tally.hits.items()},
-            _mean(tally.ratings[tally.hits[None][:, place]]),
-            [self._topic(topic, by_topic[topic]) for topic in shown],
-            len(sizes) - len(shown),
-            len({mention.review for mention in mentions if not mention.key}),
-            {kind: self._pick(_of_kind(mentions, kind), QUOTES_IN_ALL) for kind in tally.polarities},
-        )
-
-    def _topic(self, name: str, mentions: list[Mention]) -> TopicLine:
-        counts = {kind: len({mention.review for mention in _of_kind(mentions, kind)}) for kind in self._tally.hits}
-        keys = Counter(mention.key for mention in mentions).most_common(TERMS_SHOWN)
-        return TopicLine(name, counts, [usual_spelling(self._spellings[key]) for key, _ in keys])
-
-    def _evidence(self, finding: Finding) -> Evidence | None:
-        contrast, tally = finding.evidence, self._tally
-        if not isinstance(contrast, Contrast):
-            return None
-        is_own = tally.members == contrast.group if contrast.group is not None else np.ones(len(tally.members), bool)
-        is_quoted, chart, width, rest = is_own, None, 1, None
-        if contrast.since is not None and tally.timeline:
-            hits, periods = tally.hits[contrast.polarity][:, contrast.theme], tally.timeline.periods
-            width = steady_width(periods[is_own])
-            series, others = (
-                series_of(hits[rows], periods[rows], width, contrast.since) for rows in (is_own, ~is_own)
-            )
-            ceiling = ceiling_for([*series.values(), *others.values(), contrast.usual, contrast.observed])
-            chart = draw(tally.timeline, series, ceiling, others, (contrast.usual, contrast.since, contrast.observed))
-            # What has fallen is quoted from the time when it was common.
-            is_quoted = is_own & ((periods >= contrast.since) == contrast.is_higher)
-            rest = None if contrast.group is None else elsewhere(contrast, tally, [contrast.group])
-        mentions = _of_kind(self._mentions[finding.theme], contrast.polarity)
-        return Evidence(
-            contrast, chart, width, rest, self._pick((each for each in mentions if is_quoted[each.review]), 3)
-        )
-
-    def _differences(self) -> dict[tuple[int | None, int, Polarity], int]:
-        """Number the findings that mark a cell of the groups' table, by its group, theme and polarity."""
-        return {
-            (each.group, each.theme, each.polarity): number
-            for number, finding in reversed(list(enumerate(self._findings, 1)))
-            if isinstance(each := finding.evidence, Contrast) and each.group is not None and each.is_higher
-        }
-
-    def _group_columns(self) -> list[int]:
-        """Choose the themes that the groups' table has room for: those with a finding, and then the largest."""
-        tally, marked = self._tally, {theme for _, theme, _ in self._differences()}
-        sizes = tally.hits[tally.polarities[0]].sum(axis=0)
-        chosen = sorted(tally.real_themes, key=lambda theme: (theme not in marked, -sizes[theme]))[:GROUP_COLUMNS]
-        return sorted(chosen, key=lambda theme: -sizes[theme])
-
-    def _groups(self, columns: list[int]) -> Iterator[GroupRow]:
-        tally, numbers = self._tally, self._differences()
-        marked = {group for group, _, _ in numbers}
-        chosen = sorted(range(len(tally.groups)), key=lambda group: group not in marked)[:GROUPS_SHOWN]
-        for group in sorted(chosen):
-            is_own = tally.members == group
-            cells = {
-                kind: [
-                    Cell(share_of(hits[is_own]), share_of(hits[~is_own]), numbers.get((group, theme, kind), 0))
-                    for theme in columns
-                    for hits in [tally.hits[kind][:, theme]]
-                ]
-                for kind in tally.polarities
-            }
-            yield GroupRow(tally.groups[group], int(is_own.sum()), _mean(tally.ratings[is_own]), cells)
-
-    def _histories(self) -> dict[Polarity, dict[int, Chart]]:
-        """Chart each theme over time. The charts of one polarity share their axis, so that they can be compared."""
-        tally, histories = self._tally, {}
-        if timeline := tally.timeline:
-            for kind in tally.polarities:
-                series = {
-                    theme: series_of(tally.hits[kind][:, theme], timeline.periods) for theme in tally.real_themes
-                }
-                ceiling = ceiling_for(share for each in series.values() for share in each.values())
-                charts = {theme: draw(timeline, each, ceiling) for theme, each in series.items()}
-                by_size = sorted(charts, key=lambda theme: -tally.hits[kind][:, theme].sum())
-                histories[kind] = {theme: chart for theme in by_size if (chart := charts[theme])}
-        return {kind: charts for kind, charts in histories.items() if charts}
-
-    def _notes(self) -> list[str]:
-        corpus, notes = self._corpus, list(self._corpus.notes)
-        if corpus.rating and (unrated := sum(review.rating is None for review in corpus.reviews)):
-            notes.append(f"{counted(unrated, 'review')} had no rating, and only the ratings leave them out.")
-        if self._settings.date and (undated := sum(review.day is None for review in corpus.reviews)):
-            notes.append(f"{counted(undated, 'review')} had no date, and only the trends leave them out.")
-        return notes
-
-
-def _of_kind(mentions: list[Mention], kind: Polarity) -> list[Mention]:
-    return [mention for mention in mentions if mention.polarity == kind] if kind in (NEGATIVE, POSITIVE) else mentions
-
-
-def _mean(ratings: np.ndarray) -> float | None:
-    known = ratings[~np.isnan(ratings)]
-    return float(known.mean()) if len(known) else None
+                mentions[mention.theme][mention.topic].append(mention)
+        topics = defaultdict(list)
+        for theme, own in mentions.items():
+            sizes = {topic: count_reviews(each) for topic, each in own.items()}
+            for topic in sorted(sizes, key=lambda topic: (-sizes[topic], topic))[: self.analysis.settings.top]:
+                topics[theme].append(Topic(len(self._sets), topic, sizes[topic]))
+                self._sets.append(own[topic])
+                self.names.append(f"Mentions of {topic}")
+        return topics

@@ -1,1 +1,1 @@
-"""Counts, trends and differences between groups."""
+"""Telling findings from chance. Nothing here reads text: it all works on a `Tally` of counts."""

@@ -1,68 +1,127 @@
-"""Which reviews complain about, praise or mention each theme, as the arrays that statistics are computed from."""
+"""Which reviews speak of each problem or theme, and the shares that all the tests compare."""
 
-from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy import stats
 
-from pst_hf.insights.reviews import Corpus
-from pst_hf.insights.statistics.periods import Timeline, timeline_of
+from pst_hf.insights.statistics.periods import Stretch, Timeline
 
-OTHER = "other"
-NEGATIVE, POSITIVE = "negative", "positive"
+# The chance of a false alarm that each kind of test may spend. Together they make 1 page in 20.
+STATUS_ALLOWANCE, TREND_ALLOWANCE, GROUP_ALLOWANCE = 0.013, 0.025, 0.012
+# Fewer reviews are not compared with anything, and fewer mentions are not tested.
+MIN_REVIEWS, MIN_MENTIONS = 5, 8
+# Among very many reviews a difference can be certain, and still too small to act on.
+MIN_RATIO, MIN_GAP = 1.25, 0.05
+# The level of the checks that only choose how to tell what has already been found.
+RETELLING_LEVEL = 0.01
 
-# `negative`, `positive`, or None for a mention of any polarity or none.
-Polarity = str | None
+THEME = "theme"
+
+
+class Share(NamedTuple):
+    """So many of so many reviews."""
+
+    hits: int
+    reviews: int
+
+    @classmethod
+    def of(cls, hits: np.ndarray) -> "Share":
+        return cls(int(np.count_nonzero(hits)), len(hits))
+
+    @property
+    def rate(self) -> float:
+        return self.hits / max(self.reviews, 1)
+
+    def matters_against(self, other: "Share") -> bool:
+        low, high = sorted((self.rate, other.rate))
+        return high > low and (high >= MIN_RATIO * low or high - low >= MIN_GAP)
+
+    def p_beyond(self, other: "Share", is_higher: bool) -> float:
+        """Give the one-sided p-value of Fisher's exact test that this share is higher than the other, or lower."""
+        high = self if is_higher else other
+        return float(p_higher(high.hits, high.reviews, self.hits + other.hits, self.reviews + other.reviews))
+
+
+def p_higher(hits: np.ndarray | int, reviews: np.ndarray | int, all_hits: np.ndarray | int, total: int) -> np.ndarray:
+    """Give the one-sided p-value of Fisher's exact test, for a part of the reviews against the rest."""
+    return stats.hypergeom.sf(hits - 1, total, all_hits, reviews)
+
+
+class Subject(NamedTuple):
+    """Something that reviews are counted for: a problem, a request, a strength, or a theme with one polarity.
+
+    A theme's `polarity` is None for mentions of any polarity. What is only a remainder is counted and not tested.
+    """
+
+    kind: str
+    name: str
+    theme: str | None
+    polarity: str | None
+    is_tested: bool = True
 
 
 @dataclass(frozen=True)
 class Tally:
-    """Arrays with a row for each review. `hits` has a column for each theme, and `members` holds places in `groups`.
+    """Arrays with a row for each review.
 
-    `rest` is the place of the theme that holds what fits no other, if there is one. `ratings` is NaN where missing.
+    `hits` has a column for each subject, `members` holds places in `groups`, and `ratings` is NaN where missing.
+    `languages` numbers the reviews' languages, if there are several.
     """
 
-    themes: list[str]
-    rest: int | None
-    hits: dict[Polarity, np.ndarray]
+    subjects: list[Subject]
+    hits: np.ndarray
     groups: list[str]
     members: np.ndarray
     ratings: np.ndarray
     timeline: Timeline | None
+    languages: np.ndarray | None = None
 
-    @property
-    def polarities(self) -> list[Polarity]:
-        """The kinds of mention that findings are about: complaints and praise, or else plain mentions."""
-        return [NEGATIVE, POSITIVE] if NEGATIVE in self.hits else [None]
+    def places(self, *kinds: str) -> list[int]:
+        """List the places of the tested subjects of these kinds."""
+        return [place for place, each in enumerate(self.subjects) if each.kind in kinds and each.is_tested]
 
-    @property
-    def real_themes(self) -> list[int]:
-        return [theme for theme in range(len(self.themes)) if theme != self.rest]
+    def share(self, subject: int, stretch: Stretch | None = None, among: np.ndarray | None = None) -> Share:
+        rows = np.ones(len(self.hits), dtype=bool) if among is None else among
+        if stretch is not None and self.timeline:
+            rows = rows & self.timeline.within(stretch)
+        return Share.of(self.hits[rows, subject])
+
+    def holds_within_languages(self, subject: int, higher: np.ndarray, lower: np.ndarray) -> bool:
+        """Tell whether some reviews have more of a subject than others do in the same language (Mantel and Haenszel).
+
+        A model finds more in one language than in another, which must not pass for a difference or a change.
+        """
+        if self.languages is None:
+            return True
+        hits, size = self.hits[:, subject], self.languages.max() + 1
+        own, sizes, all_hits, totals = (
+            np.bincount(self.languages, rows, size)
+            for rows in (hits & higher, higher, hits & (higher | lower), higher | lower)
+        )
+        expected = sizes * all_hits / totals.clip(min=1)
+        variance = expected * (totals - all_hits) * (totals - sizes) / (totals * (totals - 1)).clip(min=1)
+        return bool((own - expected).sum() - 0.5 > stats.norm.isf(RETELLING_LEVEL) * np.sqrt(variance.sum()))
+
+    def mean_rating(self, rows: np.ndarray | slice = slice(None)) -> float | None:
+        known = (ratings := self.ratings[rows])[~np.isnan(ratings)]
+        return float(known.mean()) if len(known) else None
 
 
-def tally_of(corpus: Corpus, names: list[str] | None, top: int, period: str | None) -> Tally:
-    """Count by the themes of these `names`, or without them by the `top` topics, commonest first."""
-    reviews = corpus.reviews
-    counts = Counter(theme for theme, _ in {(mention.theme, mention.review) for mention in corpus.mentions})
-    ranked = sorted(counts if names is None else names, key=lambda name: (-counts[name], name.casefold()))
-    has_rest = names is not None and OTHER in counts
-    themes = ranked[:top] if names is None else [name for name in ranked if name != OTHER] + [OTHER] * has_rest
-    has_polarity = any(mention.polarity for mention in corpus.mentions)
-    kinds: list[Polarity] = [None, NEGATIVE, POSITIVE] if has_polarity else [None]
-    hits = {kind: np.zeros((len(reviews), len(themes)), dtype=bool) for kind in kinds}
-    places = {name: place for place, name in enumerate(themes)}
-    for mention in corpus.mentions:
-        if mention.theme in places:
-            for kind in {None, mention.polarity} & hits.keys():
-                hits[kind][mention.review, places[mention.theme]] = True
-    sizes = Counter(review.segment for review in reviews)
-    segments = {each: place for place, each in enumerate(sorted(sizes, key=lambda each: (-sizes[each], each)))}
-    return Tally(
-        themes,
-        len(themes) - 1 if has_rest else None,
-        hits,
-        [" / ".join(segment) for segment in segments] if corpus.by else [],
-        np.array([segments[review.segment] for review in reviews], dtype=int),
-        np.array([np.nan if review.rating is None else review.rating for review in reviews], dtype=float),
-        timeline_of([review.day for review in reviews], period, corpus.has_days),
-    )
+def count_by(hits: np.ndarray, classes: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Count for each class the hits in each column, and the reviews."""
+    rows, columns = np.nonzero(hits)
+    counts = np.bincount(classes[rows] * hits.shape[1] + columns, minlength=size * hits.shape[1])
+    return counts.reshape(size, hits.shape[1]), np.bincount(classes, minlength=size)
+
+
+def widest_gap(pairs: Sequence[tuple[Share, Share]]) -> float | None:
+    """Give the largest difference that the 95% interval (Agresti and Caffo's) of any pair of shares still allows."""
+    if not pairs:
+        return None
+    hits, reviews = np.array(pairs, dtype=float).transpose(2, 1, 0)
+    rates = (hits + 1) / (reviews + 2)
+    error = np.sqrt((rates * (1 - rates) / (reviews + 2)).sum(axis=0))
+    return min(1.0, float((np.abs(rates[0] - rates[1]) + 1.96 * error).max()))

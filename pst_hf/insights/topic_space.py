@@ -1,12 +1,14 @@
 """Placing topics under themes by their vectors: under themes that are found, or under given names."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 NOWHERE = -1
+# Gives a vector of length 1 for each text.
+Embed = Callable[[Sequence[str]], np.ndarray]
 
 MAX_THEMES = 14
 # Themes are found among the commonest topics, and the others join the nearest.

@@ -1,31 +1,81 @@
-"""Reading the user's own topics: typed as `topic: term, term`, or corrected in a copy of the summary's table."""
+"""The user's own topics and themes: lines of `name: term, term`, a corrected table, or a summary's JSON."""
 
+import json
 import logging
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from pst_hf.data.files.cells import optional_text
 from pst_hf.data.files.columns import find_column, listed, name_key
 from pst_hf.data.files.detect import read_table
 from pst_hf.data.files.options import ReadOptions
 from pst_hf.data.files.own_tables import unguard
-from pst_hf.data.files.source import Source, rereadable, source_name
+from pst_hf.data.files.source import Source, check_exists, rereadable, source_name
 from pst_hf.data.files.table import Reading, counted, shown
-from pst_hf.insights.reviews import ALL_SEGMENTS
+from pst_hf.data.reviews import ALL
+from pst_hf.errors import DataError, PSTError
+from pst_hf.insights.remarks import OTHER
+from pst_hf.insights.settings import AUTO, Settings
 from pst_hf.insights.topics import term_key
 
 logger = logging.getLogger(__name__)
 
 TERM_SEPARATOR = re.compile(r"[;；，、\t\r\n]|,(?!\d{3})|(?<!\d),")
 
+# The colon of "16:9 screen" opens no topic.
+_COLON = re.compile(r"(?<!\d)[:：]|[:：](?!\d)")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
 _TYPED_FORM = "Write a line `topic: term, term` for each topic"
 _WRAPPING = " \u00a0\"'“”‘’[]"
 
 # The place in the file, a topic, and terms of it.
 Line = tuple[str, str, list[str]]
+
+
+def given_themes(settings: Settings) -> dict[str, list[str]]:
+    """Return the user's themes, each with the terms or examples listed for it, or none if they are to be found."""
+    if not settings.themes or list(settings.themes) == [AUTO]:
+        return {}
+    if not (path := settings.themes_file):
+        named: dict[str, tuple[str, list[str]]] = {}
+        for each in settings.themes:
+            name, *examples = _COLON.split(each, maxsplit=1)
+            for part in [name.strip()] if examples else split_terms(name):
+                named.setdefault(term_key(part), (part, []))[1].extend(split_terms("".join(examples)))
+        themes = dict(named.values())
+    elif path.suffix.lower() == ".json":
+        themes = themes_of(read_summary(path))
+    else:
+        check_exists(path)
+        themes = read_groups(path, settings.reading.encoding)
+    if not set(map(term_key, themes)) - {OTHER}:
+        raise PSTError(f"themes needs a name besides {OTHER!r}, which holds what fits nowhere.")
+    return themes
+
+
+def read_summary(path: Path) -> dict[str, Any]:
+    """Read a summary's JSON, of this release or an earlier one, and check its themes."""
+    check_exists(path)
+    try:
+        stored = json.loads(path.read_bytes())
+        lists = [each.get(key, []) for each in stored["themes"] if each["name"] for key in ("terms", "examples")]
+        if all(isinstance(each, list) and not any(isinstance(item, list | dict) for item in each) for each in lists):
+            return stored
+    except json.JSONDecodeError as error:
+        raise DataError(str(path), f"not valid JSON: {error.msg}", f"line {error.lineno}") from None
+    except (AttributeError, LookupError, RecursionError, TypeError, UnicodeError):
+        pass
+    raise DataError(str(path), 'expected a summary\'s JSON: {"themes": [{"name": "service", "terms": ["waiter"]}]}')
+
+
+def themes_of(stored: dict[str, Any]) -> dict[str, list[str]]:
+    return {
+        str(each["name"]).strip(): list(map(str, each.get("examples", []) + each.get("terms", [])))
+        for each in stored["themes"]
+    }
 
 
 def read_groups(path: str | Path, encoding: str | None = None) -> dict[str, list[str]]:
@@ -69,8 +119,8 @@ def _table(source: Source) -> Iterator[Line]:
     reading.options = replace(reading.options, text_column="topic")
     entries = list(read_table(source.path, reading).entries)
     # A table made with --by repeats each topic for every value.
-    if overall := [entry for entry in entries if next(iter(entry.fields.values()), None) == ALL_SEGMENTS]:
-        reading.count(f"rows other than those of {ALL_SEGMENTS} skipped", len(entries) - len(overall))
+    if overall := [entry for entry in entries if next(iter(entry.fields.values()), None) == ALL]:
+        reading.count(f"rows other than those of {ALL} skipped", len(entries) - len(overall))
     for where, row in overall or entries:
         topic, terms = find_column(list(row), "topic"), find_column(list(row), "terms", "term")
         if not topic or not terms:
@@ -94,8 +144,7 @@ def _typed(source: Source) -> Iterator[Line]:
             raise reading.error(f"JSON and INI are not read here. {_TYPED_FORM}", where)
         line = re.sub(r"\s+#\s.*", "", line)
         item = re.sub(r"^[-*•]\s+", "", line)
-        # The colon of "16:9 screen" opens no topic.
-        name, *terms = re.split(r"(?<!\d)[:：]|[:：](?!\d)", item, maxsplit=1)
+        name, *terms = _COLON.split(item, maxsplit=1)
         if terms:
             topic = name.strip(_WRAPPING)
         elif not (item != line or raw[0].isspace()):

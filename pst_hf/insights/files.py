@@ -1,0 +1,201 @@
+"""Writing a summary's files together, and never over a file or an edit of the user's."""
+
+import hashlib
+import json
+import logging
+import re
+import shutil
+import tempfile
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from pst_hf.data.writers import check_output, write_table
+from pst_hf.errors import PSTError
+from pst_hf.insights.analysis import Analysis
+from pst_hf.insights.settings import Settings
+from pst_hf.insights.tables import count_table, mention_table, problem_table, rounded, topic_table
+from pst_hf.insights.topics import term_key
+from pst_hf.utils.files import PARTIAL_SUFFIX, digest, read_json, together, write_text
+
+logger = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+PAGE, TOPICS, PROBLEMS, COUNTS, JSON, THEMES = ".html", ".csv", ".problems.csv", ".counts.csv", ".json", ".themes.txt"
+MENTIONS = "mentions"
+
+# How a file begins, or for Parquet ends, that we wrote and have no hash of.
+_SIGNATURES = {
+    PAGE: rb'<title>What the reviews talk about|content="pst-hf summarize"',
+    TOPICS: rb"topic,reviews,share,",
+    PROBLEMS: rb"kind,name,theme,reviews,status,",
+    COUNTS: rb"kind,name,theme,period,group,",
+    JSON: rb'"format_version": 1,\s+"themes": \[',
+    MENTIONS: rb"(?s)row.*term.*start.*end.*topic.*theme.*polarity.*quote",
+}
+_THEMES_HEADER = """\
+# Each theme, and its topics with the commonest first. Rename, add or delete themes, and move topics between them.
+# Pass this file as --themes to get the same themes again. A term that it lacks goes under the nearest theme.
+"""
+# The last line tells a file of themes that is as we wrote it, and so may be replaced.
+_SEAL = "# Written by pst-hf summarize: "
+
+
+class Outputs:
+    """The paths of a summary's files, by their endings. Building it refuses any that cannot safely be written.
+
+    `NAME.json` holds a hash of each file, by which the next run tells whether it has been edited.
+    """
+
+    def __init__(self, output: Path | None, mentions: Path | None, settings: Settings, inputs: Sequence[Path]) -> None:
+        self.paths: dict[str, Path] = {}
+        self._inputs, self._unsure = [*inputs, *settings.input_files], list[Path]()
+        if output:
+            if output.suffix.lower() not in (TOPICS, PAGE):
+                raise PSTError(
+                    f"end the output's name with .html or .csv, not as in {output}. Both files are written."
+                )
+            ends = (PAGE, TOPICS, PROBLEMS, COUNTS, JSON, *[THEMES] * settings.uses_models)
+            self.paths = {end: output if output.suffix.lower() == end else output.with_suffix(end) for end in ends}
+        if mentions:
+            for other in (*self._inputs, *self.paths.values(), *filter(None, [settings.previous])):
+                if mentions.resolve() == other.resolve():
+                    raise PSTError(f"the mentions would replace {other}. Choose another name for them.")
+                check_output(mentions, other)
+            self.paths[MENTIONS] = mentions
+        hashes, is_sealed = _stored_hashes(self.paths.get(JSON))
+        for end, path in self.paths.items():
+            if end == THEMES or not path.exists() or (path.is_file() and not path.stat().st_size):
+                continue
+            if self._is_input(path):
+                raise PSTError(f"the output would replace the input {path}. Choose another --output.")
+            known = hashes.get(path.name if end == MENTIONS else end)
+            if end == JSON and (is_sealed or (settings.previous and _is_same(path, settings.previous))):
+                continue
+            if known and path.is_file() and known == _hash(path):
+                continue
+            if known or (end == JSON and hashes):
+                raise PSTError(
+                    f"{path} has been edited, and would be replaced. Rename it, or choose another --output."
+                )
+            if not path.is_file() or not re.search(
+                _SIGNATURES[end], _ends_of(path, 1000 if end != MENTIONS else 20_000)
+            ):
+                raise PSTError(f"the output would replace {path}, which is no summary. Choose another name for it.")
+            self._unsure += [path] * (end != PAGE and bool(output))
+        for folder in {path.parent for path in self.paths.values()}:
+            check_writable(folder)
+
+    def write(self, analysis: Analysis, page: str = "", stored: dict[str, Any] | None = None) -> list[Path]:
+        """Write all the files, or none if one fails. Returns their paths."""
+        tables = {TOPICS: topic_table, PROBLEMS: problem_table, COUNTS: count_table}
+        paths, hashes = dict(self.paths), {}
+        if THEMES in paths and not self._may_replace_themes(paths[THEMES]):
+            del paths[THEMES]
+        for path in self._unsure:
+            copy = next(c for n in count(1) if not (c := path.with_name(f"{path.stem}.old-{n}{path.suffix}")).exists())
+            shutil.copyfile(path, copy)
+            logger.warning(f"Nothing tells whether {path} has been edited, so it was copied to {copy}.")
+        with together():
+            for end, path in paths.items():
+                if end == PAGE:
+                    write_text(path, page)
+                elif end == MENTIONS:
+                    write_table(*mention_table(analysis), path)
+                elif end in tables:
+                    write_table(*rounded(tables[end](analysis)), path)
+                if end not in (JSON, THEMES):
+                    hashes[path.name if end == MENTIONS else end] = _hash(path.with_name(path.name + PARTIAL_SUFFIX))
+            if THEMES in paths:
+                write_text(paths[THEMES], _themes_text(analysis))
+            if JSON in paths:
+                stored = {"format_version": FORMAT_VERSION, **(stored or {}), "files": hashes}
+                write_text(paths[JSON], _as_json(stored | {"seal": digest(stored)}))
+        return list(paths.values())
+
+    def _is_input(self, path: Path) -> bool:
+        return any(_is_same(path, each) for each in self._inputs)
+
+    def _may_replace_themes(self, path: Path) -> bool:
+        if not path.exists() or self._is_input(path):
+            return not path.exists()
+        body, _, seal = path.read_text(encoding="utf-8", errors="replace").rpartition(_SEAL)
+        if seal.strip() != digest(body):
+            logger.warning(f"{path} has been edited, so it was kept. To use it, add --themes {path}.")
+        return seal.strip() == digest(body)
+
+
+def check_writable(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise PSTError(f"cannot write to the folder {folder}: {error.strerror}.") from None
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _as_json(stored: dict[str, Any]) -> str:
+    """Write a line for each theme, finding or problem, where plain indenting would give one to each row number."""
+    lines = (
+        f"  {_json(key)}: "
+        + (
+            "[\n    " + ",\n    ".join(map(_json, value)) + "\n  ]"
+            if value and isinstance(value, list)
+            else _json(value)
+        )
+        for key, value in stored.items()
+    )
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def _stored_hashes(path: Path | None) -> tuple[dict[str, str], bool]:
+    """Read the hashes of an earlier summary's files from its JSON, and tell whether that is itself unedited."""
+    with suppress(AttributeError, LookupError, OSError, RecursionError, TypeError, ValueError):
+        if path and re.search(_SIGNATURES[JSON], _ends_of(path, 1000)):
+            stored = read_json(path)
+            return dict(stored["files"]), stored.pop("seal") == digest(stored)
+    return {}, False
+
+
+def _ends_of(path: Path, size: int) -> bytes:
+    with path.open("rb") as file:
+        if path.suffix.lower() == ".parquet":
+            file.seek(max(0, path.stat().st_size - size))
+        return file.read(size)
+
+
+def _hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def _is_same(path: Path, other: Path) -> bool:
+    return other.exists() and path.samefile(other)
+
+
+def _themes_text(analysis: Analysis) -> str:
+    topics: dict[str, Counter[str]] = defaultdict(Counter)
+    for mention in analysis.corpus.mentions:
+        topics[mention.theme].update([mention.topic] * bool(mention.key))
+    body = _THEMES_HEADER
+    for theme in analysis.themes:
+        names = analysis.corpus.examples.get(theme) or [topic for topic, _ in topics[theme].most_common()]
+        # Non-breaking spaces keep a topic on one line.
+        listed = ", ".join(typed.replace(" ", "\u00a0") for name in names if (typed := _as_typed(name)))
+        lines = textwrap.wrap(listed, 110, break_long_words=False, break_on_hyphens=False)
+        body += f"\n{re.sub('[:：]', ' ', theme).lstrip('#[{-*• ')}:\n"
+        body += "".join(f"    {line}\n".replace("\u00a0", " ") for line in lines)
+    return f"{body}\n{_SEAL}{digest(body + chr(10))}\n"
+
+
+def _as_typed(topic: str) -> str:
+    """Write a topic without the punctuation that the file gives a meaning, or as nothing if that changes it."""
+    typed = " ".join(re.sub(r"[,;:，；：、\[\]{}]|(?<!\w)#", " ", topic).split()).lstrip("-*• ")
+    return typed if term_key(typed) == term_key(topic) else ""

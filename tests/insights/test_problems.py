@@ -1,0 +1,87 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from pst_hf import PSTError
+from pst_hf.insights import problems
+from pst_hf.insights.topic_space import unit
+from pst_hf.utils.files import read_json
+
+
+def by_kind(points, reviews):
+    """Index a table of points by the kind of review that each holds, which must be only one."""
+    kinds = [set(reviews.kind.iloc[rows]) or {None} for rows in points.rows]
+    assert all(len(each) == 1 for each in kinds)
+    return points.set_index(pd.Index([each.pop() for each in kinds]))
+
+
+def test_each_fault_is_one_problem_in_its_own_words_and_grumbling_is_none(summary, reviews):
+    found = by_kind(summary.problems, reviews)
+    assert list(found.index) == ["code", "crash", "photo"]
+    for kind, problem in found.iterrows():
+        assert problem.rows == list(reviews.index[reviews.kind == kind])
+        assert f"{problem['name']}." in set(reviews.review[reviews.kind == kind])
+    assert list(by_kind(summary.requests, reviews).index) == ["request"]
+    assert list(by_kind(summary.strengths, reviews).index) == ["praise"]
+
+
+def test_the_new_problem_is_to_be_fixed_first_and_the_one_that_is_over_not_at_all(saved, reviews):
+    stored = read_json(saved.with_suffix(".json"))
+    told = [[each[key] for key in ("status", "since", "until", "rank")] for each in stored["problems"]]
+    assert told == [
+        ["over", "2025-03-01", "2025-05-31", None],
+        ["steady", None, None, 2],
+        ["new", "2025-12-01", None, 1],
+    ]
+    is_photo = reviews.kind == "photo"
+    assert stored["problems"][2]["stars"] == round(1 - reviews.stars[~is_photo].mean(), 2)
+    assert stored["reviews"] == len(reviews)
+    assert "have appeared since December 2025" in stored["findings"][0]["text"]
+
+
+def test_the_table_of_counts_has_each_month_and_group(summary, reviews):
+    name = by_kind(summary.problems, reviews)["name"]["code"]
+    counts = summary.counts[summary.counts["name"] == name].set_index(["period", "group"])
+    april = reviews.query("phone == 'iPhone' and '2025-04' < date < '2025-05'")
+    assert list(counts.loc["2025-04", "iPhone"][["reviews", "of"]]) == [sum(april.kind == "code"), len(april)]
+    assert counts.reviews["2025-09", "(all)"] == 0
+
+
+@pytest.fixture(scope="module")
+def november(analyze, reviews, tmp_path_factory):
+    summary = analyze(reviews.query("date < '2025-12'"))
+    summary.save(path := tmp_path_factory.mktemp("november") / "november.html")
+    return summary, path.with_suffix(".json")
+
+
+@pytest.mark.parametrize("since", ["2025-01", "2025-12"])
+def test_next_month_keeps_the_names_and_past_counts_and_says_what_is_new(analyze, reviews, november, since):
+    before, stored = november
+    after = analyze(reviews.query("date >= @since"), previous=stored)
+    assert set(before.problems.name) < set(after.problems.name)
+    assert set(before.themes.name) - {"other"} == set(after.themes.name) - {"other"}
+    (changed,) = after.problems.dropna(subset="change").itertuples()
+    assert (changed.change, changed.added_reviews, changed.added_of) == ("new", 20, 60)
+    if since == "2025-01":
+        keys = ["kind", "name", "period", "group"]
+        past = before.counts.query("period != '(all)' and reviews > 0").set_index(keys).reviews
+        assert after.counts.set_index(keys).reviews[past.index].equals(past)
+
+
+def test_the_same_reviews_again_change_nothing(analyze, reviews, november):
+    before, stored = november
+    after = analyze(reviews.query("date < '2025-12'"), previous=stored)
+    assert after.problems.rows.equals(before.problems.rows)
+    assert "Nothing changed" in after._repr_html_()
+    with pytest.raises(PSTError, match="needs --date too"):
+        analyze(reviews, previous=stored, date=None)
+
+
+def test_a_small_cluster_is_found_among_more_clauses_than_are_linked_at_once(monkeypatch):
+    monkeypatch.setattr(problems, "MAX_LINKED", 100)
+    rng = np.random.default_rng(0)
+    centres = unit(rng.normal(size=(3, 64)))
+    vectors = unit(np.repeat(centres, [500, 300, 6], axis=0) + rng.normal(size=(806, 64)) / 16).astype(np.float32)
+    found = problems._find_centres(vectors, np.ones(806), np.ones(806, bool), 4)
+    assert len(found) == 3
+    assert (found @ centres.T).max(axis=0).min() > 0.9
