@@ -1,20 +1,20 @@
-"""`report.html`: did the run work, and can its result be trusted? It quotes the user's data, and is never pushed."""
+"""A run's `report.html`: one page with no scripts. It quotes the user's data, so it is never pushed."""
 
 import math
 import random
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pst_hf.inference.discriminator import ACCEPT_AT
 from pst_hf.methods import METHODS
 from pst_hf.metrics.scores import find_errors
 from pst_hf.models.folder import REPORT, RunFolder, data_file, predictions_file, round_file
-from pst_hf.publish.pages import Highlight, render
-from pst_hf.publish.wording import BUILTIN_DATA, BUILTIN_DATA_URLS, used_builtin, used_pool
+from pst_hf.publish.wording import BUILTIN_DATA, BUILTIN_DATA_URLS, count, points, used_builtin, used_pool
 from pst_hf.run.results import Results
 from pst_hf.run.verdict import cautions, verdict
 from pst_hf.text.spans import ASPECT, POLARITIES, Term
@@ -48,6 +48,15 @@ class Axis:
         return round(100 * (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]), 2)
 
 
+class Highlight(NamedTuple):
+    """A marked span of a text. `kind` is a CSS class, and `note` follows the text in small print."""
+
+    start: int
+    end: int
+    kind: str
+    note: str
+
+
 class Examples(NamedTuple):
     total: int
     shown: list[Row]
@@ -61,8 +70,10 @@ def write_report(folder: RunFolder) -> None:
     f1 = [100 * each["f1"] for each in scores if each]
     gain = results.gain
     split = results.split
-    page = render(
-        "report.html",
+    jinja = Environment(loader=PackageLoader("pst_hf.publish"), autoescape=True, undefined=StrictUndefined)
+    jinja.trim_blocks = jinja.lstrip_blocks = True
+    jinja.filters |= {"points": points, "count": count, "pieces": _pieces}
+    page = jinja.get_template("report.html").render(
         results=results,
         name=folder.path.resolve().name,
         method=METHODS[results.plan.method].title,
@@ -145,6 +156,16 @@ def _wrong_polarities(predicted: Row, gold: Row) -> list[tuple[str, Term]]:
 def _highlight(term: Term, kind: str = "", note: str = "") -> Highlight:
     label = "" if term_class(term) == ASPECT else term_class(term)
     return Highlight(term["start"], term["end"], kind, f"{label} {note}".strip())
+
+
+def _pieces(text: str, highlights: list[Highlight]) -> Iterator[tuple[str, Highlight | None]]:
+    """Split a text into parts, each with its highlight if it has one. Highlights must not overlap."""
+    done = 0
+    for highlight in sorted(highlights):
+        yield text[done : highlight.start], None
+        yield text[highlight.start : highlight.end], highlight
+        done = highlight.end
+    yield text[done:], None
 
 
 def _sample(rows: list[Row]) -> Examples:
