@@ -97,9 +97,14 @@ def hub(monkeypatch, tmp_path):
 @pytest.fixture
 def tiny_builtin(tiny_encoder, tiny_tagger, monkeypatch):
     """Every built-in model is `tiny_tagger`, with outputs for polarities and clauses."""
+    from transformers import AutoModel
+
+    from pst_hf.models.loading import load_tokenizer
     from tests.tiny import as_builtin
 
     monkeypatch.setattr("pst_hf.models.builtin.load", lambda name: as_builtin(tiny_tagger))
+    plain = AutoModel.from_pretrained(tiny_encoder), load_tokenizer(str(tiny_encoder))
+    monkeypatch.setattr("pst_hf.models.builtin.load_encoder", lambda name: plain)
     monkeypatch.setattr("pst_hf.models.builtin.describe", lambda file: {"encoder": str(tiny_encoder)})
 
 

@@ -16,12 +16,15 @@ from pst_hf.insights.cache import Cache
 from pst_hf.insights.reading import is_in_english
 from pst_hf.insights.settings import Settings
 from pst_hf.insights.topic_space import unit
+from pst_hf.models import builtin
 from pst_hf.models.loading import load_classifier, load_tokenizer, weights_digest
 from pst_hf.utils import distributed
 from pst_hf.utils.files import digest, read_json
 
 ENGLISH_EMBEDDINGS = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_EMBEDDINGS = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+# Taken from the built-in models' pinned files, these need no second download, and no request to the Hub.
+_BUILTIN_ENCODERS = {ENGLISH_EMBEDDINGS: builtin.ENGLISH, MULTILINGUAL_EMBEDDINGS: builtin.MULTILINGUAL}
 
 # A clause that runs on for longer is about too many things for its end to matter.
 MAX_TOKENS = 32
@@ -41,8 +44,12 @@ class Embedder:
 
     def __init__(self, name: str, device: torch.device, num_threads: int | None, cache: Cache) -> None:
         self.name, self._cache = name, cache
-        self._tokenizer = window_tokenizer(load_tokenizer(name))
-        encoder, pooling, self._prompt = load_classifier(name).base_model, _pooling(name), _prompt(name)
+        if name in _BUILTIN_ENCODERS:
+            (encoder, tokenizer), pooling, self._prompt = builtin.load_encoder(_BUILTIN_ENCODERS[name]), "mean", ""
+        else:
+            tokenizer, encoder = load_tokenizer(name), load_classifier(name).base_model
+            pooling, self._prompt = _pooling(name), _prompt(name)
+        self._tokenizer = window_tokenizer(tokenizer)
         self._backend = TorchBackend(_Pooled(encoder.to(device), pooling), num_threads)
         self._key = digest([weights_digest(encoder), pooling, self._prompt, MAX_TOKENS])
         self._known: dict[str, bytes] = {}

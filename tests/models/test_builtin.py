@@ -55,7 +55,7 @@ def test_the_changes_are_added_to_the_encoder_and_a_second_load_asks_the_hub_not
     assert torch.equal(ours[QUERY], theirs[QUERY] + 3) and torch.equal(ours[KEY], theirs[KEY] - 1)
     assert all(torch.equal(ours[name], theirs[name]) for name in ours.keys() - {QUERY, KEY})
     hub.requests.clear()
-    builtin.load("builtin")
+    assert torch.equal(builtin.load_encoder("builtin")[0].state_dict()[QUERY], theirs[QUERY])
     assert hub.requests == []
 
 

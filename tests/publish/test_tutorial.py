@@ -8,7 +8,6 @@ import openpyxl
 
 from pst_hf.cli.main import main
 from pst_hf.data import sample
-from pst_hf.insights.embedding import ENGLISH_EMBEDDINGS
 from pst_hf.methods.auto import SENTIMENT_TEACHER
 from pst_hf.utils.files import read_json
 
@@ -40,12 +39,10 @@ def check_thirty_rows():
 
 
 def test_the_tutorial_leads_from_reviews_alone_to_findings_and_a_pushed_model(
-    hub, tiny_builtin, tiny_encoder, tiny_judge, tmp_path, monkeypatch, trainings
+    hub, tiny_builtin, tiny_judge, tmp_path, monkeypatch, trainings
 ):
     monkeypatch.chdir(tmp_path)
     # A folder of that name is loaded in place of the Hub's model.
-    for name in [ENGLISH_EMBEDDINGS]:
-        shutil.copytree(tiny_encoder, name)
     shutil.copytree(tiny_judge, SENTIMENT_TEACHER)
     write_the_readers_files()
     trained = []

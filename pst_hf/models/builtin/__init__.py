@@ -61,8 +61,14 @@ def load(name: str) -> tuple["PreTrainedModel", "PreTrainedTokenizerBase"]:
     return assemble(weights_file(name))
 
 
-def assemble(shipped: Path) -> tuple["PreTrainedModel", "PreTrainedTokenizerBase"]:
-    """Apply a file of shipped weights to its encoder."""
+def load_encoder(name: str) -> tuple["PreTrainedModel", "PreTrainedTokenizerBase"]:
+    """Load a built-in model's encoder as the Hub has it, from the same checked files."""
+    model, tokenizer = assemble(weights_file(name), only="classifier")
+    return model.base_model, tokenizer
+
+
+def assemble(shipped: Path, only: str = "") -> tuple["PreTrainedModel", "PreTrainedTokenizerBase"]:
+    """Apply a file of shipped weights to its encoder: all of them, or those whose names begin with `only`."""
     from safetensors.torch import load_file
     from tokenizers import Tokenizer
     from transformers import AutoConfig, PreTrainedTokenizerFast
@@ -73,8 +79,9 @@ def assemble(shipped: Path) -> tuple["PreTrainedModel", "PreTrainedTokenizerBase
     facts = describe(shipped)
     config = AutoConfig.for_model(**facts["config"])
     model_class = MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING[type(config)]
+    changes = {key: tensor for key, tensor in load_file(shipped).items() if key.startswith(only)}
     with _encoder_file(facts, "model.safetensors") as file:
-        weights = _apply(load_file(shipped), load_file(file), f"{model_class.base_model_prefix}.")
+        weights = _apply(changes, load_file(file), f"{model_class.base_model_prefix}.")
     with _encoder_file(facts, "tokenizer.json") as file:
         tokenizer = Tokenizer.from_file(str(file))
     tokenizer.no_truncation()  # MiniLM's file has both built in, at 128
