@@ -18,7 +18,7 @@ def show_at_work(model: Path, config: PSTConfig) -> None:
         shown = [f"{term['text']} ({term['polarity']})" if "polarity" in term else term["text"] for term in terms]
         print(f"  {sentence}\n    -> {', '.join(shown) or '(no terms)'}")
     print(f"\nHow the training went: {model / REPORT}")
-    if config.leaves_recipe_open:  # themes need an encoder from the Hub, which whoever names their own may not want
+    if config.leaves_recipe_open:  # Themes download an encoder, and a user who names their own may be offline.
         RunFolder(model).claim(*(f"{FINDINGS}.{suffix}" for suffix in ("html", "csv", "json", "themes.txt")))
         found = extractor.extract(UNLABELED_FILE)
         summary = summarize(found, themes="auto", title="Made-up laptop reviews", use_cpu=config.use_cpu)

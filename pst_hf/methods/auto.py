@@ -91,7 +91,7 @@ def choose_encoder(config: PSTConfig, data: RunData, method: type[Method], head_
 
 
 def choose_teachers(config: PSTConfig, data: RunData, method: type[Method], encoder: str) -> list[str]:
-    """Name the teachers. Whoever names an encoder may be offline or not in English, and gets only what they name."""
+    """Name the teachers. A run with a named encoder gets no default one, since its user may be offline."""
     if config.teacher_model_name_or_path or config.model_name_or_path or data.is_sample or not method.has_teachers:
         return config.teacher_model_name_or_path
     if encoder in MULTILINGUAL:  # What XLM-R would learn from the English corpus alone is unmeasured.
@@ -123,7 +123,7 @@ def choose_vocabulary_size(config: PSTConfig, data: RunData, encoder: Encoder) -
 
 
 def choose_sentiment_teacher(config: PSTConfig, data: RunData, is_prepared: bool = False) -> str | None:
-    """Name the classifier that teaches polarity. Whoever names an encoder gets ours only if nothing else can teach."""
+    """Name the classifier that teaches polarity. With a named encoder, the default one is only a last resort."""
     if config.sentiment_model_name_or_path and not data.pool:
         raise PSTError("sentiment_model_name_or_path needs raw reviews. Give --unlabeled_file, or leave it out.")
     if is_prepared:  # The start knows polarities better than that classifier does.

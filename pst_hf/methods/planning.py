@@ -29,9 +29,9 @@ logger = logging.getLogger(__name__)
 # The built-in sample is a demonstration, and should be over in minutes.
 SAMPLE_ROUNDS = 2
 SAMPLE_EFFORT = 0.3
-# What a time budget chooses among. More steps than the first gain nothing.
+# The efforts that a time budget chooses among. A higher one gains nothing.
 EFFORTS = (2.0, 1.5, 1.25, 1.0, 0.8, 0.65, 0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.05)
-# With less, the time is better spent on the small encoder alone.
+# Below this effort, the time is better spent on the small encoder alone.
 LEAST_EFFORT_WITH_DEFAULT_TEACHER = 0.5
 MIN_ROUND_SENTENCES = 30
 LONG_TEXT_PROBABILITY = 0.3

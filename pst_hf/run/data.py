@@ -82,7 +82,7 @@ class RunData:
         for split, records in self.held_out.items():
             texts = [record["text"] for record in records]
             counts[split] = count_learnt(texts, learnt)
-            learnt += texts  # validation chooses the model, and may end up in its training
+            learnt += texts  # The last fine-tuning may learn the validation sentences.
         return {split: count for split, count in counts.items() if count}
 
 

@@ -109,7 +109,7 @@ def make_candidates(
     columns: dict[str, list[Any]] = {"text": [], "term": [], "negatives": []}
     for text, terms in zip(batch["text"], batch["terms"], strict=True):
         sentence = Sentence(text, terms, labels, pos_tagger)
-        # The question quotes only the words, so a repeat of a gold term elsewhere would contradict it.
+        # The question has no offsets, so a negative that reads like a gold term would contradict that term.
         gold = {_as_asked(term) for term in terms}
         for term in terms:
             negatives = [

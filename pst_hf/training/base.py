@@ -67,7 +67,7 @@ class PackedTrainer(Trainer):
             raise PSTError("eval_strategy is not supported: score the trained model with Extractor.from_model.")
         self.args._n_gpu = min(self.args.n_gpu, 1)  # DataParallel would scatter the rows from their masks
         self.model_accepts_loss_kwargs = False
-        # Or BERT's checkpoints would be saved under its old names, LayerNorm.gamma and beta, which a resume skips.
+        # Without this, BERT's checkpoints would be saved under its old names, which a resumed run would skip.
         self.model.__dict__.pop("_weight_conversions", None)
         self.window_tokenizer = window_tokenizer(self.processing_class, self.model.config)
         self.data_collator = PackingCollator(
@@ -94,7 +94,7 @@ class PackedTrainer(Trainer):
 
     def train(self, *args: Any, **kwargs: Any) -> Any:
         with keeping_random_state(), ExitStack() as stack:
-            if self._optimizer_holds_rows:  # which an earlier call has written back and dropped
+            if self._optimizer_holds_rows:  # from an earlier call, whose subset of embeddings is gone
                 self.optimizer = None
             # An optimizer that the caller has made holds the whole table of embeddings.
             if self.optimizer is None and self.args.weight_decay == 0 and (used := self.used_token_ids()):

@@ -10,7 +10,7 @@ from transformers import PretrainedConfig
 from pst_hf.inference.backends import batches_by_length
 from pst_hf.models.packing import PACKABLE, pack, packed_inputs, rounded_up
 
-# With a worker's share smaller than this, its core would idle for longer than dividing each operator costs.
+# If one worker's share is smaller than this, its core would idle, so all cores share each operation instead.
 LEAST_SHARE_OF_LARGEST = 0.7
 
 

@@ -38,7 +38,7 @@ class MaskedLMTrainer(PackedTrainer):
         if head_only:
             self.model.base_model.requires_grad_(False)
             if (bias := self.model.get_output_embeddings().bias) is not None:
-                # Its first guess is how common each token is, which would take many steps to learn.
+                # Start the bias at the log of the token frequencies, which would take many steps to learn.
                 counts = torch.bincount(torch.tensor(self._tokens), minlength=len(bias)) + 0.1
                 bias.data.copy_((counts / counts.sum()).log())
 

@@ -60,7 +60,7 @@ def test_held_out_sentences_reach_neither_training_nor_the_pool(save, caplog):
 def test_labels_that_disagree_between_files_are_reported(save, caplog):
     files = [save("a.jsonl", numbered(10)), save("b.jsonl", numbered(10))]
     load(train_file=files)
-    assert "disagree" not in caplog.text
+    assert "labels disagree" not in caplog.text
     load(train_file=[*files, save("c.jsonl", [record(numbered(2)[1]["text"], "laptop")])])
     (warning,) = (message for message in caplog.messages if "disagree between files: 1," in message)
     assert all(place in warning for place in ("a.jsonl, line 2", "c.jsonl, line 1"))
