@@ -29,14 +29,14 @@ class ClauseSentiment:
         self._tokenizer, self.backend = window_tokenizer(load_tokenizer(name)), TorchBackend(model.to(device))
 
     def __call__(self, batch: Mapping[str, Any]) -> dict[str, list[list[float]]]:
-        """Add `praise` to rows with `text`: for each word, the probability that its clause is positive."""
+        """Add `positive_probability` to rows with `text`: for each word, the probability that its clause is positive."""
         tokenizer, spans = self._tokenizer, [clause_spans(text) or [(0, len(text))] for text in batch["text"]]
         clauses = [text[start:end] for text, own in zip(batch["text"], spans, strict=True) for start, end in own]
         ids = [each.ids[: tokenizer.max_content_length] for each in tokenizer.tokenize(clauses)]
         logits = sequence_logits(self.backend, list(map(tokenizer.with_special_tokens, ids)), tokenizer.pad_id)
         margins = [each[0, self._outputs["positive"]] - each[0, self._outputs["negative"]] for each in logits]
-        answers, praise = iter(sigmoid(np.array(margins, dtype=float)).round(4).tolist()), []
+        answers, column = iter(sigmoid(np.array(margins, dtype=float)).round(4).tolist()), []
         for text, own in zip(batch["text"], spans, strict=True):
             by_clause = [next(answers) for _ in own]
-            praise.append([by_clause[clause] for clause in word_of_each_token(own, word_spans(text))])
-        return {"praise": praise}
+            column.append([by_clause[clause] for clause in word_of_each_token(own, word_spans(text))])
+        return {"positive_probability": column}

@@ -209,8 +209,8 @@ class Engine:
         """Return for each word of each text the probability that its clause is positive, by a sentiment classifier."""
         model, rows = ClauseSentiment(classifier, self.device), [{"text": text} for text in texts]
         key = [model.backend.fingerprint, texts]
-        found = self.store.rows("clauses", key, lambda: map_across_processes(model, rows, "clauses"))
-        return [row["praise"] for row in found]
+        found = self.store.rows("clause-polarity", key, lambda: map_across_processes(model, rows, "clauses"))
+        return [row["positive_probability"] for row in found]
 
     def candidates(self, records: Sequence[Record], **options: Any) -> list[Row]:
         """Return a row for each term, with its negatives. `options` are those of `stages.make_candidates`."""

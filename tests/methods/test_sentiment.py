@@ -82,8 +82,8 @@ def model(tiny_encoder, tiny_teacher, classifier, tmp_path_factory):
 
 def test_each_clause_gets_the_classifiers_opinion_of_it(classifier):
     text = "The screen is great on day 1 4, but the fan is loud on day 2."
-    (praise,) = ClauseSentiment(str(classifier), torch.device("cpu"))({"text": [text]})["praise"]
-    assert [round(each) for each in praise] == [1] * 9 + [0] * 9
+    (column,) = ClauseSentiment(str(classifier), torch.device("cpu"))({"text": [text]})["positive_probability"]
+    assert [round(each) for each in column] == [1] * 9 + [0] * 9
 
 
 def test_one_model_finds_terms_and_all_three_polarities_in_the_stock_pipeline_too(model, monkeypatch, capsys):
