@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from pst_hf import Extractor, summarize
+from pst_hf import Extractor, analyze
 from pst_hf.config import PSTConfig
 from pst_hf.data.sample import NEW_SENTENCES, UNLABELED_FILE
 from pst_hf.models.folder import REPORT, RunFolder
 
 FINDINGS = "findings"
+SUFFIXES = ("html", "csv", "json", "themes.txt", "counts.csv", "problems.csv")
 
 
 def show_at_work(model: Path, config: PSTConfig) -> None:
@@ -19,8 +20,7 @@ def show_at_work(model: Path, config: PSTConfig) -> None:
         print(f"  {sentence}\n    -> {', '.join(shown) or '(no terms)'}")
     print(f"\nHow the training went: {model / REPORT}")
     if config.leaves_recipe_open:  # Themes download an encoder, and a user who names their own may be offline.
-        RunFolder(model).claim(*(f"{FINDINGS}.{suffix}" for suffix in ("html", "csv", "json", "themes.txt")))
-        found = extractor.extract(UNLABELED_FILE)
-        summary = summarize(found, themes="auto", title="Made-up laptop reviews", use_cpu=config.use_cpu)
+        RunFolder(model).claim(*(f"{FINDINGS}.{suffix}" for suffix in SUFFIXES))
+        summary = analyze(UNLABELED_FILE, model=model, title="Made-up laptop reviews", use_cpu=config.use_cpu)
         summary.save(page := model / f"{FINDINGS}.html")
         print(f"What the sample's reviews praise and complain about: {page}")

@@ -29,7 +29,7 @@ class ClauseSentiment:
         self._tokenizer, self.backend = window_tokenizer(load_tokenizer(name)), TorchBackend(model.to(device))
 
     def __call__(self, batch: Mapping[str, Any]) -> dict[str, list[list[float]]]:
-        """Add `positive_probability` to rows with `text`: for each word, the probability that its clause is positive."""
+        """Add `positive_probability` to rows with `text`: for each word, that of its clause."""
         tokenizer, spans = self._tokenizer, [clause_spans(text) or [(0, len(text))] for text in batch["text"]]
         clauses = [text[start:end] for text, own in zip(batch["text"], spans, strict=True) for start, end in own]
         ids = [each.ids[: tokenizer.max_content_length] for each in tokenizer.tokenize(clauses)]
