@@ -86,7 +86,7 @@ class Previous:
 
 def read_previous(path: Path) -> Previous:
     stored = read_summary(path)
-    memory, earlier, placed = stored.get("memory", {}), [], {}
+    memory, earlier, placed = stored.get("memory", {}), [], dict[str, Point]()
     try:
         for kind in KINDS.values() if memory else ():
             for entry, kept in zip(stored[f"{kind}s"], memory[f"{kind}s"], strict=True):

@@ -37,9 +37,11 @@ from pst_hf.insights.topic_space import NOWHERE, Embed, unit
 # between two centres that are one.
 LINKED, BELONGS, TWINS = 0.5, 0.55, 0.76
 # Cosines of a cluster's best names: with those of another that makes the same point, and with a general phrase.
-SAME_POINT, GENERAL = 0.72, 0.7
-# How much a complaint's keywords count beside its whole wording.
-KEYWORD_WEIGHT = 0.6
+SAME_POINT, GENERAL = 0.7, 0.7
+# How much a complaint's keywords count beside its whole wording, and how much of its setting is taken off.
+KEYWORD_WEIGHT, SETTING_REMOVED = 0.6, 0.6
+# What all words share is taken off them, if there are enough to tell.
+MIN_KEYWORDS_TO_CENTRE = 50
 # Short clauses make one point each, so the first clusters are made of them. No unsure clause starts a cluster.
 SHORT_CHARACTERS, MIN_SCORE = 70, 0.6
 # Average linkage is quadratic, so it runs on a sample, and again on a sample of what the first clusters leave.
@@ -63,7 +65,7 @@ class _Cluster:
 
 def find_points(corpus: Corpus, embed: Embed, judge: Judge | None, previous: Previous | None) -> None:
     """Add the corpus's points. Those of a `previous` analysis come first, and keep the clauses that they had."""
-    corpus.keywords = weigh_keywords(corpus) | (previous.keywords if previous else {})
+    corpus.keywords = weigh_keywords(corpus, NEGATIVE) | (previous.keywords if previous else {})
     for polarity, kind in KINDS.items():
         by_gist = defaultdict(list)
         for clause in corpus.clauses:
@@ -72,7 +74,9 @@ def find_points(corpus: Corpus, embed: Embed, judge: Judge | None, previous: Pre
         # In an order that is random, and the same each time.
         gists = sorted(by_gist, key=lambda gist: (zlib.crc32(gist.encode()), gist))
         said = [by_gist[gist] for gist in gists]
-        vectors = _stressing_keywords(gists, embed, corpus.keywords if polarity == NEGATIVE else {})
+        vectors = embed(gists)
+        if polarity == NEGATIVE and corpus.keywords:
+            vectors = _stressing_keywords(vectors, gists, embed, corpus.keywords)
         points = [each.point for each in previous.earlier if each.point.kind == kind] if previous else []
         if previous and points:
             _carry_over(said, vectors, points, previous, previous.mark_old(corpus))
@@ -115,11 +119,11 @@ def _with_a_point(
         for place, clause in enumerate(cluster.names):
             score, is_general = verdicts[name := as_name(clause)]
             if not is_general and not GENERAL_WORDING.search(name):
-                flaws[clause] = 1 - score + place / 100
+                flaws[clause] = 1 - score + place / 25 if score >= MIN_SCORE else np.inf
         if 2 * len(flaws) < len(cluster.names) or (general @ _core(cluster, embed)).max() >= GENERAL:
             for clause in cluster.clauses:
                 clause.is_general = True
-        elif sound := [clause for clause in sorted(flaws, key=flaws.__getitem__) if flaws[clause] <= 1 - MIN_SCORE]:
+        elif sound := [clause for clause in sorted(flaws, key=flaws.__getitem__) if flaws[clause] < np.inf]:
             kept.append(_Cluster(cluster.centre, cluster.clauses, sound))
     return kept
 
@@ -146,21 +150,23 @@ def _joined(kind: str, clusters: list[_Cluster], embed: Embed, taken: set[str]) 
     return list(points.values())
 
 
-def _stressing_keywords(gists: Sequence[str], embed: Embed, keywords: Mapping[str, float]) -> np.ndarray:
-    """Embed clauses, and move each towards its keywords.
+def _stressing_keywords(
+    vectors: np.ndarray, gists: Sequence[str], embed: Embed, keywords: Mapping[str, float]
+) -> np.ndarray:
+    """Move each clause's vector away from its setting, and towards its keywords.
 
     An embedding goes by the setting, such as a ride or a driver, more than by what went wrong there. A keyword counts
     by its weight, and by how close it is to its clause, which leaves out the words that mean little.
     """
-    vectors, places = embed(gists), {word: place for place, word in enumerate(keywords)}
-    if not places:
-        return vectors
+    places = {word: place for place, word in enumerate(keywords)}
     words, weights = embed(list(places)), np.array(list(keywords.values()), dtype=np.float32)
-    words = unit(words - words.mean(axis=0)) if len(words) >= 50 else words
+    words = unit(words - words.mean(axis=0)) if len(words) >= MIN_KEYWORDS_TO_CENTRE else words
     for vector, gist in zip(vectors, gists, strict=True):
         own = [places[word] for word in words_of(gist) if word in places]
+        for word in (words[place] for place in own if not weights[place]):
+            vector -= SETTING_REMOVED * max(0, word @ vector) * word
         pull = (weights[own] * (words[own] @ vector).clip(min=0)) @ words[own]
-        vector += KEYWORD_WEIGHT * pull / (np.linalg.norm(pull) + 0.1)
+        vector[:] = unit(vector) + KEYWORD_WEIGHT * pull / (np.linalg.norm(pull) + 0.1)
     return unit(vectors)
 
 

@@ -148,7 +148,9 @@ def analyze(
         output_dir: Keeps the model and its outputs for the next call. Training needs it.
         flags: The other flags of the command, as for `summarize`.
     """
-    choice = ModelChoice(model and os.fspath(model), adapt, time_budget, overwrite_output_dir, backend, revision)
+    choice = ModelChoice(
+        os.fspath(model) if model else None, adapt, time_budget, overwrite_output_dir, backend, revision
+    )
     settings = Settings.from_keywords(**flags | {"themes": flags.get("themes") or AUTO})
     return build_summary(data, settings, choice, Path(output_dir).expanduser() if output_dir else None)
 

@@ -62,7 +62,7 @@ def topic_table(analysis: Analysis) -> Table:
     ranks = [zlib.crc32(text.encode()) for text in corpus.texts]
 
     def rows(group: Sequence[str], size: int, mentions: Sequence[Mention]) -> Iterator[list[Any]]:
-        topics, themes = defaultdict(list), defaultdict(set)
+        topics, themes = defaultdict[str, list[Mention]](list), defaultdict(set)
         for mention in mentions:
             topics[mention.topic] += [mention] * bool(mention.key)
             for polarity in (None, mention.polarity):

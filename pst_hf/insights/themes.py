@@ -21,7 +21,7 @@ from pst_hf.insights.topic_space import (
 from pst_hf.insights.topics import gather, term_key, usual_spelling
 
 # How many clauses are read about each topic, up to each rank. Rarer topics go by their names alone.
-CONTEXTS = {100: 12, 400: 3, 1000: 1}
+CONTEXTS = {100: 10, 400: 2}
 CONTEXT_WORDS = 6
 # Cosines. "battery life" is far more about a battery than about life, but "service animal" is as much about animals.
 JOINS, LEAD_OVER_LAST_WORD = 0.6, 0.15

@@ -15,11 +15,11 @@ import numpy as np
 import pandas as pd
 from common import machine
 
-from pst_hf.insights.statistics.groups import compare_groups
+from pst_hf.insights.statistics.groups import Difference, compare_groups
 from pst_hf.insights.statistics.periods import Timeline
 from pst_hf.insights.statistics.ratings import estimate_drivers
 from pst_hf.insights.statistics.tally import THEME, Subject, Tally
-from pst_hf.insights.statistics.trends import find_trends
+from pst_hf.insights.statistics.trends import Trend, find_trends
 from pst_hf.utils.files import write_json
 
 MONTHS, GROUPS = 18, 10
@@ -65,13 +65,13 @@ def finds_a_doubling(seed: int) -> bool:
     hits[:, 0] = rng.random(len(hits)) < np.where(is_late, 0.36, 0.18)
     tally = replace(tally, hits=hits)
     trends = find_trends(tally)
-    found = [*trends, *compare_groups(tally, trends)[0]]
+    found: list[Trend | Difference] = [*trends, *compare_groups(tally, trends)[0]]
     return any((each.subject, each.group, each.is_higher) == (0, 0, True) for each in found)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pages", type=int, default=400)
+    parser.add_argument("--pages", type=int, default=200)
     parser.add_argument("--output", type=Path)
     args = parser.parse_args()
     seeds = range(args.pages)

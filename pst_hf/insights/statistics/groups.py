@@ -70,9 +70,12 @@ def _holds_within_languages(difference: Difference, tally: Tally) -> bool:
 def _told_once(differences: list[Difference]) -> Iterator[Difference]:
     """Leave out a group that differs from the rest only because a more extreme group is among the rest."""
 
+    shares = {(each.subject, each.own, each.others) for each in differences}
+
     def extremeness(each: Difference) -> tuple[bool, float]:
-        has_a_mirror = any((o.subject, o.own) == (each.subject, each.others) for o in differences)
-        return each.is_higher or not has_a_mirror, abs(each.own.rate - each.others.rate) * each.own.reviews**0.5
+        has_a_mirror = (each.subject, each.others, each.own) in shares
+        overall = Share(*np.add(each.own, each.others))
+        return each.is_higher or not has_a_mirror, abs(each.own.rate - overall.rate) * each.own.reviews**0.5
 
     told: list[Difference] = []
     for each in sorted(differences, key=extremeness, reverse=True):

@@ -33,8 +33,8 @@ NEW, RISING, STEADY, FALLING, OVER = "new", "rising", "steady", "falling", "over
 KIND_WEIGHTS = {"problem": 0.8, "request": 0.1, "strength": 0.1}
 POLARITY_WEIGHTS = {"negative": 0.85, "positive": 0.15, None: 1}
 RISE_WEIGHT, FALL_WEIGHT, EPISODE_WEIGHT = 0.7, 0.15, 0.15
-# What a further level must add to the log-likelihood. It is a little over three standard errors.
-LEVEL_PENALTY = 5
+# A further level must add this to the log-likelihood, about three standard errors, and more among many series.
+LEVEL_PENALTY = 4.5
 # A share is as good as absent at a tenth of another, and an episode has passed at a quarter of its height.
 ABSENT, PASSED = 0.1, 0.25
 # A share under this is rare. A problem that is not rare is still to be fixed, though its episode may be over.
@@ -95,7 +95,7 @@ def find_trends(tally: Tally) -> list[Trend]:
         themes = [place for place in tally.places(THEME) if tally.subjects[place].polarity == polarity]
         series = list(_series(tally, themes, by_group=len(tally.groups) > 1))
         tests += zip(series, TREND_ALLOWANCE * weight * _weights(series), strict=True)
-    trends = (_story(series, tally) for series, allowance in tests if _has_changed(series, allowance))
+    trends = (_story(series, allowance, tally) for series, allowance in tests if _has_changed(series, allowance))
     return _told_once([trend for trend in trends if trend and _holds_within_languages(trend, tally)], tally)
 
 
@@ -127,12 +127,12 @@ def _halves(tally: Tally) -> tuple[Stretch, Stretch] | None:
 
 def _series(tally: Tally, subjects: list[int], by_group: bool) -> Iterator[_Series]:
     assert tally.timeline
-    is_dated = tally.timeline.periods != UNDATED
+    is_dated, columns = tally.timeline.periods != UNDATED, tally.hits[:, subjects]
     groups = np.flatnonzero(np.bincount(tally.members[is_dated]) >= MIN_GROUP_REVIEWS).tolist() if by_group else []
     for group in (None, *groups):
         rows = np.flatnonzero(is_dated if group is None else is_dated & (tally.members == group))
         periods, places = np.unique(tally.timeline.periods[rows], return_inverse=True)
-        hits, reviews = count_by(tally.hits[np.ix_(rows, subjects)], places, len(periods))
+        hits, reviews = count_by(columns[rows], places, len(periods))
         for subject, own in zip(subjects, hits.T, strict=True):
             if own.sum() >= MIN_MENTIONS:
                 yield _Series(subject, group, periods, own, reviews)
@@ -184,17 +184,17 @@ def _has_changed(series: _Series, allowance: float) -> bool:
         crossings = 2 * special.owens_t(special.ndtri(p_value), np.sqrt((1 - correlations) / (1 + correlations)))
         if p_value + crossings.sum() <= allowance * weight:
             return True
-    return 2 * max(1, np.count_nonzero(~is_step)) * least_p(~is_step) <= allowance * EPISODE_WEIGHT
+    return 2 * max(1, int((~is_step).sum())) * least_p(~is_step) <= allowance * EPISODE_WEIGHT
 
 
-def _levels(series: _Series, end: int) -> list[Level]:
+def _levels(series: _Series, end: int, penalty: float) -> list[Level]:
     """Cut a series into the likeliest stretches of a constant share, at a penalty for each (optimal partitioning)."""
     hits, reviews = (np.append(0, counts.cumsum()) for counts in (series.hits, series.reviews))
     best, last_cut = np.zeros(len(hits)), np.zeros(len(hits), dtype=int)
     for stop in range(1, len(hits)):
         sizes = reviews[stop] - reviews[:stop]
         fits = np.where(sizes >= MIN_REVIEWS, best[:stop] + _fit(hits[stop] - hits[:stop], sizes), -np.inf)
-        best[stop], last_cut[stop] = fits.max() - LEVEL_PENALTY, fits.argmax()
+        best[stop], last_cut[stop] = fits.max() - penalty, fits.argmax()
     cuts = [len(hits) - 1]
     while cuts[0]:
         cuts.insert(0, last_cut[cuts[0]])
@@ -210,11 +210,11 @@ def _joined(levels: Sequence[Level]) -> Level:
     return Level(range(levels[0].stretch.start, levels[-1].stretch.stop), Share(hits, reviews))
 
 
-def _story(series: _Series, tally: Tally) -> Trend | None:
+def _story(series: _Series, allowance: float, tally: Tally) -> Trend | None:
     """Describe the last change among a series' levels."""
     timeline = tally.timeline
     assert timeline
-    levels = _levels(series, timeline.whole.stop)
+    levels = _levels(series, timeline.whole.stop, max(LEVEL_PENALTY, -np.log(allowance) - 2.5))
     if len(levels) < 2:
         return None
     rates, place = [level.share.rate for level in levels], len(levels) - 1
@@ -262,7 +262,7 @@ def _told_once(trends: list[Trend], tally: Tally) -> list[Trend]:
 
 def _elsewhere(trend: Trend, tally: Tally, without: list[int | None]) -> tuple[Share, Share]:
     """Give the shares now and before in the reviews outside these groups."""
-    others = ~np.isin(tally.members, without)
+    others = ~np.isin(tally.members, np.array(without, dtype=int))
     now, before = (tally.share(trend.subject, level.stretch, others) for level in (trend.now, trend.before))
     return now, before
 
