@@ -58,8 +58,9 @@ class Findings:
 
     def __init__(self, analysis: Analysis) -> None:
         self._analysis, self._tally = analysis, analysis.tally
+        trends = [trend for trend in analysis.trends if not self._only_repeats_a_point(trend)]
         compared: list[tuple[Finding, Share, Share]] = [
-            *((self._of_trend(each), each.now.share, each.before.share) for each in analysis.trends),
+            *((self._of_trend(each), each.now.share, each.before.share) for each in trends),
             *((self._of_difference(each), each.own, each.others) for each in analysis.differences),
         ]
         # A change in a small part of the reviews ranks by how many it adds, and not by its share.
@@ -96,6 +97,17 @@ class Findings:
         if gap <= MIN_GAP:
             return f"There is no {what}: none stands out from chance, and any is likely to be under {points}."
         return f"No {what} stands out from chance, but the reviews are too few to rule out one of up to {points}."
+
+    def _only_repeats_a_point(self, trend: Trend) -> bool:
+        """Tell whether a theme's trend is mostly that of one problem or strength under it."""
+        theme, change = self._tally.subjects[trend.subject], trend.now.share.hits + trend.before.share.hits
+        return (theme.kind, trend.group) == (THEME, None) and any(
+            (point.theme, point.polarity, other.is_higher) == (theme.name, theme.polarity, trend.is_higher)
+            and other.now.stretch == trend.now.stretch
+            and 3 * (other.now.share.hits + other.before.share.hits) >= 2 * change
+            for other in self._analysis.trends
+            if (point := self._tally.subjects[other.subject]).kind != THEME
+        )
 
     def _is_a_cost(self, driver: Driver) -> bool:
         polarity = self._tally.subjects[driver.subject].polarity

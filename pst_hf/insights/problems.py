@@ -160,7 +160,10 @@ def _stressing_keywords(
     """
     places = {word: place for place, word in enumerate(keywords)}
     words, weights = embed(list(places)), np.array(list(keywords.values()), dtype=np.float32)
-    words = unit(words - words.mean(axis=0)) if len(words) >= MIN_KEYWORDS_TO_CENTRE else words
+    if len(words) >= MIN_KEYWORDS_TO_CENTRE:
+        # Phrases that say little all lie near the mean of the words, where they would pass for one point.
+        mean = words.mean(axis=0)
+        words, vectors = unit(words - mean), vectors - (vectors @ unit(mean))[:, None] * unit(mean)
     for vector, gist in zip(vectors, gists, strict=True):
         own = [places[word] for word in words_of(gist) if word in places]
         for word in (words[place] for place in own if not weights[place]):

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import shutil
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -17,7 +16,7 @@ from pst_hf.insights.cache import Cache
 from pst_hf.insights.remarks import NEGATIVE, NEUTRAL, POSITIVE, main_language
 from pst_hf.insights.settings import ModelChoice, Settings
 from pst_hf.models import builtin
-from pst_hf.models.folder import RunFolder
+from pst_hf.models.folder import CARD, RunFolder
 from pst_hf.text.language import language_code, language_name
 from pst_hf.text.sentences import clause_spans
 from pst_hf.utils.files import digest, write_text
@@ -156,7 +155,8 @@ def _trained_model(data: Reviews, choice: ModelChoice, settings: Settings, folde
     from pst_hf.trainer import ProgressiveSelfTrainer
 
     if (folder / COPY_MARK).exists() and not RunFolder(folder / "model").started:
-        shutil.rmtree(folder / "model", ignore_errors=True)
+        for name in (*SETTINGS_FILES, "model.safetensors", CARD):
+            (folder / "model" / name).unlink(missing_ok=True)
     (folder / COPY_MARK).unlink(missing_ok=True)
     config = PSTConfig(
         output_dir=str(folder / "model"),
@@ -174,13 +174,11 @@ def _trained_model(data: Reviews, choice: ModelChoice, settings: Settings, folde
 def _keep_a_copy(model: str, key: str, folder: Path) -> None:
     """Leave the built-in model in the folder as a finished one, unless the folder has a model of the user's."""
     copy, mark = folder / "model", folder / COPY_MARK
-    if copy.exists():
-        if not mark.exists() or RunFolder(copy).started or mark.read_text() == key:
-            return
-        shutil.rmtree(copy)
+    if copy.exists() and (not mark.exists() or RunFolder(copy).started or mark.read_text() == key):
+        return
     folder.mkdir(parents=True, exist_ok=True)
     write_text(mark, "")  # An interrupted copy is ours too.
-    builtin.export(model, copy)
+    builtin.export(model, copy, overwrite=True)
     write_text(mark, key)
 
 

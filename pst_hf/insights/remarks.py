@@ -14,6 +14,7 @@ import regex
 from pst_hf.data.reviews import Reviews
 from pst_hf.insights.topics import is_function_word, term_key
 from pst_hf.text.cleaning import plain_text, without_markup
+from pst_hf.text.sentences import sentence_spans
 
 NEGATIVE, POSITIVE, NEUTRAL, REQUEST = "negative", "positive", "neutral", "request"
 # The kind of point that clauses of each polarity make.
@@ -25,7 +26,6 @@ OTHER = "other"
 # Characters on either side of a span, where its sentence is longer than that.
 QUOTE_REACH = 120
 
-_SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\s*\n\s*")
 _ADDRESS = regex.compile(r"(?<![\w.+-])[\w.+-]++ ?@ ?[\w-]++(?:\.[\w-]+)*\.\p{L}{2,}")
 _NUMBER = regex.compile(
     r"(?<![\d$€£]|\d[.,:])[+(]{0,2}\d++(?:(?:[ \xa0]?[-–./][ \xa0]?|\)?[ \xa0]?\(?)\d++){0,7}(?!:\d)"
@@ -200,10 +200,13 @@ def quote_of(text: str, start: int, end: int) -> Quote:
     first, last = readable.cleaned_span(start, end)
     if readable.text[first:last].strip():  # A term that lies inside a tag keeps the text as it is.
         text, start, end = readable.text, first, last
-    before = _SENTENCE_BREAK.split(text[max(0, start - nearby) : start])[-1].lstrip()
-    marked = text[start:end]
-    is_whole = marked.rstrip('"”’)').endswith((*".!?。！？",))
-    after = "" if is_whole else _SENTENCE_BREAK.split(text[end : end + nearby], maxsplit=1)[0].rstrip()
+    text, start, end = (
+        text[max(0, start - nearby) : end + nearby],
+        min(start, nearby),
+        min(start, nearby) + end - start,
+    )
+    edges = [edge for span in sentence_spans(text) if span[0] < end and start < span[1] for edge in span]
+    before, marked, after = text[min([start, *edges]) : start], text[start:end], text[end : max([end, *edges])]
     if len(before) > QUOTE_REACH:
         before = "…" + re.sub(r"^\S{1,20} ", "", before[-QUOTE_REACH:])
     if len(marked) > nearby:

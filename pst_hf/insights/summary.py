@@ -213,7 +213,7 @@ def build_summary(
             data, clauses = reader.read_clauses(data)
         corpus = corpus_of(data, clauses, settings.min_score)
         set_gists(corpus, previous.product_words if previous else None)
-        themer = Themer(corpus, embed, given)
+        themer = Themer(corpus, embed, given, are_old=bool(previous and given is previous.themes))
         _set_topics(corpus, themer.gather_topics(groups, exclude))
         themer.place_topics(list(groups))
         find_points(corpus, embed, reader.read_phrases if reader.clause_model else None, previous)

@@ -39,11 +39,12 @@ class Themer:
     """Sorts one corpus: `gather_topics` first, then `place_topics`, then `place_clauses`.
 
     `given` has the user's themes, each with the terms that must be under it. Without any, themes are found. A theme
-    whose list is mostly not terms, such as "cleanliness: dirty, filthy", is described: it takes only what fits.
+    whose list is mostly not terms, such as "cleanliness: dirty, filthy", is described: it takes only what fits. So
+    do themes that `are_old`, or a subject that is new since then would pass for a rise in one of them.
     """
 
-    def __init__(self, corpus: Corpus, embed: Embed, given: Mapping[str, Sequence[str]]) -> None:
-        self._corpus, self._embed = corpus, embed
+    def __init__(self, corpus: Corpus, embed: Embed, given: Mapping[str, Sequence[str]], are_old: bool) -> None:
+        self._corpus, self._embed, self._are_old = corpus, embed, are_old
         # Before any term is excluded, or its clause would come back as one without a term.
         self._has_term = {mention.clause for mention in corpus.mentions}
         self._given = {OTHER if term_key(name) == OTHER else name: terms for name, terms in given.items()}
@@ -89,7 +90,12 @@ class Themer:
                 placed.setdefault(place, theme)
         self._space = self._topic_space(topics, by_topic)
         themes = [name for key, name in named.items() if key != OTHER]
-        if self._given:
+        if self._are_old and placed:
+            old = list(placed)
+            closeness = self._space.names @ self._space.names[old].T
+            nearest = [placed[old[row.argmax()]] if row.max() >= TERM_FITS_EXAMPLE else OTHER for row in closeness]
+            self._themes = [placed.get(place, theme) for place, theme in enumerate(nearest)]
+        elif self._given:
             wide = [name for name in themes if name not in self._examples]
             fixed = {place: wide.index(name) if name in wide else NOWHERE for place, name in placed.items()}
             labels = sort_into(self._space, self._embed(wide), fixed) if topics and wide else [NOWHERE] * len(topics)

@@ -62,6 +62,7 @@ def test_next_month_keeps_the_names_and_past_counts_and_says_what_is_new(analyze
     assert set(before.themes.name) - {"other"} == set(after.themes.name) - {"other"}
     (changed,) = after.problems.dropna(subset="change").itertuples()
     assert (changed.change, changed.added_reviews, changed.added_of) == ("new", 20, 60)
+    assert not after.findings.text.str.contains("verification.* risen").any()
     if since == "2025-01":
         keys = ["kind", "name", "period", "group"]
         past = before.counts.query("period != '(all)' and reviews > 0").set_index(keys).reviews

@@ -144,14 +144,15 @@ class Page:
     def bars(self, subject: int, group: int | None, stressed: Stretch | None) -> list[Bar]:
         timeline, bars, last_year = self.tally.timeline, [], ""
         assert timeline
+        step = max(map(len, timeline.bars[-2:]))
         for stretch in timeline.bars:
             first, last = timeline.first_day(stretch[0]), timeline.last_day(stretch[-1])
-            is_long, year = len(stretch) > max(map(len, timeline.bars[-2:])), str(first.year)
-            if timeline.unit == "year" or (is_long and (first.year != last.year or first.month == 1)):
+            is_long, year = len(stretch) > step, str(first.year)
+            if timeline.unit == "year" or step > 3 or (is_long and (first.year != last.year or first.month == 1)):
                 label, year = year, f"–{last.year % 100:02}" if last.year != first.year else ""
             elif timeline.unit == "week":
                 label, year = str(first.day), month_name(first)[:3]
-            elif timeline.unit == "quarter" or max(map(len, timeline.bars[-2:])) > 1:
+            elif timeline.unit == "quarter" or step > 1:
                 label = f"Q{(first.month + 2) // 3}"
             else:
                 label = month_name(first)[:3]

@@ -20,9 +20,7 @@ MAX_DAYS_FOR_WEEKS = 120
 # "Lately" is the last sixth of the reviews, within a year, but at least so many periods and reviews.
 RECENT_PERIODS = {"week": 6, "month": 3, "quarter": 1, "year": 1}
 MIN_RECENT_REVIEWS = 200
-MAX_BARS, RECENT_BARS = 16, 12
-# With fewer, a long history is charted by quarter.
-MIN_REVIEWS_FOR_A_MONTH = 25
+MAX_BARS, RECENT_BARS, BAR_REVIEWS = 16, 12, 20
 
 # The periods from `start` up to, and not including, `stop`.
 Stretch = range
@@ -51,8 +49,10 @@ class Timeline:
     def bars(self) -> list[Stretch]:
         """Divide the time for a chart: the last periods one by one, and those before in a few long stretches."""
         stop, dated = self.whole.stop, self.periods[self.periods != UNDATED]
-        is_sparse = self.unit == "month" and np.count_nonzero(dated >= stop - 12) < 12 * MIN_REVIEWS_FOR_A_MONTH
-        step = 3 if is_sparse and stop > MAX_BARS else 1
+        # Months that hold few reviews are mostly noise, so a long history of them goes by quarters or years.
+        steps = [1, 3, 12] if self.unit == "month" and stop > MAX_BARS else [1]
+        enough = (s for s in steps if np.count_nonzero(dated >= stop - RECENT_BARS * s) >= RECENT_BARS * BAR_REVIEWS)
+        step = next(enough, steps[-1] if stop > 4 * 12 else steps[:2][-1])
         starts = [0, *(period for period in range(1, stop) if (self.first.ordinal + period) % step == 0)]
         if len(starts) > MAX_BARS:
             recent = starts[-RECENT_BARS:]
