@@ -63,6 +63,8 @@ MULTILINGUAL = Encoder(
     word_agreement=2.0,
 )
 SHIPPED = "shipped.safetensors"
+# Chosen on training sentences: without it, the student calls too many opinions neutral.
+NEUTRAL_BIAS = -0.5
 RAW_WORDS = {"electronics": 170_000, "grocery": 120_000, "book": 90_000, "home": 70_000, "fashion": 50_000}
 # Four in five raw reviews are happy, and it is complaints that the student misses.
 STAR_SHARES = {(1, 2): 0.4, (3,): 0.25, (4, 5): 0.35}
@@ -177,7 +179,15 @@ def student(stage: Stage) -> None:
     written = reviews("wordy") * 2 + reviews() + sample_words(reviews(), 120_000, stage.rng) + sentences() * 3
     passages = vary_lengths(stage.taught(words=360_000) + written, stage.rng, long_share=0.15)
     train(STUDENT._replace(learning_rate=3.5e-4, tag_share=3), passages, stage.folder, stage.earlier("student_alone"))
-    ship(STUDENT, stage.folder, stage.folder / SHIPPED)
+    ship(STUDENT, stage.folder, stage.folder / SHIPPED, NEUTRAL_BIAS)
+
+
+def teacher_terms(stage: Stage) -> None:
+    """Users' runs need the teacher's terms more than the pool did, so its last stage is spent on them."""
+    passages = sample_words(reviews("wordy"), 55_000, stage.rng) + sample_words(sentences(), 55_000, stage.rng)
+    encoder = TEACHER._replace(learning_rate=6e-4, batch_tokens=512, tag_share=6)
+    train(encoder, vary_lengths(passages, stage.rng, long_share=0), stage.folder, stage.earlier("teacher"))
+    ship(TEACHER, stage.folder, stage.folder / SHIPPED)
 
 
 def multilingual_start(stage: Stage) -> None:
@@ -192,12 +202,12 @@ def multilingual(stage: Stage) -> None:
     for folder in ("languages", "wordy_languages") * 2:
         passages += languages(stage.rng, folder)
     train(MULTILINGUAL._replace(tag_share=3), passages, stage.folder, stage.earlier("multilingual_start"))
-    ship(MULTILINGUAL, stage.folder, stage.folder / SHIPPED)
+    ship(MULTILINGUAL, stage.folder, stage.folder / SHIPPED, NEUTRAL_BIAS)
 
 
 def install(stage: Stage) -> None:
     """Copy the finished weights into the package."""
-    sources = {builtin.ENGLISH: "student", builtin.TEACHER: "teacher", builtin.MULTILINGUAL: "multilingual"}
+    sources = {builtin.ENGLISH: "student", builtin.TEACHER: "teacher_terms", builtin.MULTILINGUAL: "multilingual"}
     for name, source in sources.items():
         shutil.copyfile(stage.earlier(source) / SHIPPED, builtin.weights_file(name))
 
@@ -206,7 +216,7 @@ STAGES: dict[str, Callable[[Stage], None]] = {
     stage.__name__: stage
     for stage in (
         *(teacher_start, teacher_clauses, teacher, student_start, student_alone),
-        *(pool, teacher_labels, student, multilingual_start, multilingual, install),
+        *(pool, teacher_labels, student, teacher_terms, multilingual_start, multilingual, install),
     )
 }
 

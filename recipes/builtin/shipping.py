@@ -19,8 +19,10 @@ from pst_hf.text.tags import CLAUSE_OUTPUTS, TagScheme
 TAGS = TagScheme.for_labels([ASPECT], POLARITIES).names
 
 
-def ship(encoder: Encoder, stage: Path, output: Path) -> None:
+def ship(encoder: Encoder, stage: Path, output: Path, neutral_bias: float = 0.0) -> None:
+    """Write a stage's weights. `neutral_bias` is added to the logit of a term being neutral."""
     trained = load_file(stage / "trained.safetensors")
+    trained["classifier.bias"][POLARITY.start + POLARITIES.index("neutral")] += neutral_bias
     tensors = _stock_head(trained.pop("classifier.weight"), trained.pop("classifier.bias"))
     original = load(encoder)[0].state_dict()
     for name, weight in trained.items():
