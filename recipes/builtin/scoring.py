@@ -18,6 +18,7 @@ import torch
 from benchmarks.common import machine
 from builtin.corpus import read_file
 from builtin.real_reviews import UNSEEN_KINDS, read_dmaste
+from pst_hf.data.files.options import ReadOptions
 from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.inference.extractor import Extractor
 from pst_hf.inference.stock_pipeline import pipeline_terms
@@ -29,6 +30,8 @@ from pst_hf.utils.files import read_json, write_json
 
 # So many training sentences of a set stand in for its missing dev split.
 DEV_SENTENCES = 700
+# A few sentences of the Turkish set have wrong offsets.
+LENIENT = ReadOptions(skip_invalid=True)
 SIDES = ("negative", "positive")
 Scores = dict[str, Any]
 
@@ -119,9 +122,9 @@ class Scorer:
 
     def _semeval(self, pattern: str) -> list[Record]:
         if self.split == "test":
-            return read_labelled(self.data / pattern.format("test")).records
+            return read_labelled(self.data / pattern.format("test"), LENIENT).records
         # res16's training set holds res15's test set.
-        records = read_labelled(self.data / pattern.replace("res16", "res15").format("train")).records
+        records = read_labelled(self.data / pattern.replace("res16", "res15").format("train"), LENIENT).records
         return random.Random(0).sample(records, min(DEV_SENTENCES, len(records)))
 
     def _found(self, records: Sequence[Record]) -> list[list[Term]]:
