@@ -97,7 +97,7 @@ class Extractor:
         if num_threads is not None and num_threads < 1:
             raise PSTError(f"num_threads must be at least 1, not {num_threads}.")
         if revision and (Path(model).is_dir() or builtin.is_builtin(model)):
-            raise PSTError(f"{model} is not a model on the Hub, so it has no revision.")
+            raise PSTError(f"{model} is on this machine, and only a model on the Hub has a revision.")
         if builtin.is_builtin(model):
             if backend.startswith("onnx"):
                 command = f"pst-hf export {model} --output_dir FOLDER"

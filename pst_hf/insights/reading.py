@@ -206,7 +206,8 @@ def _judge(data: Reviews, clauses: list[Clauses], settings: Settings, cache: Cac
     classifier = ClauseSentiment(str(settings.sentiment_model), distributed.device(settings.use_cpu))
 
     def judge(texts: list[str]) -> list[bytes]:
-        return [b"%f" % (sum(words) / len(words) if words else 0.5) for words in classifier({"text": texts})["praise"]]
+        found = classifier({"text": texts})["positive_probability"]
+        return [b"%f" % (sum(words) / len(words) if words else 0.5) for words in found]
 
     asked = [(r.text, c) for r, own in zip(data.reviews, clauses, strict=True) for c in own if not c["polarity"]]
     texts = [text[clause["start"] : clause["end"]] for text, clause in asked]

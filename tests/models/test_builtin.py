@@ -105,7 +105,7 @@ def test_a_model_folder_of_the_same_name_comes_first(tiny_tagger, tmp_path, monk
         (["export", "builtin"], "Name one with --output_dir"),
         (["export", "mine", "--output_dir", "out"], "is for a built-in model"),
         (["extract", "builtin", __file__, "--backend", "onnx"], "pst-hf export builtin --output_dir"),
-        (["extract", "builtin", __file__, "--revision", "main"], "has no revision"),
+        (["extract", "builtin", __file__, "--revision", "main"], "only a model on the Hub has a revision"),
     ],
 )
 def test_mistakes_are_explained(arguments, message, capsys):
