@@ -192,7 +192,7 @@ def train(encoder: Encoder, passages: Sequence[Passage], folder: Path, start: Pa
     for index, example in zip(batch_of.tolist(), examples, strict=True):
         batches.setdefault(index, []).append(example)
     trained = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [weight for name, weight in trained.items() if "classifier" not in name]},
         {"params": list(model.classifier.parameters()), "lr": 2e-3},
     ]
