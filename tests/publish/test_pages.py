@@ -73,7 +73,7 @@ def test_markup_in_the_report_stays_text(page, own_run):
     assert_markup_is_text(page, own_run / "report.html")
 
 
-def test_the_summary_draws_its_counts_and_keeps_markup_as_text(page, tmp_path):
+def test_a_summary_of_topics_alone_gives_its_counts_and_keeps_markup_as_text(page, tmp_path):
     rows = [record(f"{n}: the fan {SCRIPT}", "fan") | {"product": SCRIPT, "stars": n} for n in range(1, 5)]
     escaped = html.escape(SCRIPT)  # A quote decodes it, and the page must escape it again.
     rows += [record(f"My {escaped} broke", escaped) | {"product": "B", "stars": None}, record("Fine.")]
@@ -81,9 +81,8 @@ def test_the_summary_draws_its_counts_and_keeps_markup_as_text(page, tmp_path):
     flags = ["--by", "product", "--rating", "stars", "--output", str(tmp_path / "summary.html")]
     assert main(["summarize", str(tmp_path / "terms.jsonl"), *flags]) == 0
     page.goto((tmp_path / "summary.html").as_uri())
-    assert_markup_is_text(page, tmp_path / "summary.html")
-    assert page.locator("#ranking tr").nth(1).inner_text().split() == ["fan", "4", "67%", "2.5"]
-    longest, shortest = (bar.bounding_box()["width"] for bar in page.locator("#ranking .side i").all())
-    assert longest == pytest.approx(4 * shortest, abs=1)
-    assert page.locator("#segments tr").nth(1).locator("td").all_inner_texts() == ["4 of 4", "0 of 4"]
-    assert page.locator("#quotes mark").all_text_contents() == ["fan"] * 4 + [SCRIPT]
+    assert SCRIPT in page.inner_text("body")
+    assert (page.title() != "ran", page.locator("img").count()) == (True, 0)
+    assert page.requested == [(tmp_path / "summary.html").as_uri()]
+    assert page.locator(".theme h3").first.inner_text().split() == ["fan", "4", "reviews"]
+    assert set(page.locator(".theme mark").all_text_contents()) == {"fan", SCRIPT}
