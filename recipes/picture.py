@@ -26,7 +26,7 @@ SUBJECTS = [
      "cold when it arrives|Second time this week that the food has arrived cold"),
     ([0.08] * 12, 2, "Items were missing from my order|Half of my order was missing|There is always an item missing "
      "from the order"),
-    ([0.18] * 7 + [0.05] * 5, 2, "Delivery took over an hour|The delivery was an hour late|Delivery is too slow"),
+    ([0.18] * 7 + [0.05] * 5, 2, "The delivery is always late|The delivery was an hour late|Late delivery again"),
     ([0.05] * 12, 1, "Support never answers|Nobody from support replied to me|I got no answer from support"),
     ([0.05] * 12, 3, "The service fees are too high|The fees are far too high|Too many hidden fees"),
     ([0] * 3 + [0.16] * 2 + [0] * 7, 1, "The app crashes when I open it|It keeps crashing|It crashes all the time"),

@@ -74,7 +74,10 @@ class Study:
         return label
 
     def kinds(self, export: str, entry: Entry) -> list[str]:
-        """Give the kinds of complaint that a problem's name fits. A name that says nothing to fix has none."""
+        """Give the kinds of complaint that a problem's name fits.
+
+        The first is the one that it states, or "?" if it does not say what is wrong. "@seat" is an aspect of Ryanair.
+        """
         name = entry.point.name
         return str(self.label(export, "names", name, f"{name} ({entry.reviews})") or "").split()
 
@@ -103,7 +106,7 @@ class Study:
             for clause in sorted(entry.point.clauses, key=lambda each: digest(each.words))[:CLAUSES_JUDGED]:
                 pair = f"{entry.point.name} <- {clause.words}"
                 belong.append(bool(self.label(export, "clauses", pair, pair)))
-        firsts = [own[0] for own in kinds if own]  # The first kind of a name is the problem that it states.
+        firsts = [own[0] for own in kinds if own[:1] not in ([], ["?"])]
         return {
             "first_15_names_that_say_what_is_wrong": len(firsts),
             "first_15_pairs_that_are_the_same": sum(firsts[:place].count(kind) for place, kind in enumerate(firsts)),
@@ -176,7 +179,7 @@ class Study:
         kinds = {name: [self.kinds("insurers", entry)[:1] for entry in own] for name, own in first.items()}
         return {
             "reviews": len(table),
-            "first_10_french_problems_among_the_english": sum(k in kinds["english"] for k in kinds["french"] if k),
+            "first_10_that_match": sum(k in kinds["english"] and k not in ([], ["?"]) for k in kinds["french"]),
             "group_findings_by_language": int((found["mixed"].findings.kind == "group").sum()),
             **{name: [[entry.point.name, entry.reviews] for entry in own] for name, own in first.items()},
         }

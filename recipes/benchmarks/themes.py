@@ -1,6 +1,6 @@
 """How well themes agree with the categories that people gave to gold terms and to sentences.
 
-    python recipes/benchmarks/themes.py --data DATA_FOLDER --model out/restaurants --output recipes/results/themes.json
+    python recipes/benchmarks/themes.py --data DATA_FOLDER --model builtin --output recipes/results/themes.json
 
 Each sentence is summarized as one review. The settings of the themes were chosen with `--split train`. A term under
 "other" counts as wrong. Nothing is drawn at random, so there are no seeds.
