@@ -2,8 +2,6 @@
 
 import html
 
-import pytest
-
 from pst_hf.cli.main import main
 from pst_hf.models.folder import RunFolder
 from pst_hf.publish.report import write_report
