@@ -1,6 +1,5 @@
 """Writing a summary's files together, and never over a file or an edit of the user's."""
 
-import hashlib
 import json
 import logging
 import re
@@ -20,7 +19,7 @@ from pst_hf.insights.analysis import Analysis
 from pst_hf.insights.settings import Settings
 from pst_hf.insights.tables import count_table, mention_table, problem_table, rounded, topic_table
 from pst_hf.insights.topics import term_key
-from pst_hf.utils.files import PARTIAL_SUFFIX, digest, read_json, together, write_text
+from pst_hf.utils.files import PARTIAL_SUFFIX, digest, file_hash, read_json, together, write_text
 
 logger = logging.getLogger(__name__)
 
@@ -172,8 +171,7 @@ def _ends_of(path: Path, size: int) -> bytes:
 
 
 def _hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    return file_hash(path)[:16]
 
 
 def _is_same(path: Path, other: Path) -> bool:

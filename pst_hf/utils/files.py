@@ -1,4 +1,4 @@
-"""Writing files so that they appear whole or not at all."""
+"""Hashing files, and writing them so that they appear whole or not at all."""
 
 import hashlib
 import json
@@ -30,6 +30,12 @@ def sync(path: Path) -> None:
 def digest(value: Any) -> str:
     """Compute a short hash of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def file_hash(path: str | Path) -> str:
+    """Compute the SHA-256 of a file's bytes, in hexadecimal."""
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def sync_tree(folder: Path) -> None:

@@ -26,7 +26,7 @@ from pst_hf.metrics.scores import sentiment_scores, span_scores
 from pst_hf.models import builtin
 from pst_hf.models.loading import save_model
 from pst_hf.text.spans import Clause, Record, Span, Term, join_records, make_term, word_spans
-from pst_hf.utils.files import read_json, write_json
+from pst_hf.utils.files import file_hash, read_json, write_json
 
 # So many training sentences of a set stand in for its missing dev split.
 DEV_SENTENCES = 700
@@ -208,7 +208,7 @@ def main() -> None:
             print(name, key, json.dumps(value), flush=True)
     if arguments.output:
         results = read_json(arguments.output) if arguments.output.exists() else {}
-        facts = {"weights": builtin.file_hash(weights), "split": arguments.split, "machine": machine()}
+        facts = {"weights": file_hash(weights), "split": arguments.split, "machine": machine()}
         write_json(arguments.output, results | {arguments.model: facts | scores})
 
 

@@ -11,10 +11,11 @@ from transformers import AutoConfig
 from builtin.passages import BEGIN, CLAUSE, INSIDE, OUTPUTS, OUTSIDE, POLARITY
 from builtin.training import Encoder, load
 from pst_hf.inference.clauses import OFFSET
-from pst_hf.models.builtin import ENCODER_FILES, file_hash
+from pst_hf.models.builtin import ENCODER_FILES
 from pst_hf.models.loading import load_tokenizer
 from pst_hf.text.spans import ASPECT, POLARITIES
 from pst_hf.text.tags import CLAUSE_OUTPUTS, TagScheme
+from pst_hf.utils.files import file_hash
 
 TAGS = TagScheme.for_labels([ASPECT], POLARITIES).names
 

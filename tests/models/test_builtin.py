@@ -12,6 +12,7 @@ from pst_hf import Extractor, PSTError
 from pst_hf.cli.main import main
 from pst_hf.models import builtin
 from pst_hf.models.loading import weights_digest
+from pst_hf.utils.files import file_hash
 from tests.publish.loopback_hub import Repository
 
 QUERY = "encoder.layer.0.attention.self.query.weight"
@@ -26,7 +27,7 @@ def shipped(hub, tiny_encoder, tmp_path, monkeypatch):
     facts = {
         "encoder": "me/encoder",
         "revision": repository.revision,
-        "hashes": {name: builtin.file_hash(tiny_encoder / name) for name in files},
+        "hashes": {name: file_hash(tiny_encoder / name) for name in files},
         "config": json.loads((tiny_encoder / "config.json").read_text()) | {"id2label": {0: "O", 1: "B-ASPECT"}},
         "tokenizer": {"model_max_length": 512, "pad_token": "[PAD]"},
     }

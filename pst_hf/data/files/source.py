@@ -19,6 +19,7 @@ from typing import IO, cast
 from pst_hf.data.files.columns import listed
 from pst_hf.data.files.table import MAX_ROW_CHARACTERS, TOO_LARGE, Reading
 from pst_hf.errors import DataError
+from pst_hf.utils.files import file_hash
 
 STANDARD_INPUT = "-"
 HEAD_SIZE = 2**16
@@ -59,11 +60,8 @@ def rereadable(path: str | Path) -> Iterator[Path]:
 
 
 def content_hash(path: Path) -> str:
-    digest = hashlib.sha256()
-    for part in sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]:
-        with part.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
+    files = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
+    return hashlib.sha256(bytes.fromhex("".join(map(file_hash, files)))).hexdigest()
 
 
 class Source:

@@ -1,8 +1,9 @@
 """Where a model's ONNX graphs are, and whether they were made from the weights that it has now."""
 
-import hashlib
 import mmap
 from pathlib import Path
+
+from pst_hf.utils.files import file_hash
 
 # The names that Transformers.js and Optimum look for.
 GRAPHS = {"onnx": "onnx/model.onnx", "onnx-int8": "onnx/model_quantized.onnx"}
@@ -11,8 +12,7 @@ WEIGHTS = "model.safetensors"
 
 def weights_mark(weights: Path) -> str:
     """Hash the weights into the mark that a graph made from them carries in its metadata."""
-    with weights.open("rb") as file:
-        return f"pst-hf weights {hashlib.file_digest(file, 'sha256').hexdigest()}"
+    return f"pst-hf weights {file_hash(weights)}"
 
 
 def has_mark(graph: Path, mark: str) -> bool:

@@ -5,7 +5,6 @@ own, and nothing in the Hub's cache can change it. recipes/builtin makes the wei
 """
 
 import filecmp
-import hashlib
 import json
 import logging
 import shutil
@@ -18,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 from safetensors import SafetensorError, safe_open
 
 from pst_hf.errors import PSTError
-from pst_hf.utils.files import replacing
+from pst_hf.utils.files import file_hash, replacing
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -111,11 +110,6 @@ def export(name: str, folder: str | Path, overwrite: bool = False) -> None:
             if file in differing or file not in present:
                 with replacing(folder / file.name) as partial:
                     shutil.copyfile(file, partial)
-
-
-def file_hash(file: str | Path) -> str:
-    with Path(file).open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()
 
 
 def _apply(shipped: dict[str, "Tensor"], encoder: dict[str, "Tensor"], prefix: str) -> dict[str, "Tensor"]:
