@@ -32,6 +32,9 @@ def start(use_cpu: bool = False, num_threads: int | None = None, timeout: float 
         raise PSTError(f"num_threads must be at least 1, not {num_threads}.")
     use_threads(num_threads or max(1, usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", "1"))))
     if process_count() > 1:
+        # transformers imports this module, whose default arguments would keep the group and its threads alive for
+        # ever. A thread of gloo's that is still at work when Python exits aborts the process.
+        import torch.distributed.nn  # noqa: F401
         from accelerate import PartialState
 
         patience = {"timeout": timedelta(seconds=float(timeout))} if timeout else {}

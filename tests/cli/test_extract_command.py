@@ -52,6 +52,13 @@ def logged(self, texts):
     return call(self, texts)
 Extractor.__call__ = logged
 """
+LOG_THREADS_AT_EXIT = """
+import atexit, os, pathlib
+@atexit.register
+def log_threads():
+    names = [file.read_text() for file in pathlib.Path("/proc/self/task").glob("*/comm")]
+    pathlib.Path(f"threads-{os.environ['RANK']}").write_text("".join(names))
+"""
 
 
 def save_csv(path, reviews):
@@ -251,11 +258,12 @@ def test_the_same_command_finishes_what_a_killed_one_began(extract, tiny_tagger,
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 def test_two_processes_share_the_rows_even_when_one_gets_none(extract, tiny_tagger, numbered, tmp_path):
-    (tmp_path / "script.py").write_text(IN_SMALL_CHUNKS.format(LOG_EACH_SHARE))
+    (tmp_path / "script.py").write_text(IN_SMALL_CHUNKS.format(LOG_EACH_SHARE + LOG_THREADS_AT_EXIT))
     launch = ["accelerate.commands.launch", "--multi_gpu", "--num_processes", "2", "--main_process_port", "0"]
     arguments = ["extract", tiny_tagger, numbered, "--output", "terms.jsonl", "--num_threads", "1"]
     environment = os.environ | {"ACCELERATE_USE_CPU": "true", "GLOO_SOCKET_IFNAME": "lo"}
     subprocess.run([sys.executable, "-m", *launch, "script.py", *arguments], cwd=tmp_path, env=environment, check=True)
     assert (tmp_path / "shares-0-of-2").read_text().split() == ["3", "3", "3", "1"]
     assert (tmp_path / "shares-1-of-2").read_text().split() == ["2", "2", "2"]
+    assert "gloo" not in (tmp_path / "threads-0").read_text() + (tmp_path / "threads-1").read_text(), "it could abort"
     assert without_scores(parse((tmp_path / "terms.jsonl").read_text())) == without_scores(extract(numbered)[1])

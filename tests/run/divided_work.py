@@ -49,3 +49,4 @@ if __name__ == "__main__":
         ProgressiveSelfTrainer(PSTConfig(**settings)).train()
     distributed.stop()
     assert not any(type(each) is DistributedDataParallel for each in gc.get_objects()), "it could hang at exit"
+    assert not any("gloo" in file.read_text() for file in Path("/proc/self/task").glob("*/comm")), "it could abort"
