@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pst_hf.data.files.columns import name_key
-from pst_hf.data.files.frames import Data
-from pst_hf.data.files.options import DEFAULT_OPTIONS, ReadOptions
-from pst_hf.data.files.table import shown
+from pst_hf.data.files.cells import name_key
+from pst_hf.data.files.source import Data
+from pst_hf.data.files.table import DEFAULT_OPTIONS, ReadOptions, shown
 from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.data.pool import count_learnt
 from pst_hf.errors import DataError

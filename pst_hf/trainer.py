@@ -12,7 +12,8 @@ from typing import Any
 from datasets import Dataset
 
 from pst_hf.config import PSTConfig
-from pst_hf.data.files.frames import Data, as_dataset, is_path
+from pst_hf.data.files.formats.arrow import as_dataset
+from pst_hf.data.files.source import Data, is_path
 from pst_hf.errors import PSTError
 from pst_hf.inference.export import check_can_export, export, missing_packages
 from pst_hf.methods import METHODS

@@ -25,7 +25,7 @@ from typing import Any
 from unittest.mock import patch
 
 from pst_hf.data.files.formats import json_rows
-from pst_hf.data.files.options import ReadOptions
+from pst_hf.data.files.table import ReadOptions
 from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.data.reviews.raw import read_rows
 from pst_hf.data.writers import InputColumns, write_records

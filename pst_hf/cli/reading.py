@@ -3,34 +3,26 @@
 import argparse
 from dataclasses import fields
 
-from pst_hf.data.files.options import ReadOptions
+from pst_hf.data.files.table import ReadOptions
 from pst_hf.data.reviews import ReviewOptions
 from pst_hf.data.reviews.dates import DATE_ORDERS
 from pst_hf.errors import PSTError
 
 
 def add_reading_arguments(parser: argparse.ArgumentParser, *, labelled: bool = True) -> None:
-    group = parser.add_argument_group("reading the file")
-    group.add_argument(
-        "--text_column",
-        action="append",
-        help="the column that holds the text; repeat it to join several, and write a nested one as reviews.text",
-    )
-    group.add_argument("--encoding", help="the file's encoding, such as cp1250 (default: detected)")
-    group.add_argument("--skip_invalid", action="store_true", help="count faulty rows and go on, rather than stop")
+    add = parser.add_argument_group("reading the file").add_argument
+    text = "the column that holds the text; repeat it to join several, and write a nested one as reviews.text"
+    add("--text_column", action="append", help=text)
+    add("--encoding", help="the file's encoding, such as cp1250 (default: detected)")
+    add("--skip_invalid", action="store_true", help="count faulty rows and go on, rather than stop")
     if labelled:
-        group.add_argument("--terms_column", help="the column that holds the terms or tags, where that is ambiguous")
-        group.add_argument("--labels", nargs="+", metavar="LABEL", help="keep only the terms with these labels")
-        group.add_argument("--untyped", action="store_true", help="give every term the label ASPECT")
+        add("--terms_column", help="the column that holds the terms or tags, where that is ambiguous")
+        add("--labels", nargs="+", metavar="LABEL", help="keep only the terms with these labels")
+        add("--untyped", action="store_true", help="give every term the label ASPECT")
 
 
 def read_options(args: argparse.Namespace) -> ReadOptions:
-    given = {field.name: value for field in fields(ReadOptions) if (value := getattr(args, field.name, None))}
-    if "labels" in given:
-        given["labels"] = tuple(given["labels"])
-    if isinstance(names := given.get("text_column"), list):
-        given["text_column"] = names[0] if len(names) == 1 else tuple(names)
-    return ReadOptions(**given)
+    return ReadOptions(**{each.name: getattr(args, each.name) for each in fields(ReadOptions) if each.name in args})
 
 
 def add_review_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,6 +45,5 @@ def review_options(args: argparse.Namespace) -> ReviewOptions:
         if not equals or not column.strip():
             raise PSTError(f"write --where as COLUMN=VALUE, not as {condition!r}.")
         where.setdefault(column.strip(), []).append(value)
-    given = {field.name: getattr(args, field.name) for field in fields(ReviewOptions)}
-    given["where"] = where
-    return ReviewOptions(**given)
+    given = {each.name: getattr(args, each.name) for each in fields(ReviewOptions) if each.name != "where"}
+    return ReviewOptions(**given, where=where)

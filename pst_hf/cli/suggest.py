@@ -8,7 +8,7 @@ from pst_hf.cli.loading import add_loading_arguments, loading_options
 from pst_hf.cli.reading import add_reading_arguments, read_options
 from pst_hf.data.files.own_tables import CHECKED
 from pst_hf.data.files.source import check_exists
-from pst_hf.labelling.files import CHECKLISTS, SUFFIXES, check_new_output, format_for, label_studio_setup, write
+from pst_hf.labelling.files import CHECKLISTS, SUFFIXES, checked_format, label_studio_setup, write
 from pst_hf.labelling.suggest import find_suggestions
 from pst_hf.models.folder import RunFolder, data_file
 from pst_hf.run.results import Results
@@ -18,25 +18,16 @@ logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", help="a finished model: a folder or a Hub name")
-    parser.add_argument("file", help="raw reviews, or - for standard input")
-    parser.add_argument("--format", choices=SUFFIXES, help="what to write (default: by --output, else records)")
-    parser.add_argument(
-        "--output", type=Path, help="a new file: .xlsx or .csv to correct in a spreadsheet (default: standard output)"
-    )
-    parser.add_argument("--num_sentences", type=int, default=200, help="how many to suggest (default: 200)")
-    parser.add_argument(
-        "--exclude_file",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="FILE",
-        help="sentences not to suggest, besides those that the run had labelled",
-    )
-    parser.add_argument(
-        "--max_unlabeled_samples", type=int, default=10_000, help="sentences to choose among (default: 10000)"
-    )
-    parser.add_argument("--seed", type=int, default=42, help="fixes which sentences those are (default: 42)")
+    add = parser.add_argument
+    add("model", help="a finished model: a folder or a Hub name")
+    add("file", help="raw reviews, or - for standard input")
+    add("--format", choices=SUFFIXES, help="what to write (default: by --output, else records)")
+    add("--output", type=Path, help="a new file: .xlsx or .csv to correct in a spreadsheet (default: standard output)")
+    add("--num_sentences", type=int, default=200, help="how many to suggest (default: 200)")
+    excluded = "sentences not to suggest, besides those that the run had labelled"
+    add("--exclude_file", nargs="+", action="extend", default=[], metavar="FILE", help=excluded)
+    add("--max_unlabeled_samples", type=int, default=10_000, help="sentences to choose among (default: 10000)")
+    add("--seed", type=int, default=42, help="fixes which sentences those are (default: 42)")
     add_loading_arguments(parser)
     add_reading_arguments(parser, labelled=False)
 
@@ -44,13 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     for file in (args.file, *args.exclude_file):
         check_exists(file)
-    tool = format_for(args.output, args.format)
-    if args.output:
-        check_new_output(args.output, tool)
+    tool = checked_format(args.output, args.format)
     distributed.start(args.use_cpu, args.num_threads)
     settings = {name: getattr(args, name) for name in ("num_sentences", "max_unlabeled_samples", "seed")}
     settings |= loading_options(args)
-    suggestions = find_suggestions(args.model, args.file, read_options(args), exclude=args.exclude_file, **settings)
+    suggestions = find_suggestions(args.model, args.file, read_options(args), args.exclude_file, **settings)
     write(suggestions, tool, args.output)
     if tool == "label-studio":
         logger.info(f"The project's labelling interface:\n{label_studio_setup(suggestions.task.classes)}")

@@ -14,9 +14,9 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
-from pst_hf.data.files.columns import TERM_LIST, Fields
-from pst_hf.data.files.own_tables import CSV_COLUMNS, POLARITY_LIST, guard
+from pst_hf.data.files.own_tables import CSV_COLUMNS, POLARITY_LIST, TERM_LIST, guard
 from pst_hf.data.files.source import STANDARD_INPUT
+from pst_hf.data.files.table import Fields
 from pst_hf.errors import PSTError
 from pst_hf.text.cleaning import without_markup
 from pst_hf.text.spans import TERM_TYPES, Record, Term
@@ -56,7 +56,7 @@ class InputColumns:
         """Choose the type that holds every value of the field exactly, or return None if only text does."""
         import pyarrow as pa
 
-        if self.arrow_schema is not None:
+        if self.arrow_schema and name in self.arrow_schema.names:
             return self.arrow_schema.field(name).type
         types = self.types[name] - {type(None)}
         if types == {int} and self.largest_integer[name] < 2**63:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypedDict
 
 import numpy as np
 
-from pst_hf.data.files.frames import Data, is_frame, is_missing
+from pst_hf.data.files.cells import is_missing
+from pst_hf.data.files.source import Data, is_frame
 from pst_hf.data.files.table import shown
 from pst_hf.errors import PSTError
 from pst_hf.inference.backends import BACKENDS, Backend, sequence_logits

@@ -14,11 +14,9 @@ from typing import NamedTuple
 from tqdm import tqdm
 
 from pst_hf import __version__
-from pst_hf.data.files.columns import Fields
 from pst_hf.data.files.detect import read_table
-from pst_hf.data.files.options import ReadOptions
-from pst_hf.data.files.source import content_hash, rereadable, source_name
-from pst_hf.data.files.table import Reading, counted
+from pst_hf.data.files.source import content_hash, input_name, rereadable
+from pst_hf.data.files.table import Fields, Reading, ReadOptions, counted
 from pst_hf.data.reviews.raw import Row, table_rows
 from pst_hf.data.writers import InputColumns, write_records
 from pst_hf.errors import PSTError
@@ -97,7 +95,7 @@ def _extract(
         local = stack.enter_context(rereadable(path))
         version = _version_of(local)
         # A first pass meets a broken line now rather than hours in, and finds the columns and the number of rows.
-        total, columns, notes = _survey(local, Reading(source_name(path), options), language)
+        total, columns, notes = _survey(local, Reading(input_name(path), options), language)
         columns.adds_polarities = bool(extractor.task.polarities)
         if output is not None:
             settings = repr((content_hash(local), options, extractor.fingerprint, __version__))
@@ -112,7 +110,7 @@ def _extract(
 
         def records() -> Iterator[tuple[Record, Fields]]:
             nonlocal done, terms_found
-            reading = Reading(source_name(path), options)
+            reading = Reading(input_name(path), options)
             rows = table_rows(read_table(local, reading), reading)
             for chunk in _chunks(rows, WATCHED_CHUNK_ROWS if on_progress else CHUNK_ROWS):
                 if _version_of(local) != version:

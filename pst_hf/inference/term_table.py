@@ -6,18 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from pst_hf.data.files.columns import (
-    ROWS_EXAMINED,
-    as_text,
-    find_text_column,
-    listed,
-    require_column,
-    warn_of_unread_prose,
-)
-from pst_hf.data.files.detect import input_name
-from pst_hf.data.files.frames import Data, as_dataset, cells, column_labels, is_frame, is_path
-from pst_hf.data.files.options import ReadOptions
-from pst_hf.data.files.table import Reading, RowError
+from pst_hf.data.files.cells import as_text
+from pst_hf.data.files.columns import find_text_column, require_column, warn_of_unread_prose
+from pst_hf.data.files.formats.arrow import as_dataset, cells, column_labels
+from pst_hf.data.files.source import Data, input_name, is_frame, is_path
+from pst_hf.data.files.table import ROWS_EXAMINED, Reading, ReadOptions, RowError, listed
 from pst_hf.data.reviews.raw import read_rows
 from pst_hf.text.spans import TERM_TYPES, Term
 from pst_hf.utils.progress import progress_bar

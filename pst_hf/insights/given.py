@@ -8,13 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pst_hf.data.files.cells import optional_text
-from pst_hf.data.files.columns import find_column, listed, name_key
+from pst_hf.data.files.cells import name_key, optional_text
+from pst_hf.data.files.columns import find_column
 from pst_hf.data.files.detect import read_table
-from pst_hf.data.files.options import ReadOptions
 from pst_hf.data.files.own_tables import unguard
-from pst_hf.data.files.source import Source, check_exists, rereadable, source_name
-from pst_hf.data.files.table import Reading, counted, shown
+from pst_hf.data.files.source import Source, check_exists, input_name, rereadable
+from pst_hf.data.files.table import Reading, ReadOptions, counted, listed, shown
 from pst_hf.data.reviews import ALL
 from pst_hf.errors import DataError, PSTError
 from pst_hf.insights.remarks import OTHER
@@ -79,7 +78,7 @@ def themes_of(stored: dict[str, Any]) -> dict[str, list[str]]:
 
 
 def read_groups(path: str | Path, encoding: str | None = None) -> dict[str, list[str]]:
-    reading = Reading(source_name(path), ReadOptions(encoding=encoding))
+    reading = Reading(input_name(path), ReadOptions(encoding=encoding))
     names: dict[str, str] = {}
     groups: dict[str, list[str]] = {}
     placed: dict[str, tuple[str, str]] = {}

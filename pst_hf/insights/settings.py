@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
 
-from pst_hf.data.files.options import ReadOptions
+from pst_hf.data.files.table import ReadOptions
 from pst_hf.data.reviews import ReviewOptions
 from pst_hf.errors import PSTError
 

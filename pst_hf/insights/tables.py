@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pst_hf.data.files.columns import name_key
+from pst_hf.data.files.cells import name_key
 from pst_hf.data.reviews import ALL
 from pst_hf.data.writers import INPUT_PREFIX, InputColumns
 from pst_hf.insights.analysis import APART, Analysis, Entry

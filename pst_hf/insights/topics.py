@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import regex
 
-from pst_hf.data.files.columns import listed
+from pst_hf.data.files.table import listed
 from pst_hf.text.spans import word_spans
 
 logger = logging.getLogger(__name__)

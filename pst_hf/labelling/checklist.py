@@ -5,22 +5,11 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import TYPE_CHECKING, Self
 
-from pst_hf.data.files.own_tables import (
-    CHECKED,
-    CODE,
-    INSTRUCTIONS,
-    POLARITY,
-    SENTENCE,
-    TERM,
-    TYPE,
-    guard,
-    row_code,
-    unguard,
-)
-from pst_hf.data.labels.marks import Words
+from pst_hf.data.files import own_tables
+from pst_hf.data.files.own_tables import CHECKED, CODE, INSTRUCTIONS, POLARITY, SENTENCE, TERM, TYPE
+from pst_hf.data.labels.layouts.term_lists import Words
 from pst_hf.labelling.doubt import Candidate, Suggestions
-from pst_hf.labelling.instructions import instructions
-from pst_hf.text.spans import ASPECT, Term
+from pst_hf.text.spans import ASPECT
 from pst_hf.text.tags import term_class
 
 if TYPE_CHECKING:
@@ -55,15 +44,12 @@ class Checklist:
     def rows(self) -> Iterator[list[str]]:
         width = len(self.header) - 3
         for candidate in self.chosen:
-            terms = (
-                {TERM: name, POLARITY: term.get("polarity", ""), TYPE: term["label"]}
-                for name, term in _listed(candidate)
-            )
-            cells = [term[kind] for term in terms for kind in self.kinds]
-            yield ["", candidate.text, *cells, *[""] * (width - len(cells)), row_code(candidate.text, cells)]
+            cells = [term[kind] for term in _listed(candidate) for kind in self.kinds]
+            code = own_tables.row_code(candidate.text, cells)
+            yield ["", candidate.text, *cells, *[""] * (width - len(cells)), code]
 
     def instructions(self) -> dict[str, list[str]]:
-        return instructions(self.has_polarities, self.types)
+        return _instructions(self.has_polarities, self.types)
 
     def with_instructions(self) -> tuple[list[str], list[list[str]]]:
         """Put the instructions in a last column, so that the header stays first and any program can sort the rows."""
@@ -82,20 +68,63 @@ class Checklist:
 
 def as_stored(cell: str) -> str:
     """Add an apostrophe to a cell such as `'=1`, because the reader removes one from it in any format."""
-    return cell if unguard(cell) == cell else guard(cell)
+    return cell if own_tables.unguard(cell) == cell else own_tables.guard(cell)
 
 
-def _listed(candidate: Candidate) -> Iterator[tuple[str, Term]]:
-    """Name each term once, or with the number of its occurrence where the occurrences differ."""
+def _listed(candidate: Candidate) -> Iterator[dict[str, str]]:
+    """Yield the cells of each term once, or with the number of its occurrence where the occurrences differ."""
     words = Words(candidate.text)
     classes = {(term["start"], term["end"]): term_class(term) for term in candidate.terms}
     for term in candidate.terms:
         place, places = (term["start"], term["end"]), words.find(term["text"])
+        cells = {TERM: term["text"], POLARITY: term.get("polarity", ""), TYPE: term["label"]}
         if place in places and any(classes.get(other) != classes[place] for other in places):
-            yield f"{term['text']} ({_ordinal(places.index(place) + 1)})", term
+            yield cells | {TERM: f"{term['text']} ({_ordinal(places.index(place) + 1)})"}
         elif place not in places[1:]:
-            yield term["text"], term
+            yield cells
 
 
 def _ordinal(number: int) -> str:
     return f"{number}{'th' if number % 100 in (11, 12, 13) else {1: 'st', 2: 'nd', 3: 'rd'}.get(number % 10, 'th')}"
+
+
+def _instructions(has_polarities: bool, types: list[str]) -> dict[str, list[str]]:
+    """Tell a person who has never labelled anything what to do, in paragraphs under headings."""
+    steps = [
+        "Each row has a sentence from a review, and the terms that a model found in it. Your corrections teach it.",
+        f'Correct the terms, one to a cell ("{TERM} 1", "{TERM} 2", …). Copy each as the sentence spells it, add '
+        "those that are missing, and delete those that are wrong. Their order and gaps do not matter.",
+    ]
+    if has_polarities:
+        steps.append(
+            f'Under "{POLARITY}", give the writer\'s feeling about each term: positive, negative, or neutral for a '
+            "mention without one, or a lukewarm one."
+        )
+    if types:
+        steps.append(f'Under "{TYPE}", give each term its type: {", ".join(types)}.')
+    steps += [
+        f'When the whole row is right, put an x under "{CHECKED}", also if you changed nothing or the sentence has '
+        "no terms. Rows without an x are not used, so skip any that you are unsure of.",
+        "Stop when you like: the most useful rows come first. Save the file as xlsx or CSV.",
+    ]
+    example = "battery life (negative) and screen (positive)" if has_polarities else "battery life and screen"
+    return {
+        "What to do": steps,
+        "What is a term?": [
+            "If your project has its own rules for what a term is, follow those. Otherwise follow these.",
+            "A term names an aspect of what is reviewed: a part, feature, dish, service, member of staff (by role) "
+            "or the setting. List each one, with or without an opinion.",
+            'Take the whole name ("usb c charging port"), without "the", "my", quantities or words of opinion. '
+            'Things joined by "and" are separate terms, unless they are one name.',
+            'A verb counts only where it names the aspect: "use" in "easy to use". Adjectives ("cheap") and '
+            "pronouns never do.",
+            'The reviewed thing as a whole ("laptop", "hotel"), its maker, shops and people\'s names are not terms.',
+            f'"Short battery life, but I love the screen on this laptop" has the terms {example}. '
+            '"Would buy again" has none.',
+        ],
+        "Good to know": [
+            'A term that stands twice in its sentence counts both times. To mean only one, write "screen (2nd)".',
+            f'You may sort, add and delete rows, and add columns such as "notes". Keep the headings, and "{CODE}", '
+            "which tells which rows were changed.",
+        ],
+    }

@@ -19,26 +19,20 @@ SUFFIXES = {"records": ".jsonl", "label-studio": ".json", "doccano": ".jsonl", "
 CHECKLISTS = ("xlsx", "csv")
 
 
-def format_for(output: Path | None, named: str | None = None) -> str:
-    """Give the format that the user named, or else the one that the output's name ends in."""
-    if named == "xlsx" and not output:
-        raise PSTError("a workbook cannot go to standard output. Add --output next.xlsx.")
-    if named or not output:
+def checked_format(output: Path | None, named: str | None) -> str:
+    """Return the format that the user named or that the output's name ends in, and refuse an output that exists."""
+    if not output:
+        if named == "xlsx":
+            raise PSTError("a workbook cannot go to standard output. Add --output next.xlsx.")
         return named or "records"
-    by_suffix = {SUFFIXES[tool]: tool for tool in (*CHECKLISTS, "records")}
+    by_suffix = {SUFFIXES[tool]: tool for tool in ([named] if named else [*CHECKLISTS, "records"])}
     if output.suffix.lower() not in by_suffix:
-        raise PSTError(
-            f"cannot tell the format of {output}: end its name with {', '.join(by_suffix)}, or add --format."
-        )
-    return by_suffix[output.suffix.lower()]
-
-
-def check_new_output(output: Path, tool: str) -> None:
-    if output.suffix.lower() != SUFFIXES[tool]:
-        raise PSTError(f"--format {tool} needs an output that ends in {SUFFIXES[tool]}, not {output}.")
+        advice = f"for --format {named}" if named else "or add --format"
+        raise PSTError(f"the output {output} needs a name that ends in {', '.join(by_suffix)}, {advice}.")
     if output.exists():
         raise PSTError(f"{output} exists, and may hold corrections. Delete it, or choose another --output.")
     output.parent.mkdir(parents=True, exist_ok=True)
+    return by_suffix[output.suffix.lower()]
 
 
 def write(suggestions: Suggestions, tool: str, output: Path | None) -> None:

@@ -5,10 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pst_hf.data.files.detect import input_name
-from pst_hf.data.files.frames import Data
-from pst_hf.data.files.options import DEFAULT_OPTIONS, ReadOptions
-from pst_hf.data.files.table import counted
+from pst_hf.data.files.source import Data, input_name
+from pst_hf.data.files.table import ReadOptions, counted
 from pst_hf.data.pool import build_pool
 from pst_hf.data.reviews.raw import read_rows
 from pst_hf.errors import DataError, PSTError
@@ -16,7 +14,7 @@ from pst_hf.inference.discriminator import Discriminator
 from pst_hf.inference.extractor import Extractor
 from pst_hf.labelling.checklist import Checklist
 from pst_hf.labelling.doubt import Suggestions, assess, choose
-from pst_hf.labelling.files import check_new_output, format_for, write
+from pst_hf.labelling.files import checked_format, write
 from pst_hf.models.folder import DISCRIMINATOR, SPLITS, RunFolder, data_file
 from pst_hf.run.results import Results
 from pst_hf.text.spans import without_surrogates
@@ -55,19 +53,11 @@ def suggest(
             `pst-hf suggest`.
     """
     path = Path(output).expanduser() if output else None
-    tool = format_for(path)
-    if path:
-        check_new_output(path, tool)
-    suggestions = find_suggestions(
-        model,
-        reviews,
-        ReadOptions(text_column=text_column, encoding=encoding, skip_invalid=skip_invalid),
-        num_sentences=num_sentences,
-        max_unlabeled_samples=max_unlabeled_samples,
-        seed=seed,
-        exclude=exclude if isinstance(exclude, list | tuple) else [exclude],
-        **loading,
-    )
+    tool = checked_format(path, None)
+    options = ReadOptions(text_column=text_column, encoding=encoding, skip_invalid=skip_invalid)
+    excluded = exclude if isinstance(exclude, list | tuple) else [exclude]
+    settings = {"num_sentences": num_sentences, "max_unlabeled_samples": max_unlabeled_samples, "seed": seed}
+    suggestions = find_suggestions(model, reviews, options, excluded, **settings, **loading)
     if path:
         write(suggestions, tool, path)
     return Checklist.of(suggestions).to_frame()
@@ -76,12 +66,12 @@ def suggest(
 def find_suggestions(
     model: Extractor | str | Path,
     reviews: Data,
-    options: ReadOptions = DEFAULT_OPTIONS,
+    options: ReadOptions,
+    exclude: Sequence[Data],
     *,
     num_sentences: int,
     max_unlabeled_samples: int,
     seed: int,
-    exclude: Sequence[Data] = (),
     **loading: Any,
 ) -> Suggestions:
     """Choose the sentences that the model is least sure of and that are not labelled yet."""

@@ -13,11 +13,9 @@ from datasets import Dataset
 from pst_hf.config import PSTConfig
 from pst_hf.data import sample
 from pst_hf.data.files.cells import CONFLICT
-from pst_hf.data.files.columns import listed
 from pst_hf.data.files.formats.arrow import load_split
-from pst_hf.data.files.options import ReadOptions
 from pst_hf.data.files.source import check_exists
-from pst_hf.data.files.table import Reading, counted
+from pst_hf.data.files.table import Reading, ReadOptions, counted, listed
 from pst_hf.data.labels.labelled import disagreements, read_labelled
 from pst_hf.data.pool import Stars, build_pool, count_learnt, sentence_key
 from pst_hf.data.reviews.raw import read_rows

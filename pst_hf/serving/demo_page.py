@@ -11,10 +11,9 @@ from typing import Any
 
 import gradio as gr
 
-from pst_hf.data.files.columns import ROWS_EXAMINED, column_names, find_column
+from pst_hf.data.files.columns import column_names, find_column
 from pst_hf.data.files.detect import read_table
-from pst_hf.data.files.options import ReadOptions
-from pst_hf.data.files.table import Reading, counted
+from pst_hf.data.files.table import ROWS_EXAMINED, Reading, ReadOptions, counted
 from pst_hf.data.sample import NEW_SENTENCES
 from pst_hf.errors import PSTError
 from pst_hf.inference.extractor import Extractor

@@ -2,7 +2,7 @@
 
 from datasets import Dataset
 
-from pst_hf.data.files.frames import Data
+from pst_hf.data.files.source import Data
 from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.data.pool import build_pool
 from pst_hf.data.reviews.raw import read_rows

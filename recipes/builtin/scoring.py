@@ -18,7 +18,7 @@ import torch
 from benchmarks.common import machine
 from builtin.corpus import read_file
 from builtin.real_reviews import UNSEEN_KINDS, read_dmaste
-from pst_hf.data.files.options import ReadOptions
+from pst_hf.data.files.table import ReadOptions
 from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.inference.extractor import Extractor
 from pst_hf.inference.stock_pipeline import pipeline_terms

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pst_hf.data.files.options import ReadOptions
+from pst_hf.data.files.table import ReadOptions
 from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.data.reviews.raw import read_rows
 

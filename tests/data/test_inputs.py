@@ -7,7 +7,7 @@ import pytest
 from datasets import Dataset, DatasetDict
 
 from pst_hf.data import sample
-from pst_hf.data.files.options import ReadOptions
+from pst_hf.data.files.table import ReadOptions
 from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.data.reviews.raw import read_rows
 from pst_hf.errors import DataError

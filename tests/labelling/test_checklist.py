@@ -17,7 +17,7 @@ import pst_hf
 from pst_hf import DataError, Extractor, ProgressiveSelfTrainer, PSTConfig
 from pst_hf.cli.main import main
 from pst_hf.data import sample
-from pst_hf.data.files.options import ReadOptions
+from pst_hf.data.files.table import ReadOptions
 from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.data.writers import print_csv
 from pst_hf.labelling.checklist import Checklist

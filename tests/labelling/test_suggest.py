@@ -148,7 +148,7 @@ def test_the_labelling_interface_holds_any_label():
     [
         (["--output", "corrected.jsonl"], "may hold corrections"),
         (["--output", "next.jsonl", "--format", "label-studio"], "ends in .json,"),
-        (["--output", "next.ods"], "end its name with .xlsx, .csv, .jsonl"),
+        (["--output", "next.ods"], "ends in .xlsx, .csv, .jsonl"),
         (["--format", "xlsx"], "Add --output next.xlsx"),
         (["--num_sentences", "0"], "at least 1"),
         (["--exclude_file", "missing.json"], "missing.json: no such file"),

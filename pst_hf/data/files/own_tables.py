@@ -1,14 +1,14 @@
-"""Recognise the tables that we write when they come back, and keep a spreadsheet from running their cells."""
+"""The columns of the tables that we write, and the guard that keeps a spreadsheet from running their cells."""
 
 import re
 from collections.abc import Sequence
 from typing import Any
 
-from pst_hf.data.files.cells import is_missing_cell
-from pst_hf.data.files.columns import TERM_LIST, name_key
+from pst_hf.data.files.cells import is_missing_cell, name_key
 from pst_hf.utils.files import digest
 
-POLARITY_LIST = "polarity_list"
+# The columns of our CSV files that repeat the terms for people to read.
+TERM_LIST, POLARITY_LIST = "term_list", "polarity_list"
 # The last columns of the CSV files that we write, by which we recognise them.
 CSV_COLUMNS = ("text", TERM_LIST, "terms")
 
@@ -16,6 +16,7 @@ CSV_COLUMNS = ("text", TERM_LIST, "terms")
 CHECKED, SENTENCE, CODE, INSTRUCTIONS = "checked", "sentence", "row code", "instructions"
 TERM, POLARITY, TYPE = "term", "polarity", "type"
 INSTRUCTIONS_TITLE = "How to check these sentences"
+ROW_CODE = re.compile("pst-[0-9a-f]{8}")
 
 # Apostrophes of the user's own before the formula are guarded too, or reading back could not tell them from ours.
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")
@@ -45,7 +46,3 @@ def row_code(sentence: str, cells: Sequence[Any]) -> str:
     # Reviews that pandas read from a workbook hold "_x000D_", which a workbook turns back into a line break.
     parts = [name_key(str(cell).replace("_x000D_", "")) for cell in (sentence, *cells) if not is_missing_cell(cell)]
     return f"pst-{digest(parts)[:8]}"
-
-
-def has_row_code(cells: Sequence[Any]) -> bool:
-    return any(re.fullmatch("pst-[0-9a-f]{8}", str(cell)) for cell in cells)

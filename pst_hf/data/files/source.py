@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import io
+import os
 import re
 import shutil
 import sys
@@ -12,20 +13,23 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cached_property, partial
-from itertools import accumulate
 from pathlib import Path
-from typing import IO, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
-from pst_hf.data.files.columns import listed
-from pst_hf.data.files.table import MAX_ROW_CHARACTERS, TOO_LARGE, Reading
+from pst_hf.data.files.table import MAX_ROW_CHARACTERS, TOO_LARGE, Reading, listed
 from pst_hf.errors import DataError
 from pst_hf.utils.files import file_hash
 
+if TYPE_CHECKING:
+    from datasets import Dataset
+    from pandas import DataFrame
+
+Data: TypeAlias = "DataFrame | Dataset | str | os.PathLike[str]"
+
 STANDARD_INPUT = "-"
 HEAD_SIZE = 2**16
-BLOCK_SIZE = 2**20
 ZIP_MAGIC, GZIP_MAGIC = b"PK\x03\x04", b"\x1f\x8b"
-MAX_UNPACKED_RATIO, ALWAYS_UNPACKED_BYTES = 200, 10_000_000
+MAX_UNPACKED_RATIO, ALWAYS_UNPACKED_BYTES, MAX_XLSX_BYTES = 200, 10_000_000, 1_000_000_000
 
 _DAMAGED = (gzip.BadGzipFile, zipfile.BadZipFile, EOFError, zlib.error)
 # The code pages that Windows saves in. Of all that chardet knows, rare ones would win on short Western texts.
@@ -35,8 +39,20 @@ _XML_ENCODING = re.compile(rb"""<\?xml[^>]*encoding=["']([\w-]+)""")
 _NAME_THE_ENCODING = "Save it as UTF-8, or name its encoding with --encoding"
 
 
-def source_name(path: str | Path) -> str:
-    return "standard input" if str(path) == STANDARD_INPUT else str(path)
+def is_path(data: Any) -> TypeGuard["str | os.PathLike[str]"]:
+    return isinstance(data, str | os.PathLike)
+
+
+def is_frame(data: Any, library: str = "pandas") -> TypeGuard["DataFrame"]:
+    """Tell whether this is a DataFrame, without the time that importing its library takes."""
+    return library in sys.modules and isinstance(data, sys.modules[library].DataFrame)
+
+
+def input_name(data: Any) -> str:
+    """Return the name by which a message refers to the data."""
+    if is_path(data):
+        return "standard input" if os.fspath(data) == STANDARD_INPUT else os.fspath(data)
+    return "the DataFrame" if is_frame(data) or is_frame(data, "polars") else "the data"
 
 
 def check_exists(path: str | Path) -> None:
@@ -46,7 +62,7 @@ def check_exists(path: str | Path) -> None:
 
 @contextmanager
 def rereadable(path: str | Path) -> Iterator[Path]:
-    """Give a path that can be read twice: for standard input or a pipe, that of a temporary copy."""
+    """Yield a path that can be read twice. Standard input or a pipe is copied to a temporary file."""
     check_exists(path)
     is_stdin = str(path) == STANDARD_INPUT
     if not is_stdin and (Path(path).is_file() or Path(path).is_dir()):
@@ -66,32 +82,34 @@ def content_hash(path: Path) -> str:
 
 class Source:
     def __init__(self, path: Path, reading: Reading) -> None:
-        self.path = path
-        self.reading = reading
+        self.path, self.reading = path, reading
+        self._size_limit = max(ALWAYS_UNPACKED_BYTES, MAX_UNPACKED_RATIO * path.stat().st_size)
         with path.open("rb") as file:
             self.magic = file.read(8)
         self.member = self._find_member() if self.magic.startswith(ZIP_MAGIC) else None
         self.suffix = Path((self.member or path.name).lower().removesuffix(".gz")).suffix
-        if self.member or self.magic.startswith(GZIP_MAGIC):
-            with self.open_bytes() as file:
-                for size in accumulate(map(len, iter(partial(file.read, BLOCK_SIZE), b""))):
-                    self.check_unpacked_size(size)
+        if self.magic.startswith(GZIP_MAGIC):
+            with self._open_bytes() as file:
+                self.check_unpacked_size(file.seek(self._size_limit + 1))  # Seeking stops at the end of the file.
 
     def check_unpacked_size(self, size: int) -> None:
         """Refuse a small file that would take hours or all memory to read. Real reviews shrink about five times."""
-        if size > max(ALWAYS_UNPACKED_BYTES, MAX_UNPACKED_RATIO * self.path.stat().st_size):
+        if size > self._size_limit:
             raise self.reading.error(f"the file unpacks to more than the limit of {MAX_UNPACKED_RATIO} times its size")
 
     def _find_member(self) -> str | None:
         """Name the one file in a zip archive. A workbook is a zip archive too, and gives None."""
         try:
             with zipfile.ZipFile(self.path) as archive:
-                names = archive.namelist()
-                for member in archive.infolist():
-                    archive.open(member).close()  # A damaged header or a password shows here.
+                names, size = archive.namelist(), sum(member.file_size for member in archive.infolist())
+                for name in names:
+                    archive.open(name).close()  # A damaged header or a password shows here.
         except (*_DAMAGED, OSError, ValueError, RuntimeError) as error:
             raise self.reading.error(f"not a readable xlsx workbook or zip archive: {error}") from None
+        self.check_unpacked_size(size)
         if any(name.startswith("xl/") for name in names):
+            if size > MAX_XLSX_BYTES:
+                raise self.reading.error(f"the workbook unpacks to more than the limit of {MAX_XLSX_BYTES:,} bytes")
             return None
         if {"mimetype", "[Content_Types].xml"}.intersection(names):
             raise self.reading.error("this is an office document other than xlsx. Save it as xlsx, CSV or TXT")
@@ -101,29 +119,34 @@ class Source:
         return files[0]
 
     @contextmanager
-    def open_bytes(self) -> Iterator[IO[bytes]]:
+    def _open_bytes(self) -> Iterator[Any]:
         try:
             if self.member:
                 with zipfile.ZipFile(self.path) as archive, archive.open(self.member) as member:
                     yield member
             else:
                 with gzip.open(self.path) if self.magic.startswith(GZIP_MAGIC) else self.path.open("rb") as file:
-                    yield cast(IO[bytes], file)
+                    yield file
         except _DAMAGED as error:
             raise self.reading.error(f"the compressed file is damaged or cut short: {error}") from None
 
     @contextmanager
-    def open_text(self, errors: str = "strict") -> Iterator[IO[str]]:
-        encoding = self.encoding
-        try:
-            with self.open_bytes() as file:
+    def open_text(self, errors: str = "strict") -> Iterator[io.TextIOWrapper]:
+        encoding, where = self._encoding, None
+        with self._open_bytes() as file:
+            try:
                 text = io.TextIOWrapper(file, encoding, errors, newline="")
+            except LookupError:
+                raise self.reading.error(f"{encoding!r} is not a known encoding") from None
+            try:
                 if text.read(1) != "\ufeff":
                     text.seek(0)
                 yield text
-        except UnicodeError:
-            where = self._first_undecodable_line() if errors == "strict" else None
-            raise self.reading.error(f"the file is not valid {encoding}. {_NAME_THE_ENCODING}", where) from None
+            except UnicodeError:
+                if errors == "strict":
+                    with self.open_text("replace") as lines:
+                        where = next((f"line {n}" for n, line in enumerate(lines, 1) if "\ufffd" in line), None)
+                raise self.reading.error(f"the file is not valid {encoding}. {_NAME_THE_ENCODING}", where) from None
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Yield each line, with its number and its line end."""
@@ -141,18 +164,12 @@ class Source:
             return lines[:-1] if len(lines) > 1 and file.read(1) else lines
 
     @cached_property
-    def encoding(self) -> str:
-        with self.open_bytes() as file:
-            declared = _XML_ENCODING.match(file.read(200))
-        encoding = self.reading.options.encoding or (declared[1].decode() if declared else self._detect_encoding())
-        try:
-            io.TextIOWrapper(io.BytesIO(), encoding)
-        except LookupError:
-            raise self.reading.error(f"{encoding!r} is not a known encoding") from None
-        return encoding
-
-    def _detect_encoding(self) -> str:
-        with self.open_bytes() as file:
+    def _encoding(self) -> str:
+        if self.reading.options.encoding:
+            return self.reading.options.encoding
+        with self._open_bytes() as file:
+            if declared := _XML_ENCODING.match(file.peek(200)):
+                return declared[1].decode()
             if not (block := next((b for b in iter(partial(file.read, HEAD_SIZE), b"") if not b.isascii()), b"")):
                 return "utf-8"
             sample = block + file.readline(HEAD_SIZE) + b"\n\n"  # It must not end inside a character.
@@ -163,7 +180,3 @@ class Source:
         if not encoding.lower().startswith("utf"):
             self.reading.remarks.append(f"not valid UTF-8, so read as {encoding} (--encoding names another)")
         return encoding
-
-    def _first_undecodable_line(self) -> str | None:
-        with self.open_text(errors="replace") as file:
-            return next((f"line {number}" for number, line in enumerate(file, 1) if "\ufffd" in line), None)

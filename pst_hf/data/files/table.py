@@ -1,12 +1,12 @@
 """`Table`, the rows that any format is read into, and `Reading`, which collects notes and faults on the way."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from pst_hf.data.files.options import ReadOptions
 from pst_hf.errors import DataError
 
 MAX_ROW_CHARACTERS = 10_000_000
@@ -15,13 +15,40 @@ TOO_LARGE = f"the row is larger than the limit of {MAX_ROW_CHARACTERS:,} charact
 TOO_DEEP = f"the row is nested deeper than the limit of {MAX_NESTING} levels"
 SEE_FORMATS = '"Formats" in docs/data.md lists the files that can be read'
 FAULTS_SHOWN = 3
+ROWS_EXAMINED = 200
+
+Fields = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    text_column: str | Sequence[str] | None = None
+    terms_column: str | None = None
+    encoding: str | None = None
+    skip_invalid: bool = False
+    labels: Sequence[str] | None = None
+    untyped: bool = False
+
+    @property
+    def text_columns(self) -> tuple[str, ...]:
+        """The names in `text_column`: none, one or several."""
+        names = (self.text_column,) if isinstance(self.text_column, str) else self.text_column or ()
+        return tuple(dict.fromkeys(filter(None, names)))
+
+    @property
+    def text_name(self) -> str:
+        """The name of the one column that holds the text, once several have been joined. Empty if none was named."""
+        return " + ".join(self.text_columns)
+
+
+DEFAULT_OPTIONS = ReadOptions()
 
 
 class Entry(NamedTuple):
     """One row of a file, and its place there: "line 3" or "row 7"."""
 
     where: str
-    fields: dict[str, Any]
+    fields: Fields
 
 
 @dataclass(frozen=True)
@@ -32,7 +59,6 @@ class Table:
     has_fixed_columns: bool = False
     # Parquet files and data sets declare the types of their columns, and the names behind `ClassLabel` numbers.
     arrow_schema: Any = None
-    class_names: dict[str, list[str]] = field(default_factory=dict)
     # The table of `Extractor.extract` remembers its column of text.
     text_column: str = ""
 
@@ -42,24 +68,17 @@ class RowError(Exception):
 
 
 @dataclass
-class _Finding:
-    example: str
-    advice: str
-    times: int = 0
-
-
-@dataclass
 class Reading:
     """One pass over one input: its name, the user's options, and the notes and warnings to report."""
 
     name: str
-    options: ReadOptions
+    options: ReadOptions = DEFAULT_OPTIONS
     format: str = ""
     remarks: list[str] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
-    # Whole sentences about what the user should check. Each gets a line of its own.
+    # What the user should check: whole sentences, and the first example of each count that `warn` made.
     warnings: list[str] = field(default_factory=list)
-    findings: dict[str, _Finding] = field(default_factory=dict)
+    examples: dict[str, str] = field(default_factory=dict)
     invalid: int = 0
     first_faults: list[str] = field(default_factory=list)
 
@@ -68,7 +87,8 @@ class Reading:
 
     def warn(self, what: str, example: str, where: str, advice: str = "") -> None:
         """Count something that the user should check, and keep its first example."""
-        self.findings.setdefault(what, _Finding(f"{example} ({where})" if where else example, advice)).times += 1
+        self.counts[what] += 1
+        self.examples.setdefault(what, f"{example} ({where}). {advice}".rstrip())
 
     def error(self, cause: str, where: str | None = None) -> DataError:
         return DataError(self.name, cause, where)
@@ -78,8 +98,8 @@ class Reading:
         if not self.options.skip_invalid:
             raise self.error(cause, where) from None
         self.invalid += 1
-        if len(self.first_faults) < FAULTS_SHOWN:
-            self.first_faults.append(f"{where}: {cause}")
+        if len(self.first_faults) <= FAULTS_SHOWN:
+            self.first_faults.append(f"{where}: {cause}" if self.invalid <= FAULTS_SHOWN else "…")
 
     @contextmanager
     def at(self, where: str) -> Iterator[None]:
@@ -89,29 +109,26 @@ class Reading:
             self.reject(str(error), where)
 
     def notes(self) -> list[str]:
-        """List all that was remarked, counted or warned of."""
         return [*self.short_notes(), *self.warning_lines()]
 
     def short_notes(self) -> list[str]:
-        notes = [*self.remarks, *(f"{what}: {times:,}" for what, times in self.counts.items() if times)]
-        if self.invalid:
-            more = ["…"] * (self.invalid > FAULTS_SHOWN)
-            notes.append(f"invalid rows skipped: {self.invalid:,} ({' | '.join(self.first_faults + more)})")
-        return notes
+        counts = [f"{what}: {times:,}" for what, times in self.counts.items() if times and what not in self.examples]
+        faults = [f"invalid rows skipped: {self.invalid:,} ({' | '.join(self.first_faults)})"] if self.invalid else []
+        return self.remarks + counts + faults
 
     def warning_lines(self) -> list[str]:
-        lines = (f"{what}: {f.times:,}, such as {f.example}. {f.advice}" for what, f in self.findings.items())
-        return [*self.warnings, *map(str.rstrip, lines)]
-
-    def sentences(self, but: str = "") -> list[str]:
-        """List the same as sentences, for a page that is read without the terminal. The count `but` is left out."""
-        notes = [note for note in self.notes() if not note.startswith(f"{but}:")]
-        return [note[0].upper() + note[1:] + "." * (not note.endswith(".")) for note in notes]
+        return self.warnings + [f"{what}: {self.counts[what]:,}, such as {e}" for what, e in self.examples.items()]
 
     def describe(self, found: str) -> str:
-        """Give a line that sums up the file, and an indented line for each warning."""
+        """Sum up the file in one line, followed by an indented line for each warning."""
         summary = "; ".join([f"{self.name} ({self.format}): {found}", *self.short_notes()])
         return "\n  ".join([summary, *self.warning_lines()])
+
+
+def peek(entries: Iterator[Entry]) -> tuple[list[Fields], Iterator[Entry]]:
+    """Return the first rows, by which the columns are recognised, and all the entries again."""
+    head = list(islice(entries, ROWS_EXAMINED))
+    return [row for _, row in head], chain(head, entries)
 
 
 def counted(number: int, noun: str) -> str:
@@ -122,3 +139,7 @@ def shown(value: Any) -> str:
     """Quote a user's value for a message, cut to 80 characters."""
     quoted = repr(value)
     return quoted if len(quoted) <= 80 else quoted[:79] + "…"
+
+
+def listed(values: Sequence[Any]) -> str:
+    return ", ".join(map(shown, values[:30])) + ", …" * (len(values) > 30) or "none"

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pst_hf.data.files.options import DEFAULT_OPTIONS
-from pst_hf.data.files.source import Source, rereadable, source_name
+from pst_hf.data.files.source import Source, input_name, rereadable
 from pst_hf.data.files.table import Reading
 
 
@@ -15,7 +14,7 @@ def read_word_vectors(path: str | Path, wanted: Container[str], leading: int) ->
 
     Words are lower-cased, and the first spelling wins. A header as word2vec and fastText write it is allowed.
     """
-    reading = Reading(source_name(path), DEFAULT_OPTIONS)
+    reading = Reading(input_name(path))
     vectors: dict[str, np.ndarray] = {}
     size = 0
     with rereadable(path) as local:

@@ -5,16 +5,15 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
-from pst_hf.data.files.cells import is_missing_cell
-from pst_hf.data.files.columns import TERM_LIST, Fields, column_names, is_text_name, name_key
-from pst_hf.data.files.own_tables import POLARITY_LIST
-from pst_hf.data.files.table import Entry, Reading, shown
+from pst_hf.data.files.cells import is_missing_cell, name_key
+from pst_hf.data.files.columns import column_names, is_text_name
+from pst_hf.data.files.own_tables import POLARITY_LIST, TERM_LIST
+from pst_hf.data.files.table import Entry, Fields, Reading, shown
 from pst_hf.data.files.tokens import TOKEN_COLUMNS
 from pst_hf.data.labels.cells import NOT_TERMS, TERM_KEYS, first_of, holds_spans, items_of, quoted_item
-from pst_hf.data.labels.layouts.term_columns import TERM_COLUMNS, stem
-from pst_hf.data.labels.layouts.term_lists import quotes_its_row
-from pst_hf.data.labels.layouts.token_lists import TAG_COLUMNS
-from pst_hf.data.labels.marks import fold, is_inside_word
+from pst_hf.data.labels.layouts.offsets import TAG_COLUMNS
+from pst_hf.data.labels.layouts.term_lists import TERM_COLUMNS, quotes_its_row, stem
+from pst_hf.data.labels.marks import cuts_a_word, fold
 from pst_hf.text.cleaning import without_markup
 from pst_hf.text.spans import Record, Term
 
@@ -34,7 +33,7 @@ def check_records(records: Sequence[Record], places: Sequence[str], reading: Rea
     for record, where in zip(records, places, strict=True):
         text = record["text"]
         for term in record["terms"]:
-            if is_inside_word(text, term["start"]) or is_inside_word(text, term["end"]):
+            if cuts_a_word(text, term["start"]) or cuts_a_word(text, term["end"]):
                 quote = f"{shown(term['text'])} in {shown(_with_whole_words(text, term))}"
                 reading.warn("Terms that begin or end inside a word", quote, where, "They were kept as they are.")
             if has_peoples_terms and "score" in term:
@@ -51,7 +50,7 @@ def find_disagreements(placed: Iterable[tuple[Record, str]]) -> Iterator[tuple[s
     labellings: dict[str, dict[tuple[Any, ...], str]] = defaultdict(dict)
     for record, where in placed:
         seen = labellings[" ".join(record["text"].casefold().split())]
-        labels = tuple(map(_identity, record["terms"]))
+        labels = tuple((fold(term["text"]), term["label"], term.get("polarity")) for term in record["terms"])
         if labels not in seen and len(seen) == 1:
             yield record["text"], next(iter(seen.values())), where
         seen.setdefault(labels, where)
@@ -60,10 +59,6 @@ def find_disagreements(placed: Iterable[tuple[Record, str]]) -> Iterator[tuple[s
 def _with_whole_words(text: str, term: Term) -> str:
     before = re.split(r"\s", text[max(0, term["start"] - _CONTEXT) : term["start"]])[-1]
     return before + term["text"] + re.split(r"\s", text[term["end"] : term["end"] + _CONTEXT])[0]
-
-
-def _identity(term: Term) -> tuple[str, str, str | None]:
-    return fold(term["text"]), term["label"], term.get("polarity")
 
 
 def check_columns(entries: Sequence[Entry], read: Collection[str | None], reading: Reading) -> None:
@@ -77,19 +72,16 @@ def check_columns(entries: Sequence[Entry], read: Collection[str | None], readin
     for column in columns:
         if column in read or column in _NO_LABELS or is_text_name(column):
             continue
+        filled = [(where, row[column]) for where, row in entries if not is_missing_cell(row.get(column))]
+        filled = [(where, cell) for where, cell in filled if cell not in ([], "[]")]
         if _may_hold_terms(rows, column):
             what = f"Rows whose {column!r} looks like labels and was not read"
-            for where, row in entries:
-                if _is_filled(cell := row.get(column)):
-                    example = quoted_item(next(iter(items_of(cell)), cell))
-                    reading.warn(what, example, where, "If it holds the terms, name it with --terms_column.")
-        elif stem(column) in _LABEL_NAMES and any(_is_filled(row.get(column)) for row in rows):
+            for where, cell in filled:
+                example = quoted_item(next(iter(items_of(cell)), cell))
+                reading.warn(what, example, where, "If it holds the terms, name it with --terms_column.")
+        elif filled and stem(column) in _LABEL_NAMES:
             # No flag reads a text's class or a product's category, so there is nothing for the user to check.
             reading.remarks.append(f"the column {shown(column)} was not read")
-
-
-def _is_filled(cell: Any) -> bool:
-    return cell not in ([], "[]") and not is_missing_cell(cell)
 
 
 def _may_hold_terms(rows: Sequence[Fields], column: str) -> bool:
@@ -103,9 +95,8 @@ def _may_hold_terms(rows: Sequence[Fields], column: str) -> bool:
 def _check_term_list(entries: Sequence[Entry], reading: Reading) -> None:
     """Warn where the readable list in a CSV file of ours no longer agrees with the offsets beside it."""
     for where, row in entries:
-        terms = "; ".join(
-            str(first_of(item, TERM_KEYS)) for item in items_of(row.get("terms")) if isinstance(item, dict)
-        )
+        spans = [item for item in items_of(row.get("terms")) if isinstance(item, dict)]
+        terms = "; ".join(str(first_of(span, TERM_KEYS)) for span in spans)
         if name_key(edited := row.get(TERM_LIST) or "") != name_key(without_markup(terms).text):
             what = f"Rows whose {TERM_LIST!r} was edited and disagrees with 'terms'"
             advice = f"The edits were not read; --terms_column {TERM_LIST} reads them."

@@ -1,14 +1,13 @@
 """Read the values that layouts share: lists, offsets and spans, however a tool spells them."""
 
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
-from pst_hf.data.files.cells import is_missing_cell, optional_text, parse_list
-from pst_hf.data.files.columns import Fields, as_text, name_key
-from pst_hf.data.files.table import Entry, Reading, RowError, shown
-from pst_hf.data.labels.marks import Example, Mark
+from pst_hf.data.files.cells import is_missing_cell, name_key, optional_text, parse_list
+from pst_hf.data.files.table import Fields, RowError, shown
+from pst_hf.data.labels.marks import Mark
 from pst_hf.text.spans import ASPECT
 
 START_KEYS = ("start", "start_offset", "from", "begin")
@@ -19,13 +18,10 @@ LABEL_KEYS = ("labels", "label", "entity_group", "type")
 # spaCy and Prodigy list their tokens and sentences with offsets too.
 NOT_TERMS = ("tokens", "sents")
 
-MarksOf = Callable[[str, Fields], list[Mark]]
-
 
 def first_of(item: Fields, keys: tuple[str, ...]) -> Any:
-    """Give the value of the earliest of these keys that has one, however the keys are capitalised or spaced."""
-    spelt = _spellings(tuple(item), keys)
-    return next((item[key] for key in spelt if item[key] is not None), None)
+    """Return the value of the earliest of these keys that has one, however the keys are capitalised or spaced."""
+    return next((item[key] for key in _spellings(tuple(item), keys) if item[key] is not None), None)
 
 
 @lru_cache(maxsize=256)
@@ -52,7 +48,7 @@ def as_list(cell: Any) -> list[Any]:
 
 
 def items_of(cell: Any) -> list[Any]:
-    """Read a list as `as_list` does, but give an empty one for a cell that is no list."""
+    """Read a list as `as_list` does, but return an empty one for a cell that is no list."""
     try:
         return [] if isinstance(cell, str) and not cell.lstrip().startswith("[") else as_list(cell)
     except RowError:
@@ -112,35 +108,5 @@ def span_marks(item: Any) -> list[Mark]:
     return [mark._replace(label=str(label)) for label in (labels if isinstance(labels, list) else [labels])]
 
 
-def merge_by_text(entries: Iterable[Entry], text_column: str, marks_of: MarksOf, reading: Reading) -> list[Example]:
-    """Merge the rows that have one text. A text with a faulty row is dropped, since it lacks a term."""
-    merged: dict[str, Example] = {}
-    faulty = set()
-    above = ""
-    for where, row in entries:
-        text = None
-        try:
-            text = as_text(row.get(text_column))
-            if not text.strip() and above and _has_terms_in(above, row, marks_of):
-                reading.count("rows without a text, whose terms are in the text above")
-                text = above
-            above = text
-            marks = marks_of(text, row)
-        except RowError as error:
-            faulty.add(text)
-            reading.reject(str(error), where)
-            continue
-        if not text.strip():
-            reading.count("empty rows skipped")
-            continue
-        reading.count("rows merged into an earlier one with the same text", text in merged)
-        merged.setdefault(text, Example(where, text, [])).marks.extend(marks)
-    return [example for text, example in merged.items() if text not in faulty]
-
-
-def _has_terms_in(text: str, row: Fields, marks_of: MarksOf) -> bool:
-    """Tell whether a row goes on with a text that was written only once, as merged cells are when saved as CSV."""
-    try:
-        return bool(marks_of(text, row))
-    except RowError:
-        return False
+def marks_in(cell: Any) -> list[Mark]:
+    return [mark for item in as_list(cell) for mark in span_marks(item)]

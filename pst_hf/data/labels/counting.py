@@ -1,122 +1,159 @@
 """Recognise how a file counts its offsets, where that is not in characters with an exclusive end."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from pst_hf.data.files.table import Reading, shown
-from pst_hf.data.labels.marks import Example, Mark, fits, in_characters, in_units, is_inside_word
+from pst_hf.data.files.table import Reading, RowError, shown
+from pst_hf.data.labels.marks import Example, Mark, checked_span, cuts_a_word
 
-# Another way of counting is taken only where it explains nearly all offsets, and ours no more than half.
-_EXPLAINED_SHARE = 0.9
-_FROM_ONE = "count from 1"
-_FROM_ONE_INCLUSIVE = "count from 1, with inclusive ends"
-
-Counting = Callable[[Example], list[Mark]]
-
-
-def with_inclusive_ends(example: Example) -> list[Mark]:
-    return [mark._replace(end=mark.end + 1) for mark in example.marks]
-
-
-def from_word_positions(example: Example) -> list[Mark]:
-    words = example.words or [match.span() for match in re.finditer(r"\S+", example.text)]
-    return [
-        mark._replace(start=words[mark.start][0], end=words[mark.end - 1][1])
-        if 0 <= mark.start < mark.end <= len(words)
-        else mark._replace(start=-1, end=-1)
-        for mark in example.marks
-    ]
-
-
-def _from_inclusive_word_positions(example: Example) -> list[Mark]:
-    return from_word_positions(example._replace(marks=with_inclusive_ends(example)))
-
-
-def _from_one(example: Example) -> list[Mark]:
-    return [mark._replace(start=mark.start - 1, end=mark.end - 1) for mark in example.marks]
-
-
-def _from_one_inclusive(example: Example) -> list[Mark]:
-    return [mark._replace(start=mark.start - 1) for mark in example.marks]
-
-
-def _from_bytes(example: Example) -> list[Mark]:
-    if example.text.isascii():
-        return example.marks
-    return in_units(example.marks, (len(character.encode(errors="replace")) for character in example.text))
-
-
-# Of those that fit equally well, the earlier is taken.
-_COUNTINGS: dict[str, Counting] = {
-    "have inclusive ends": with_inclusive_ends,
-    "count UTF-8 bytes": _from_bytes,
-    _FROM_ONE: _from_one,
-    _FROM_ONE_INCLUSIVE: _from_one_inclusive,
-    "count words": from_word_positions,
-    "count words, with inclusive ends": _from_inclusive_word_positions,
+# How a whole file may count: the unit, and what to add to the start and the end. Of equally good ones, the first wins.
+_COUNTINGS = {
+    "have inclusive ends": ("characters", 0, 1),
+    "count UTF-8 bytes": ("bytes", 0, 0),
+    "count from 1": ("characters", -1, -1),
+    "count from 1, with inclusive ends": ("characters", -1, 0),
+    "count words": ("words", 0, 0),
+    "count words, with inclusive ends": ("words", 0, 1),
 }
+# Another counting is taken only where it explains this share of the offsets, and ours no more than half.
+_EXPLAINED_SHARE = 0.9
+# How a browser may count one text: the widths of an emoji and of the CR in CRLF.
+_BROWSER_WIDTHS = {"UTF-16 units": (2, 1), "CRLF as one character": (1, 0), "UTF-16 units, and CRLF as one": (2, 0)}
+_IN_DOUBT = "in doubt"
+_CONVERTED = "They were converted."
 
 
-def recount(examples: list[Example], reading: Reading) -> list[Example]:
+def recount(examples: list[Example], reading: Reading) -> Iterable[Example]:
     """Convert all offsets of a file, if another way of counting fits its words much better."""
-    marked = [example for example in examples if example.marks]
-    as_given = [_fitting(example) for example in marked]
-    if all(map(all, as_given)):
+    given = _browser_marks(examples, "")
+    if all(_fits(example.text, mark) for example, mark in given):
         return examples
-    gains = {name: _gain(marked, as_given, counting) for name, counting in _COUNTINGS.items()}
-    if gains[_FROM_ONE]:  # The terms are whole already, so one more character is a space or punctuation.
-        del gains[_FROM_ONE_INCLUSIVE]
-    name = max(gains, key=gains.__getitem__)
-    if not gains[name]:
-        _refuse_shifted_offsets(marked, reading)
-        return examples
-    return [converted for example in examples if (converted := _converted(example, name, reading))]
-
-
-def _fitting(example: Example) -> list[bool]:
-    return [fits(example.text, mark) for mark in in_characters(example.text, example.marks).marks]
-
-
-def _gain(examples: Sequence[Example], as_given: Sequence[list[bool]], counting: Counting) -> int:
-    """Count the terms that fit only under another convention for offsets. Give 0 unless it fits nearly all."""
-    moved = before = after = 0
-    may_be_stems = True
-    for example, did_fit in zip(examples, as_given, strict=True):
-        # After one emoji, counting from 1 and counting UTF-16 units agree, so such a term speaks for neither.
-        given, converted = (in_characters(example.text, marks).marks for marks in (example.marks, counting(example)))
-        for old, new, fitted in zip(given, converted, did_fit, strict=True):
-            if old != new:
-                moved, before, after = moved + 1, before + fitted, after + fits(example.text, new)
-                may_be_stems &= fitted or _only_adds_a_plural(example.text, old, new)
-    is_borne_out = before <= moved / 2 and after >= moved * _EXPLAINED_SHARE and not may_be_stems
-    return after - before if is_borne_out else 0
-
-
-def _only_adds_a_plural(text: str, old: Mark, new: Mark) -> bool:
-    """People do mark `screen` in "screens", so that is no sign of another counting."""
-    return old.copy is None and new.start == old.start and text[old.end : new.end].casefold() == "s"
-
-
-def _converted(example: Example, name: str, reading: Reading) -> Example | None:
-    marks = _COUNTINGS[name](example)
-    for old, new in zip(example.marks, marks, strict=True):
-        if new.start < 0:
-            reading.reject(
-                f"the offsets {old.start} to {old.end} do not fit, if they {name} as the others do", example.where
-            )
-            return None
-        if new != old:
-            quote = f"{old.start} to {old.end} for {shown(example.text[new.start : new.end])}"
-            reading.warn(f"Terms whose offsets {name}", quote, example.where, "They were converted.")
-    return example._replace(marks=marks)
-
-
-def _refuse_shifted_offsets(examples: Sequence[Example], reading: Reading) -> None:
-    """Stop where most terms begin inside a word. Where the file has a copy of the term, that is checked instead."""
-    unchecked = [(e, mark) for e in examples for mark in in_characters(e.text, e.marks).marks if mark.copy is None]
-    shifted = [(example, mark) for example, mark in unchecked if is_inside_word(example.text, mark.start)]
+    gains = {name: _gain(given, _browser_marks(examples, name)) for name in _COUNTINGS}
+    if gains["count from 1"]:  # The terms are whole already, so one more character is a space or punctuation.
+        del gains["count from 1, with inclusive ends"]
+    if gains[best := max(gains, key=gains.__getitem__)]:
+        return _converted(examples, best, reading, warns=True)
+    # Where the file has a copy of the term, that is checked instead.
+    unchecked = [(example, mark) for example, mark in given if mark.copy is None]
+    shifted = [(example, mark) for example, mark in unchecked if cuts_a_word(example.text, mark.start)]
     if len(shifted) > max(1, len(unchecked) / 2):
         example, mark = shifted[0]
         cause = f"the offsets {mark.start} to {mark.end} cover {shown(example.text[mark.start : mark.end])}"
         share = f"{len(shifted):,} of the {len(unchecked):,} terms begin inside a word"
         raise reading.error(f"{cause}, and {share}. The offsets were made for other texts than these", example.where)
+    return examples
+
+
+def from_tokens(examples: Sequence[Example], prefers_inclusive: bool, reading: Reading) -> Iterable[Example]:
+    """Convert offsets that are known to count the examples' words, with the kind of end that fits more of them."""
+    names = ["count words", "count words, with inclusive ends"]
+    fitting = {name: sum(_fits(e.text, mark) > 0 for e in examples for mark in _counted(e, name)) for name in names}
+    best = max(reversed(names) if prefers_inclusive else names, key=fitting.__getitem__)
+    reading.remarks.append(f"offsets {best}")
+    return _converted(examples, best, reading, warns=False)
+
+
+def in_characters(example: Example, reading: Reading) -> Example:
+    """Undo what a browser does to one text's offsets: it counts an emoji as two, and a Windows line break as one."""
+    marks, how = _from_browser(example.text, example.marks)
+    if how:
+        mark = next((new for old, new in zip(example.marks, marks, strict=True) if new != old), marks[-1])
+        quote = shown(example.text[mark.start : mark.end])
+        if how == _IN_DOUBT:
+            what = "Texts whose offsets after an emoji or a line break are in doubt"
+            reading.warn(what, quote, example.where, "Check that these are the terms that were meant.")
+        else:
+            reading.warn(f"Texts whose offsets counted {how}", quote, example.where, _CONVERTED)
+    return example._replace(marks=marks)
+
+
+def _fits(text: str, mark: Mark) -> int:
+    """Grade a mark: 2 if it covers its copy or else whole words, 1 if it also covers white space, and otherwise 0."""
+    try:
+        span = checked_span(text, mark)
+    except RowError:
+        return 0
+    if mark.copy is None and any(cuts_a_word(text, edge) for edge in span):
+        return 0
+    return 2 if span == mark[:2] else 1
+
+
+def _counted(example: Example, name: str) -> list[Mark]:
+    """Read an example's offsets by one of the `_COUNTINGS`. Those that it cannot explain become negative."""
+    unit, to_start, to_end = _COUNTINGS[name]
+    marks = [mark._replace(start=mark.start + to_start, end=mark.end + to_end) for mark in example.marks]
+    if unit == "bytes" and not example.text.isascii():
+        return _in_units(marks, (len(character.encode(errors="replace")) for character in example.text))
+    if unit == "words":
+        words = example.words or [match.span() for match in re.finditer(r"\S+", example.text)]
+        return [
+            mark._replace(start=words[mark.start][0], end=words[mark.end - 1][1])
+            if 0 <= mark.start < mark.end <= len(words)
+            else mark._replace(start=-1, end=-1)
+            for mark in marks
+        ]
+    return marks
+
+
+def _in_units(marks: Sequence[Mark], widths: Iterable[int]) -> list[Mark]:
+    """Convert offsets from units of which each character takes its width. One inside a character becomes -1."""
+    by_unit, unit = {0: 0}, 0
+    for after, width in enumerate(widths, 1):
+        unit += width
+        by_unit.setdefault(unit, after)
+    return [mark._replace(start=by_unit.get(mark.start, -1), end=by_unit.get(mark.end, -1)) for mark in marks]
+
+
+def _from_browser(text: str, marks: list[Mark]) -> tuple[list[Mark], str]:
+    """Return the marks under the browser's counting that fits them best, and its name if it is not ours."""
+    if not marks or ("\r\n" not in text and (text.isascii() or max(text) <= "\uffff")):
+        return marks, ""
+    readings = {"": marks}
+    for how, (emoji, carriage_return) in _BROWSER_WIDTHS.items():
+        widths = (
+            carriage_return if text.startswith("\r\n", index) else emoji if character > "\uffff" else 1
+            for index, character in enumerate(text)
+        )
+        readings[how] = _in_units(marks, widths)
+    if all(mark.copy is not None for mark in marks):
+        # A model's suggestions and a person's additions may be counted differently in one text.
+        hows = [next((how for how in readings if _fits(text, readings[how][n])), "") for n in range(len(marks))]
+        return [readings[how][n] for n, how in enumerate(hows)], max(hows)
+    grades = {how: sum(_fits(text, mark) for mark in each) for how, each in readings.items()}
+    best, *rivals = (how for how in readings if grades[how] == max(grades.values()))
+    return readings[best], _IN_DOUBT if any(readings[how] != readings[best] for how in rivals) else best
+
+
+def _browser_marks(examples: Sequence[Example], name: str) -> list[tuple[Example, Mark]]:
+    """List a file's marks under a counting, or as given, and then as `in_characters` would convert them.
+
+    After one emoji, counting from 1 and counting UTF-16 units agree, so such a term speaks for neither.
+    """
+    return [(e, mark) for e in examples for mark in _from_browser(e.text, _counted(e, name) if name else e.marks)[0]]
+
+
+def _gain(given: Sequence[tuple[Example, Mark]], counted: Sequence[tuple[Example, Mark]]) -> int:
+    """Count the terms that fit only under another counting. Return 0 unless it fits nearly all that it moves."""
+    moved = [(e.text, old, new) for (e, old), (_, new) in zip(given, counted, strict=True) if old != new]
+    unfit = [(text, old, new) for text, old, new in moved if not _fits(text, old)]
+    before, after = len(moved) - len(unfit), sum(_fits(text, new) > 0 for text, _, new in moved)
+    # People do mark `screen` in "screens", so that is no sign of another counting.
+    are_stems = all(
+        old.copy is None and new.start == old.start and text[old.end : new.end].casefold() == "s"
+        for text, old, new in unfit
+    )
+    is_borne_out = before <= len(moved) / 2 and after >= len(moved) * _EXPLAINED_SHARE and not are_stems
+    return after - before if is_borne_out else 0
+
+
+def _converted(examples: Iterable[Example], name: str, reading: Reading, warns: bool) -> Iterator[Example]:
+    for example in examples:
+        with reading.at(example.where):
+            marks = _counted(example, name)
+            for old, new in zip(example.marks, marks, strict=True):
+                if new.start < 0:
+                    raise RowError(f"the offsets {old.start} to {old.end} do not fit the text, if they {name}")
+                if warns and new != old:
+                    quote = f"{old.start} to {old.end} for {shown(example.text[new.start : new.end])}"
+                    reading.warn(f"Terms whose offsets {name}", quote, example.where, _CONVERTED)
+            yield example._replace(marks=marks)

@@ -6,17 +6,16 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
-from pst_hf.data.files.columns import listed, name_key
-from pst_hf.data.files.detect import input_name, open_table
-from pst_hf.data.files.frames import Data
-from pst_hf.data.files.options import DEFAULT_OPTIONS, ReadOptions
+from pst_hf.data.files.cells import name_key
+from pst_hf.data.files.columns import with_named_text
+from pst_hf.data.files.detect import open_table
 from pst_hf.data.files.own_tables import is_checklist
-from pst_hf.data.files.table import SEE_FORMATS, Entry, Reading, Table, counted, shown
-from pst_hf.data.files.text_columns import with_named_text
+from pst_hf.data.files.source import Data, input_name
+from pst_hf.data.files.table import DEFAULT_OPTIONS, SEE_FORMATS, Entry, Reading, ReadOptions, counted, listed, shown
 from pst_hf.data.labels import audit
-from pst_hf.data.labels.counting import recount
+from pst_hf.data.labels.counting import in_characters, recount
 from pst_hf.data.labels.detect import Layout, find_layout, fixed_layout
-from pst_hf.data.labels.layouts import checklist, label_studio
+from pst_hf.data.labels.layouts import checklist, tools
 from pst_hf.data.labels.marks import Meaning, build_record, read_labels
 from pst_hf.text.spans import ASPECT, Record
 
@@ -39,7 +38,34 @@ def read_labelled(data: Data, options: ReadOptions = DEFAULT_OPTIONS, name: str 
     """Read labelled data in any format and layout. Messages call it by `name`, if one is given."""
     reading = Reading(name or input_name(data), options)
     with open_table(data, reading) as table:
-        return _labelled(table, reading)
+        entries = _with_class_names(list(table.entries), table.arrow_schema)
+    if not entries:
+        raise reading.error("; ".join(["there are no rows", *reading.notes()]))
+    if table.format == "plain text":
+        raise reading.error(f"this is plain text without labels, or has them in an unknown format. {SEE_FORMATS}")
+    if table.has_fixed_columns:
+        reading.options = replace(reading.options, text_column=None)
+        layout = fixed_layout(entries, reading)
+    elif is_checklist(list(entries[0].fields)):  # It names its own columns, whatever the flags say of other files.
+        layout = Layout("checklist", *checklist.read(entries, reading))
+    else:
+        # In Label Studio's tasks, --text_column names a field of `data`.
+        if not any(tools.tool_of(row) == tools.LABEL_STUDIO for _, row in entries):
+            entries = list(with_named_text(iter(entries), reading))
+        layout = find_layout(entries, reading)
+    reading.format = ", ".join(filter(None, [table.format, layout.name]))
+    examples = list(recount(list(layout.examples), reading))
+    meanings = read_labels({mark.label for example in examples for mark in example.marks})
+    _check_wanted_labels(meanings, reading)
+    records, places = [], []
+    for example in examples:
+        with reading.at(example.where):
+            records.append(build_record(in_characters(example, reading), meanings, reading))
+            places.append(example.where)
+    audit.check_records(records, places, reading)
+    audit.check_columns(entries, layout.columns, reading)
+    reading.count("empty texts", sum(not record["text"].strip() for record in records))
+    return Labelled(records, reading, places)
 
 
 def disagreements(parts: Sequence[Labelled]) -> str | None:
@@ -58,48 +84,20 @@ def disagreements(parts: Sequence[Labelled]) -> str | None:
     )
 
 
-def _labelled(table: Table, reading: Reading) -> Labelled:
-    entries = [_with_class_names(entry, table.class_names) for entry in table.entries]
-    if not entries:
-        raise reading.error("; ".join(["there are no rows", *reading.notes()]))
-    if table.format == "plain text":
-        raise reading.error(f"this is plain text without labels, or has them in an unknown format. {SEE_FORMATS}")
-    entries, layout = _with_layout(entries, table, reading)
-    reading.format = ", ".join(filter(None, [table.format, layout.name]))
-    examples = recount(list(layout.examples), reading)
-    meanings = read_labels({mark.label for example in examples for mark in example.marks})
-    _check_wanted_labels(meanings, reading)
-    records, places = [], []
-    for example in examples:
-        with reading.at(example.where):
-            records.append(build_record(example, meanings, reading))
-            places.append(example.where)
-    audit.check_records(records, places, reading)
-    audit.check_columns(entries, layout.columns, reading)
-    reading.count("empty texts", sum(not record["text"].strip() for record in records))
-    return Labelled(records, reading, places)
+def _with_class_names(entries: list[Entry], schema: Any) -> list[Entry]:
+    """Replace the numbers in a data set's `ClassLabel` columns by their names."""
+    if not schema or b"ClassLabel" not in (schema.metadata or {}).get(b"huggingface", b""):
+        return entries
+    from datasets import Features
 
-
-def _with_layout(entries: list[Entry], table: Table, reading: Reading) -> tuple[list[Entry], Layout]:
-    if table.has_fixed_columns:
-        reading.options = replace(reading.options, text_column=None)
-        return entries, fixed_layout(entries, reading)
-    # A checklist names its own columns, whatever the flags say about the files beside it.
-    if is_checklist(list(entries[0].fields)):
-        return entries, Layout("checklist", *checklist.read(entries, reading))
-    if not any(label_studio.is_task(row) for _, row in entries):  # There, --text_column names a field of `data`.
-        entries = list(with_named_text(iter(entries), reading))
-    return entries, find_layout(entries, reading)
-
-
-def _with_class_names(entry: Entry, class_names: dict[str, list[str]]) -> Entry:
-    def named(value: Any, names: list[str]) -> Any:
+    def named(value: Any, feature: Any) -> Any:
         if isinstance(value, list):
-            return [named(item, names) for item in value]
+            return [named(item, getattr(feature, "feature", None)) for item in value]
+        names = getattr(feature, "names", ())
         return names[value] if isinstance(value, int) and 0 <= value < len(names) else value
 
-    renamed = {column: named(entry.fields.get(column), names) for column, names in class_names.items()}
-    return Entry(entry.where, entry.fields | renamed)
+    features = Features.from_arrow_schema(schema)
+    return [Entry(where, {name: named(cell, features[name]) for name, cell in row.items()}) for where, row in entries]
 
 
 def _check_wanted_labels(meanings: dict[str, Meaning], reading: Reading) -> None:

@@ -1,6 +1,5 @@
 """Read dates as shops, surveys and spreadsheets export them, without guessing which number is the day."""
 
-import calendar
 import datetime
 import unicodedata
 from collections import Counter
@@ -50,7 +49,7 @@ _WEEK = r"(?<!\p{L})(?:[ck]?w|wk|week|woche|semaine|semana|settimana)(?!\p{L})|�
 _NO_DATE = regex.compile(r"0|-1|(?:0000|0001|1899|1900|9999|1970-01-01|1969-12-31|0?[01].0?[01].19[07]0)(?!\d).*")
 _STORED_DATE = regex.compile(r"\d{4}-|\d{5}(?!\d)")
 _TYPED_DATE = regex.compile(r"\d\d?[-/.]\d\d?[-/.]")
-_EXCEL_EPOCH = datetime.date(1899, 12, 30)
+_EXCEL_EPOCH, _UNIX_EPOCH = datetime.date(1899, 12, 30), datetime.date(1970, 1, 1)
 _YEARS = range(1970, 2100)
 _MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 _LONGEST = 120
@@ -95,7 +94,7 @@ class DateReader:
         return text
 
     def settle(self) -> dict[str, Period]:
-        """Give each cell's period under the order that fits every cell, or ask which it is if several do."""
+        """Return each cell's period under the order that fits every cell, or ask which it is if several do."""
         past = [o for o in self._orders if not any(_is_future(each[o]) for each in self._cells.values())]
         # A two-digit year that would lie ahead is no year. A late month may still be a clock's mistake.
         orders = [order for order in self._orders if order != "ymd" or order in past] or self._orders
@@ -130,32 +129,29 @@ class DateReader:
         return {text: Period(day) for text, day in swapped.items()}
 
 
-def at_one_precision(periods: Mapping[int, Period], notes: list[str]) -> tuple[dict[int, datetime.date], Precision]:
-    """Turn the periods of the reviews, by their places, into first days of periods of one length."""
-    counts = Counter(precision for _, precision in periods.values())
+def at_one_precision(periods: Sequence[Period], notes: list[str]) -> tuple[dict[Period, datetime.date], Precision]:
+    """Map the reviews' periods to the first days of periods of one length. Those that are ignored are left out."""
+    counts = Counter(precision for _, precision in periods)
     precision = [each for each in PRECISIONS if counts[each] >= _STRAY_SHARE * len(periods)][-1]
-    kept = {place: p for place, p in periods.items() if PRECISIONS.index(p.precision) <= PRECISIONS.index(precision)}
+    kept = [period for period in periods if PRECISIONS.index(period.precision) <= PRECISIONS.index(precision)]
     if vague := len(periods) - len(kept):
         notes.append(f"Ignored {counted(vague, 'date')} that did not give the {precision}.")
-    if 0 < (future := sum(map(_is_future, kept.values()))) < _STRAY_SHARE * len(periods):
-        kept = {place: period for place, period in kept.items() if not _is_future(period)}
+    if 0 < (future := sum(map(_is_future, kept))) < _STRAY_SHARE * len(periods):
+        kept = [period for period in kept if not _is_future(period)]
         notes.append(f"Ignored {counted(future, 'date')} in the future.")
     # A spreadsheet stores "March 2025" as 1 March 2025.
-    if len(days := {day for day, _ in kept.values()}) > 2:
+    if len(days := {day for day, _ in kept}) > 2:
         fitting = [each for each in PRECISIONS[2:] if all(_first_day(day, each) == day for day in days)]
         precision = max([precision, *fitting], key=PRECISIONS.index)
-    return {place: _first_day(day, precision) for place, (day, _) in kept.items()}, precision
+    return {period: _first_day(period.first_day, precision) for period in kept}, precision
 
 
 def date_range(since: Any, until: Any, order: str | None) -> tuple[datetime.date, datetime.date]:
-    """Give the first day of `since` and the last day of `until`, so that `2024` stands for the whole year."""
-    first, last = datetime.date.min, datetime.date.max
-    if since:
-        first = _one_period("since", since, order).first_day
-    if until:
-        last, precision = _one_period("until", until, order)
-        while precision != "day" and _first_day(day := last + datetime.timedelta(1), precision) != day:
-            last = day
+    """Return the first day of `since` and the last day of `until`, so that `2024` stands for the whole year."""
+    first = _one_period("since", since, order).first_day if since else datetime.date.min
+    last, precision = _one_period("until", until, order) if until else Period(datetime.date.max)
+    while precision != "day" and _first_day(day := last + datetime.timedelta(1), precision) != day:
+        last = day
     if first > last:
         raise PSTError(f"--since {since} is later than --until {until}.")
     return first, last
@@ -188,52 +184,66 @@ def _plain(text: str) -> str:
 
 
 def _readings(text: str, column: str = "", is_year_first: bool = False) -> Readings:
-    plain = _TIME.sub(" ", _plain(text)).strip()
-    if number := regex.fullmatch(r"(\d{5}|\d{7,19})(?:[.,]\d+)?|/date\((\d{13}).*", plain):
-        return dict.fromkeys(DATE_ORDERS, Period(day)) if (day := _from_number(number[1] or number[2])) else {}
-    plain = regex.sub(r"^(\d{4})(\d\d)$", r"\1-\2", plain)
+    plain = regex.sub(r"^(\d{4})(\d\d)$", r"\1-\2", _TIME.sub(" ", _plain(text)).strip())
     numbers, month = regex.findall(r"[0-9]+", plain), month_in(plain)
-    is_numbered = regex.search(r"(?<!\p{L})(?:q|k?w|wk|week) ?\d", plain)  # "Q3 2024 (Jul-Sep)" is no day.
-    if len(numbers) + bool(month) != 3 or is_numbered:
-        period = _coarse_period(plain, numbers, None if is_numbered else month, column, is_year_first)
-        return dict.fromkeys(DATE_ORDERS, period) if period else {}
-    if month and len(numbers[0]) == 4:
-        options = dict.fromkeys(DATE_ORDERS, _date(numbers[0], month, numbers[1]))
-    elif month:
-        options = dict.fromkeys(DATE_ORDERS, _date(numbers[1], month, numbers[0]))
+    if number := regex.fullmatch(r"(\d{5}|\d{7,19})(?:[.,]\d+)?|/date\((\d{13}).*", plain):
+        period = _from_number(number[1] or number[2])
+    elif regex.search(r"(?<!\p{L})(?:q|k?w|wk|week) ?\d", plain):  # "Q3 2024 (Jul-Sep)" is no day.
+        period = _numbered_period(plain, numbers, column)
+    elif month and len(numbers) == 1:
+        # Excel writes January 2025 as "Jan-25", and 25 January of no year as "25-Jan".
+        is_year = len(numbers[0]) == 4 or is_year_first or regex.fullmatch(r"\p{L}+\.?(?:[-/]| ?['’])\d\d", plain)
+        period = _period(numbers[0], month, 1, "month") if is_year else None
+    elif month and len(numbers) == 2:
+        year, day = numbers if len(numbers[0]) == 4 else reversed(numbers)
+        period = _period(year, month, day)
+    elif month or len(numbers) != 3:
+        period = None if month else _numbered_period(plain, numbers, column)
     elif len(numbers[0]) == 4:
-        options = dict.fromkeys(DATE_ORDERS, _date(*numbers))
+        period = _period(*numbers)
     else:
         a, b, c = numbers
-        options = {"dmy": _date(c, b, a), "mdy": _date(c, a, b), "ymd": _date(a, b, c)}
-    return {order: Period(day) for order, day in options.items() if day}
+        options = {"dmy": _period(c, b, a), "mdy": _period(c, a, b), "ymd": _period(a, b, c)}
+        return {order: option for order, option in options.items() if option}
+    return dict.fromkeys(DATE_ORDERS, period) if period else {}
 
 
-def _coarse_period(
-    text: str, numbers: Sequence[str], month: int | None, column: str, is_year_first: bool
-) -> Period | None:
-    """Read a year, a quarter, a month or a week. Of `2024-3`, the column's name tells which."""
+def _numbered_period(text: str, numbers: Sequence[str], column: str) -> Period | None:
+    """Read a year, or a numbered quarter, month or week of one. Of `2024-3`, the column's name tells which."""
     if regex.fullmatch(r"\d{4}", text):
-        return Period(day, "year") if (day := _date(text, 1, 1)) else None
-    if month and len(numbers) == 1:
-        # Excel writes January 2025 as "Jan-25", and 25 January of no year as "25-Jan".
-        is_year = len(numbers[0]) == 4 or is_year_first or regex.fullmatch(r"\p{L}+\.?(?:[-/]| ?['’])\d\d", text)
-        return Period(day, "month") if is_year and (day := _date(numbers[0], month, 1)) else None
-    # A financial year begins in a month that we do not know.
-    if month or len(numbers) < 2 or regex.search(r"fy|fiscal", text):
+        return _period(text, 1, 1, "year")
+    if len(numbers) < 2 or regex.search(r"fy|fiscal", text):  # A financial year begins in a month that we do not know.
         return None
     unit = text if regex.search(f"{_QUARTER}|{_WEEK}", text) else column
     year, number = sorted(numbers[:2], key=len, reverse=True)
     if regex.search(_QUARTER, unit):
-        return Period(day, "quarter") if len(numbers) == 2 and (day := _date(year, 3 * int(number) - 2, 1)) else None
+        return _period(year, 3 * int(number) - 2, 1, "quarter") if len(numbers) == 2 else None
     if len(year) != 4 or int(year) not in _YEARS:
         return None
     if regex.search(_WEEK, unit):
         with suppress(ValueError, OverflowError):
             return Period(datetime.date.fromisocalendar(int(year), int(number), 1), "week")
-    # Other letters, as in "H1 2024", name other periods.
-    elif len(numbers) == 2 and not regex.search(r"[a-ln-z]", text) and (day := _date(year, number, 1)):
-        return Period(day, "month")
+    elif len(numbers) == 2 and not regex.search(r"[a-ln-z]", text):  # Other letters, as in "H1", name other periods.
+        return _period(year, number, 1, "month")
+    return None
+
+
+def _from_number(digits: str) -> Period | None:
+    """Read a spreadsheet's count of days, 20250331, or Unix time in seconds, or in thousandths of them and finer."""
+    if len(digits) in (8, 12, 14) and digits.startswith(("19", "20")):
+        return _period(digits[:4], digits[4:6], digits[6:8])
+    if len(digits) == 5:
+        day = _EXCEL_EPOCH + datetime.timedelta(days=int(digits))
+    else:
+        day = _UNIX_EPOCH + datetime.timedelta(seconds=int(digits[:10]))
+    return Period(day) if len(digits) in (5, 10, 13, 16, 19) and day.year in _YEARS else None
+
+
+def _period(year: str, month: str | int, day: str | int, precision: Precision = "day") -> Period | None:
+    number = int(year) if len(year) == 4 else int(year) + (2000 if int(year) < 70 else 1900)
+    if len(year) in (2, 4) and number in _YEARS and len(str(day)) <= 2 and len(str(month)) <= 2:
+        with suppress(ValueError):
+            return Period(datetime.date(number, int(month), int(day)), precision)
     return None
 
 
@@ -244,28 +254,3 @@ def written(day: datetime.date) -> str:
 
 def month_name(day: datetime.date) -> str:
     return _MONTH_NAMES[day.month - 1].split()[0].title()
-
-
-def _date(year: str, month: str | int, day: str | int) -> datetime.date | None:
-    if len(year) not in (2, 4) or len(str(day)) > 2 or len(str(month)) > 2:
-        return None
-    number = int(year) if len(year) == 4 else int(year) + (2000 if int(year) < 70 else 1900)
-    is_real = (
-        number in _YEARS and 1 <= int(month) <= 12 and 1 <= int(day) <= calendar.monthrange(number, int(month))[1]
-    )
-    return datetime.date(number, int(month), int(day)) if is_real else None
-
-
-def _from_number(text: str) -> datetime.date | None:
-    """Read a spreadsheet's count of days, 20250331, or Unix time in seconds, or in thousandths of them and finer."""
-    digits = text.partition(".")[0]
-    if len(digits) == 5:
-        day = _EXCEL_EPOCH + datetime.timedelta(days=int(digits))
-        return day if day.year in _YEARS else None
-    if len(digits) in (8, 12, 14) and digits.startswith(("19", "20")):
-        return _date(digits[:4], digits[4:6], digits[6:8])
-    if len(digits) in (10, 13, 16, 19):
-        with suppress(OverflowError, OSError):
-            day = datetime.datetime.fromtimestamp(int(digits[:10]), datetime.UTC).date()
-            return day if day.year in _YEARS else None
-    return None

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 import regex
 
-from pst_hf.data.files.cells import cell_text, is_missing_cell
-from pst_hf.data.files.columns import name_key
+from pst_hf.data.files.cells import cell_text, is_missing_cell, name_key
 from pst_hf.data.files.table import RowError, counted, shown
 from pst_hf.data.reviews.dates import month_in
 from pst_hf.errors import PSTError
@@ -59,7 +58,7 @@ class Rating(NamedTuple):
 
 
 def given_scale(scale: Sequence[str | float]) -> tuple[Scale | None, dict[str, int]]:
-    """Read `--rating_scale`: give its ends and, if it is words, the number of each."""
+    """Read `--rating_scale`: return its ends and, if it is words, the number of each."""
     if not scale:
         return None, {}
     numbers = [number for each in scale if (number := _number(cell_text(each))) is not None]

@@ -2,25 +2,15 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, islice
 from typing import NamedTuple
 
-from pst_hf.data.files.columns import (
-    ROWS_EXAMINED,
-    Fields,
-    as_text,
-    column_names,
-    find_text_column,
-    is_text_name,
-    warn_of_unread_prose,
-)
-from pst_hf.data.files.detect import input_name, open_table
-from pst_hf.data.files.frames import Data
-from pst_hf.data.files.options import DEFAULT_OPTIONS, ReadOptions
-from pst_hf.data.files.table import Reading, Table
-from pst_hf.data.files.text_columns import with_named_text
+from pst_hf.data.files.cells import as_text
+from pst_hf.data.files.columns import find_text_column, is_text_name, warn_of_unread_prose, with_named_text
+from pst_hf.data.files.detect import open_table
+from pst_hf.data.files.source import Data, input_name
+from pst_hf.data.files.table import DEFAULT_OPTIONS, Fields, Reading, ReadOptions, Table, peek
 from pst_hf.data.files.tokens import join_tokens
-from pst_hf.data.labels.layouts import label_studio, token_lists
+from pst_hf.data.labels.layouts import offsets, tools
 
 logger = logging.getLogger(__name__)
 
@@ -49,30 +39,21 @@ def table_rows(table: Table, reading: Reading) -> Iterator[Row]:
 
 def placed_rows(table: Table, reading: Reading) -> Iterator[tuple[str, Row]]:
     """Yield each row with its place in the input."""
-    entries = table.entries if table.has_fixed_columns else with_named_text(table.entries, reading)
-    if not (head := list(islice(entries, ROWS_EXAMINED))):
-        return
-    split = _text_column("text") if table.has_fixed_columns else _find_text([row for _, row in head], reading)
-    for where, fields in chain(head, entries):
+    head, entries = peek(table.entries if table.has_fixed_columns else with_named_text(table.entries, reading))
+    take_text = _find_text(head, reading) if head and not table.has_fixed_columns else lambda row: row.pop("text")
+    for where, fields in entries:
         with reading.at(where):
-            row = split(fields)
-            reading.count(WITHOUT_TEXT, not row.text.strip())
-            yield where, row
+            text = as_text(take_text(fields))
+            reading.count(WITHOUT_TEXT, not text.strip())
+            yield where, Row(text, fields)
 
 
-def _find_text(rows: Sequence[Fields], reading: Reading) -> Callable[[Fields], Row]:
-    """Find the text column, and return a function that splits a row into its text and its other fields."""
-    has_text = any(is_text_name(name, reading.options.text_columns) for name in column_names(rows))
-    if not has_text and (tasks := [row["data"] for row in rows if label_studio.is_task(row)]):
-        column = find_text_column(tasks, reading)
-        warn_of_unread_prose(tasks, column, reading)
-        return lambda row: Row(label_studio.task_text(row.get("data"), column), row)
-    if (reading.options.text_name or not has_text) and (tokens := token_lists.find_tokens(rows, reading)):
-        return lambda row: Row(join_tokens(token_lists.as_tokens(row.get(tokens)))[0], row)
-    column = find_text_column(rows, reading)
-    warn_of_unread_prose(rows, column, reading)
-    return _text_column(column)
-
-
-def _text_column(column: str) -> Callable[[Fields], Row]:
-    return lambda row: Row(as_text(row.pop(column, None)), row)
+def _find_text(rows: Sequence[Fields], reading: Reading) -> Callable[[Fields], object]:
+    """Find where the rows hold their text, and return a function that takes it out of a row."""
+    has_text = any(is_text_name(name, reading.options.text_columns) for row in rows for name in row)
+    tasks = [] if has_text else [row["data"] for row in rows if tools.tool_of(row) == tools.LABEL_STUDIO]
+    if not tasks and (reading.options.text_name or not has_text) and (tokens := offsets.find_tokens(rows, reading)):
+        return lambda row: join_tokens(offsets.as_tokens(row.get(tokens)))[0]
+    column = find_text_column(tasks or rows, reading)
+    warn_of_unread_prose(tasks or rows, column, reading)
+    return lambda row: tools.task_text(row.get("data"), column) if tasks else row.pop(column, None)

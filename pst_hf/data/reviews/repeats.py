@@ -10,10 +10,10 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
-from pst_hf.data.files.cells import cell_text, is_missing_cell
-from pst_hf.data.files.columns import column_names, is_reply_name, name_key
+from pst_hf.data.files.cells import cell_text, is_missing_cell, name_key
+from pst_hf.data.files.columns import column_names, is_reply_name
 from pst_hf.data.files.table import counted, shown
-from pst_hf.data.reviews.review import Review
+from pst_hf.data.reviews.review import Review, ReviewRow
 
 # Two people do not write the same dozen words by chance, nor the same four on one day unless it is a stock phrase.
 LONG_WORDS, SENTENCE_WORDS = 12, 4
@@ -34,15 +34,7 @@ _DAY = re.compile(r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{1,4}(?:[T ]00:00:00)?")
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{1,2}|[^\s\u0e00-\u0eff\u3040-\u9fff]+")
 
 
-class Copy(NamedTuple):
-    """A row, with its id under `--id` and the parsed values by which it is compared."""
-
-    review: Review
-    id: str
-    values: Hashable
-
-
-def without_repeats(copies: Sequence[Copy], notes: list[str]) -> list[Review]:
+def without_repeats(copies: Sequence[ReviewRow], notes: list[str]) -> list[ReviewRow]:
     """Keep one row for each review, in an order that depends on the content alone."""
     rows = _group_rows(copies, _trusted_ids(copies, notes))
     # Equal rows with nothing to tell people apart count as often as they occur, less what the export repeated.
@@ -52,20 +44,20 @@ def without_repeats(copies: Sequence[Copy], notes: list[str]) -> list[Review]:
             factors[key.context] = min(len(same), factors.get(key.context, len(same)))
     common = math.gcd(*map(len, rows.values()))
     common = common if common <= len(rows) else 1  # A hundred rows of two stock phrases are no repeated export.
-    reviews = []
+    kept = []
     for key in sorted(rows, key=lambda key: (_hash(key[:3]), key[:3])):
         same = rows[key]
         if key.is_one_review:
-            reviews.append(max(same, key=_recency) if len(same) > 1 else same[0])
+            kept.append(max(same, key=_recency) if len(same) > 1 else same[0])
         else:
-            reviews += same[: math.ceil(len(same) / factors.get(key.context, common))]
-    if repeats := len(copies) - len(reviews):
+            kept += same[: math.ceil(len(same) / factors.get(key.context, common))]
+    if repeats := len(copies) - len(kept):
         notes.append(f"Left out {counted(repeats, 'row')} that repeated another row's review.")
-    long_texts = Counter(text for review in reviews if _count_words(text := _normal(review.text)) >= LONG_WORDS)
+    long_texts = Counter(text for row in kept if _count_words(text := _normal(row.review.text)) >= LONG_WORDS)
     if alike := long_texts.total() - len(long_texts):
         what = f"Kept {counted(alike, 'review')} with the same long text as another"
         notes.append(f"{what}, since the date, the author or another column differs.")
-    return reviews
+    return kept
 
 
 class _Key(NamedTuple):
@@ -77,7 +69,7 @@ class _Key(NamedTuple):
     context: str = ""
 
 
-def _group_rows(copies: Sequence[Copy], trusted_ids: bool) -> dict[_Key, list[Review]]:
+def _group_rows(copies: Sequence[ReviewRow], trusted_ids: bool) -> dict[_Key, list[ReviewRow]]:
     texts = [_normal(copy.review.text) for copy in copies]
     names = sorted(filter(_is_stable, column_names(copy.review.fields for copy in copies)), key=name_key)
     cells = [_own_cells(copy.review, names) for copy in copies]
@@ -87,30 +79,31 @@ def _group_rows(copies: Sequence[Copy], trusted_ids: bool) -> dict[_Key, list[Re
     settings: dict[str, set[Hashable]] = defaultdict(set)
     for text, copy in zip(texts, copies, strict=True):
         settings[text].add(copy.values)
-    rows: dict[_Key, list[Review]] = defaultdict(list)
-    for text, row, (review, id_, values) in zip(texts, cells, copies, strict=True):
+    rows: dict[_Key, list[ReviewRow]] = defaultdict(list)
+    for text, row, copy in zip(texts, cells, copies, strict=True):
+        values, has_date = repr(copy.values), copy.review.date is not None
         words, own = _count_words(text), ids & row.keys() or personal & row.keys()
         if words >= LONG_WORDS:  # A scraper may have numbered its repeats too.
             own = people & row.keys() or own
-        if id_ and trusted_ids:
-            key = _Key("", "", id_, True)
-        elif own or (review.date and words >= LONG_WORDS):
-            key = _Key(text, repr(values), repr([row[name] for name in sorted(own)]), True, repr(values))
+        if copy.id and trusted_ids:
+            key = _Key("", "", copy.id, True)
+        elif own or (has_date and words >= LONG_WORDS):
+            key = _Key(text, values, repr([row[name] for name in sorted(own)]), True, values)
         else:
-            is_one = words >= LONG_WORDS or bool(review.date and words >= SENTENCE_WORDS and len(settings[text]) == 1)
-            key = _Key(text, repr(values), repr(row), is_one, repr(values))
-        rows[key].append(review)
+            is_one = words >= LONG_WORDS or (has_date and words >= SENTENCE_WORDS and len(settings[text]) == 1)
+            key = _Key(text, values, repr(row), is_one, values)
+        rows[key].append(copy)
     return rows
 
 
-def _trusted_ids(copies: Sequence[Copy], notes: list[str]) -> bool:
+def _trusted_ids(copies: Sequence[ReviewRow], notes: list[str]) -> bool:
     """Decide whether rows with one value of `--id` are one review, whatever else they hold."""
     versions: dict[str, set[Hashable]] = defaultdict(set)
     texts: dict[str, set[str]] = defaultdict(set)
-    for review, id_, values in copies:
-        if id_:
-            texts[id_].add(text := _normal(review.text))
-            versions[id_].add((text, values))
+    for copy in copies:
+        if copy.id:
+            texts[copy.id].add(text := _normal(copy.review.text))
+            versions[copy.id].add((text, copy.values))
     if rounded := sorted(filter(_ROUNDED_ID.fullmatch, texts)):
         notes.append(f"The ids were not used, since a spreadsheet has rounded them to {shown(rounded[0])} and so on.")
         return False
@@ -127,7 +120,7 @@ def _is_stable(name: str) -> bool:
 
 
 def _own_cells(review: Review, names: Sequence[str]) -> dict[str, str]:
-    """Give a row's filled cells, but for the parts of its text and for dates such as "2 weeks ago"."""
+    """Return a row's filled cells, but for the parts of its text and for dates such as "2 weeks ago"."""
     lines = set(map(str.strip, review.text.splitlines()))
     cells = ((name_key(name), cell_text(review.fields.get(name))) for name in names)
     return {name: c for name, c in cells if not (is_missing_cell(c) or c in lines or c.endswith(" ago"))}
@@ -148,8 +141,9 @@ def _identifying_columns(texts: Sequence[str], cells: Sequence[dict[str, str]]) 
     return found
 
 
-def _recency(review: Review) -> tuple[Any, ...]:
+def _recency(row: ReviewRow) -> tuple[Any, ...]:
     """Prefer the latest row, and otherwise one at random, so that no group is favoured."""
+    review = row.review
     return str(review.date or ""), _hash((review.text, review.terms, review.group, review.rating))
 
 

@@ -1,6 +1,7 @@
 """The reviews that an analysis counts, and the options that choose them."""
 
 import datetime
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,8 +9,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from pst_hf.data.files.table import counted
-from pst_hf.data.reviews.dates import DATE_ORDERS, Precision, date_range
-from pst_hf.data.reviews.ratings import Scale, given_scale
+from pst_hf.data.reviews.dates import DATE_ORDERS, Period, Precision, date_range
+from pst_hf.data.reviews.ratings import Rating, Scale, given_scale
 from pst_hf.errors import PSTError
 from pst_hf.text.language import language_code, language_name
 from pst_hf.text.spans import Term
@@ -60,6 +61,29 @@ class Review:
     group: tuple[str, ...] = ()
     language: str | None = None
     fields: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class ReviewRow:
+    """A row's review, and what is known of it before all rows have been seen."""
+
+    review: Review
+    source: str
+    id: str
+    rating: Rating | None
+    rating_cell: str
+    ignored_text: set[str]
+    period: Period | None = None
+
+    @property
+    def values(self) -> tuple[Any, ...]:
+        """What two rows of one review have in common besides their text."""
+        return self.period, self.rating, tuple(map(value_key, self.review.group))
+
+
+def value_key(value: str) -> str:
+    """Reduce a group's value to what its spellings share. Punctuation counts, since "A+" is not "A-"."""
+    return unicodedata.normalize("NFKC", value).casefold()
 
 
 @dataclass

@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from pst_hf.data.files.cells import cell_text
-from pst_hf.data.files.columns import ROWS_EXAMINED, Fields, column_names, find_column, find_text_column
-from pst_hf.data.files.table import Entry, Reading, shown
+from pst_hf.data.files.columns import column_names, find_column, find_text_column
+from pst_hf.data.files.table import ROWS_EXAMINED, Entry, Fields, Reading, shown
 
 _TERM_COLUMNS = ("term", "start", "end", "label", "score", "polarity", "polarity_score")
 
@@ -20,7 +20,7 @@ def is_term_table(rows: Sequence[Fields]) -> bool:
 
 
 def as_reviews(entries: Sequence[Entry], by: Sequence[str], reading: Reading) -> Iterator[Entry]:
-    """Give a row with `terms` for each review, though the table was sorted, renumbered or merged with another."""
+    """Return a row with `terms` for each review, though the table was sorted, renumbered or merged with another."""
     terms = [{name: row.pop(name, None) for name in _TERM_COLUMNS} for _, row in entries]
     rows = [row for _, row in entries]
     text_column = find_text_column(rows[:ROWS_EXAMINED], reading)

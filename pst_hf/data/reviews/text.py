@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import regex
 
-from pst_hf.data.files.cells import is_missing_cell
-from pst_hf.data.files.columns import name_key
+from pst_hf.data.files.cells import is_missing_cell, name_key
 from pst_hf.data.files.table import counted
 from pst_hf.text.cleaning import plain_text
 

@@ -14,8 +14,7 @@ from hypothesis import strategies as st
 
 from pst_hf.cli.main import main
 from pst_hf.data.files.detect import read_table
-from pst_hf.data.files.options import ReadOptions
-from pst_hf.data.files.table import Reading
+from pst_hf.data.files.table import Reading, ReadOptions
 from pst_hf.data.reviews.raw import Row, read_rows, table_rows
 from pst_hf.data.writers import InputColumns, write_records
 from pst_hf.errors import DataError

@@ -11,8 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pst_hf.data import sample
-from pst_hf.data.files.options import DEFAULT_OPTIONS
-from pst_hf.data.files.table import Reading
+from pst_hf.data.files.table import DEFAULT_OPTIONS, Reading
 from pst_hf.data.labels.labelled import disagreements, read_labelled
 from pst_hf.data.labels.marks import Example, Mark, build_record, read_labels
 
@@ -171,7 +170,7 @@ def test_a_term_is_left_out_only_for_one_at_least_as_long_and_is_counted(places)
     assert all(left[1] <= right[0] for left, right in combinations(kept, 2))
     for start, end in spans - set(kept):
         assert any(a < end and start < b and b - a >= end - start for a, b in kept)
-    assert sum(finding.times for finding in reading.findings.values()) == len(spans) - len(kept)
+    assert reading.counts.total() == len(spans) - len(kept)
 
 
 def test_labels_that_disagree_between_files_are_reported_once(read):

@@ -110,5 +110,5 @@ def test_spans_beside_tokens_alone_count_the_tokens(read, terms, row):
 
 
 def test_token_numbers_past_the_end_are_a_fault(read):
-    with pytest.raises(DataError, match=r"line 1: the token numbers \(1, 7\) do not fit 2 tokens"):
+    with pytest.raises(DataError, match=r"line 1: the offsets 1 to 7 do not fit the text, if they count words"):
         read([{"tokens": ["Dim", "light"], "entities": [[1, 7, "aspect"]]}])

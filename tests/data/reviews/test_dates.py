@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pst_hf.data.files.options import ReadOptions
-from pst_hf.data.files.table import Reading, RowError
+from pst_hf.data.files.table import Reading, ReadOptions, RowError
 from pst_hf.data.reviews.dates import DateReader
 from pst_hf.errors import DataError
 

@@ -12,7 +12,6 @@ import pyarrow.parquet as pq
 import pytest
 
 from pst_hf.data.files.formats import json_rows
-from pst_hf.data.files.source import BLOCK_SIZE
 from pst_hf.data.files.table import MAX_ROW_CHARACTERS
 from pst_hf.data.reviews.raw import Row, read_rows
 from pst_hf.errors import DataError
@@ -163,7 +162,7 @@ def test_valid_utf8_is_never_taken_for_windows_1252(texts, text):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 def test_the_encoding_is_right_when_the_first_accent_comes_late(texts, encoding):
-    lines = ["plain words " * 100] * (BLOCK_SIZE // 1000) + ["Le café est très bon"] * (BLOCK_SIZE // 20)
+    lines = ["plain words " * 100] * 1000 + ["Le café est très bon"] * 50_000
     assert texts("\n".join(lines).encode(encoding)) == lines
 
 
@@ -219,7 +218,13 @@ def test_a_file_that_cannot_be_read_says_why(rows, name, content, message):
 
 
 @pytest.mark.parametrize(
-    "frame", ["{}", '[{{"text": "{}"}}]', 'id,text\n1,a\n2,"{}"', "<sentences><sentence><text>{}</text></sentence>"]
+    "frame",
+    [
+        "{}",
+        '[{{"text": "{}"}}]',
+        'id,text\n1,a\n2,"{}"',
+        "<sentences><sentence><text>{}</text></sentence></sentences>",
+    ],
 )
 def test_a_row_past_the_size_limit_is_refused(rows, frame):
     line = "x" * 999 + (" " if frame == "{}" else "\n")

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pst_hf.data.files.options import ReadOptions
+from pst_hf.data.files.table import ReadOptions
 from pst_hf.data.reviews import ReviewOptions, read_reviews
 from pst_hf.errors import PSTError
 from pst_hf.inference.term_table import term_table

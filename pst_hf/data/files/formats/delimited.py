@@ -4,21 +4,14 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, takewhile
+from itertools import islice
 from typing import NamedTuple
 
 from pst_hf.data.files.columns import is_text_name
-from pst_hf.data.files.formats.grid import (
-    HEADER_SEARCH_ROWS,
-    are_names,
-    entries_under_header,
-    extent,
-    find_header,
-    names_numbers,
-)
+from pst_hf.data.files.formats import grid
 from pst_hf.data.files.own_tables import CSV_COLUMNS, unguard
 from pst_hf.data.files.source import Source
-from pst_hf.data.files.table import MAX_ROW_CHARACTERS, TOO_LARGE, Entry, Reading, Table, shown
+from pst_hf.data.files.table import MAX_ROW_CHARACTERS, TOO_LARGE, Entry, Table, shown
 
 _SEPARATORS = ",;\t|"
 _SUFFIXES = (".csv", ".tsv", ".xls")  # Web shops offer TSV under the name of a workbook.
@@ -27,34 +20,59 @@ _STRAY_QUOTE = "a quotation mark is never closed, or one inside a quoted cell is
 _NUMBER = re.compile(r"[^\s\d]{0,20}\d\S{0,50}(?: \d\S{0,20})?(?: [AP]M)?")
 
 _Line = tuple[int, str]
+_Cells = list[str] | csv.Error
 
 
-class _Fit(NamedTuple):
-    """How well a separator explains the first lines. The fields are in order of weight."""
+class _Guess(NamedTuple):
+    """The first lines as one separator splits them. Guesses are ranked by their first four fields."""
 
     names_the_text: bool
     regular_share: float
     split_rows: int
     columns: int
-    is_padded: bool
-    has_only_names: bool
-    is_unlike_prose: bool
+    separator: str
+    rows: list[list[str]]  # From the header down.
+    has_title: bool
 
 
-def recognises(source: Source) -> bool:
-    # Reviews hold commas too, so a file under another name is a table only if its header and its rows say so.
-    if source.suffix in _SUFFIXES:
-        return True
-    separator, fit = _best_separator(source)
-    is_regular = fit.columns > 1 and fit.regular_share > 0.5
-    # With a space after its commas, a line such as "Feedback, as promised" is more likely prose than a header.
-    may_be_prose = fit.is_padded and (not fit.has_only_names or (source.suffix == ".txt" and not fit.is_unlike_prose))
+def read(source: Source) -> Table | None:
+    guess = max((_guess(source, separator) for separator in _SEPARATORS), key=lambda guess: guess[:4])
+    padded_header = f"{guess.separator} ".join(guess.rows[0])
+    is_padded = guess.columns > 1 and any(padded_header in line.replace('"', "") for line in source.head)
+    if source.suffix not in _SUFFIXES and not _is_table(source, guess, is_padded):
+        return None
+    entries = grid.entries_under_header(_valid_rows(source, guess.separator, is_padded), source.reading)
+    return Table("TSV" if guess.separator == "\t" else "CSV", map(_unguarded, entries))
+
+
+def _guess(source: Source, separator: str) -> _Guess:
+    rows = []
+    for _, cells in islice(_split(enumerate(source.head), separator, is_padded=True), grid.HEADER_SEARCH_ROWS):
+        if isinstance(cells, list):
+            rows.append(cells)
+        elif "end of data" in str(cells):  # The head ends inside a long cell, whose lines are not rows.
+            break
+    position, names_the_text = grid.find_header(rows, source.reading.options.text_columns)
+    header, *body = list(filter(grid.extent, rows[position:])) or [[]]
+    regular = 1 + sum(len(cells) == len(header) for cells in body)
+    split_rows = regular if len(header) > 1 else 0
+    share = regular / (1 + len(body)) if names_the_text or split_rows else 0
+    return _Guess(names_the_text, share, split_rows, len(header), separator, [header, *body], position > 0)
+
+
+def _is_table(source: Source, guess: _Guess, is_padded: bool) -> bool:
+    """Tell whether a file that is not named as a table is one. Reviews hold commas too."""
+    header, *body = guess.rows
+    is_regular = guess.columns > 1 and guess.regular_share > 0.5
+    # With a space after its comma, "Feedback, as promised" is likely prose, unless a usual name or numbers follow.
+    is_unlike_prose = (not guess.has_title and any(map(is_text_name, header[1:]))) or grid.names_numbers(header, body)
+    may_be_prose = is_padded and (not grid.are_names(header) or (source.suffix == ".txt" and not is_unlike_prose))
     is_named = source.reading.options.text_name not in ("", "text")
-    if fit.names_the_text and (is_named or (is_regular and not may_be_prose)):
+    if guess.names_the_text and (is_named or (is_regular and not may_be_prose)):
         return True
     first = source.head[0].strip()
-    has_columns = is_regular and not fit.is_padded and (separator == "\t" or fit.has_only_names)
-    if (fit.regular_share == 1 and has_columns) or any(map(is_text_name, first.split(separator))):
+    has_columns = is_regular and not is_padded and (guess.separator == "\t" or grid.are_names(header))
+    if (guess.regular_share == 1 and has_columns) or any(map(is_text_name, first.split(guess.separator))):
         source.reading.warnings.append(
             f"Each line was read whole, although the first looks like a header: {shown(first)}. "
             "If the file is a table, name it .csv or give --text_column."
@@ -62,57 +80,19 @@ def recognises(source: Source) -> bool:
     return False
 
 
-def read(source: Source) -> Table:
-    separator, fit = _best_separator(source)
-    entries = entries_under_header(_valid_rows(source, separator, fit.is_padded), source.reading)
-    return Table("TSV" if separator == "\t" else "CSV", map(_unguarded, entries))
-
-
-def _best_separator(source: Source) -> tuple[str, _Fit]:
-    return max(((separator, _fit(source, separator)) for separator in _SEPARATORS), key=lambda pair: pair[1])
-
-
-def _fit(source: Source, separator: str) -> _Fit:
-    # The head may end inside a long cell, whose lines are not rows.
-    parsed = takewhile(lambda row: not _is_cut(row[1]), _split(enumerate(source.head), separator, is_padded=True))
-    rows = [cells for _, cells in islice(parsed, HEADER_SEARCH_ROWS) if isinstance(cells, list)]
-    if not any(map(extent, rows)):
-        return _Fit(False, 0, 0, 0, False, False, False)
-    position, names_the_text = find_header(rows, source.reading.options.text_columns)
-    header, table = rows[position], list(filter(extent, rows[position:]))
-    regular = sum(len(cells) == len(header) for cells in table)
-    split_rows = regular if len(header) > 1 else 0
-    share = regular / len(table) if names_the_text or split_rows else 0
-    padded = f"{separator} ".join(header)
-    is_padded = len(header) > 1 and any(padded in line.replace('"', "") for line in source.head)
-    # Prose may open with "Review," but hardly has the bare word further on in its first line.
-    is_unlike_prose = (not position and any(map(is_text_name, header[1:]))) or names_numbers(header, table[1:])
-    return _Fit(names_the_text, share, split_rows, len(header), is_padded, are_names(header), is_unlike_prose)
-
-
-def _is_cut(cells: list[str] | csv.Error) -> bool:
-    return isinstance(cells, csv.Error) and "end of data" in str(cells)
-
-
 def _valid_rows(source: Source, separator: str, is_padded: bool) -> Iterator[tuple[str, list[str]]]:
     for lines, cells in _split(source.lines(), separator, is_padded):
         where = f"line {lines[0][0]}"
-        if isinstance(cells, list):
-            if _look_like_rows(lines, cells, separator):
-                _warn_of_swallowed_rows(lines[1][1], where, source.reading)
-            yield where, cells
-        else:
+        if not isinstance(cells, list):
             source.reading.reject(TOO_LARGE if "limit" in str(cells) else _STRAY_QUOTE, where)
+            continue
+        if _look_like_rows(lines, cells, separator):
+            advice = "Each was read as one cell. If it is several rows, remove the quotation mark that opens it."
+            source.reading.warn("Quoted cells whose lines look like rows", shown(lines[1][1].strip()), where, advice)
+        yield where, cells
 
 
-def _warn_of_swallowed_rows(line: str, where: str, reading: Reading) -> None:
-    advice = "Each was read as one cell. If it is several rows, remove the quotation mark that opens it."
-    reading.warn("Quoted cells whose lines look like rows", shown(line.strip()), where, advice)
-
-
-def _split(
-    lines: Iterable[_Line], separator: str, is_padded: bool
-) -> Iterator[tuple[list[_Line], list[str] | csv.Error]]:
+def _split(lines: Iterable[_Line], separator: str, is_padded: bool) -> Iterator[tuple[list[_Line], _Cells]]:
     """Yield each row's lines and cells. After a stray quotation mark, parsing starts again at the next line."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     unread = iter(lines)

@@ -3,14 +3,13 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
 from types import SimpleNamespace
 from typing import Any
 
 from pst_hf.data.files.cells import SURROGATE, check_nesting
 from pst_hf.data.files.columns import is_text_name
 from pst_hf.data.files.source import HEAD_SIZE, Source
-from pst_hf.data.files.table import TOO_DEEP, Entry, Reading, RowError, Table, shown
+from pst_hf.data.files.table import TOO_DEEP, Entry, Reading, RowError, Table, peek, shown
 from pst_hf.data.files.tokens import TOKEN_COLUMNS
 
 # A larger document is streamed. The streaming parser takes no NaN, and does not name the line of a fault.
@@ -24,25 +23,21 @@ _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _DECODER = json.JSONDecoder(strict=False)  # A tab or a line break typed inside a string can mean only one thing.
 
 
-def recognises(source: Source) -> bool:
-    return source.suffix in (".json", *_LINE_SUFFIXES) or bool(_START.match("".join(source.head)))
-
-
-def read(source: Source) -> Table:
+def read(source: Source) -> Table | None:
+    if source.suffix not in (".json", *_LINE_SUFFIXES) and not _START.match("".join(source.head)):
+        return None
     first, *others = [line.strip() for line in source.head if line.strip()][:2]
-    if _PAIR_START.match(first) and first.endswith("]") and (others or source.suffix in _LINE_SUFFIXES):
-        return Table("JSON Lines", _line_entries(source))
-    if not first.startswith("[") and _has_a_row_to_a_line(first, others, source.suffix):
-        return Table("JSON Lines", _unwrapped(_line_entries(source), source.reading))
-    entries = _document_entries(source)
-    return Table("JSON", entries if first.startswith("[") else _unwrapped(entries, source.reading))
-
-
-def _has_a_row_to_a_line(first: str, others: list[str], suffix: str) -> bool:
-    if not others:  # A very long first line may be a whole document.
-        return suffix in _LINE_SUFFIXES or (suffix != ".json" and len(first) < HEAD_SIZE / 2)
-    opens_a_list = first.endswith(("[", "},")) and suffix not in _LINE_SUFFIXES
-    return first.endswith("}") or (others[0].startswith("{") and not opens_a_list)
+    is_named_lines = source.suffix in _LINE_SUFFIXES
+    if first.startswith("["):
+        has_lines = bool(_PAIR_START.match(first) and first.endswith("]") and (others or is_named_lines))
+    elif others:
+        opens_a_list = first.endswith(("[", "},")) and not is_named_lines
+        has_lines = first.endswith("}") or (others[0].startswith("{") and not opens_a_list)
+    else:  # A very long first line may be a whole document.
+        has_lines = is_named_lines or (source.suffix != ".json" and len(first) < HEAD_SIZE / 2)
+    entries = _line_entries(source) if has_lines else _entries(_document_rows(source), source.reading)
+    entries = entries if first.startswith("[") else _unwrapped(entries, source.reading)
+    return Table("JSON Lines" if has_lines else "JSON", entries)
 
 
 def _line_entries(source: Source) -> Iterator[Entry]:
@@ -55,24 +50,22 @@ def _line_entries(source: Source) -> Iterator[Entry]:
                 source.reading.reject(_cause(error), f"line {number}")
 
 
-def _document_entries(source: Source) -> Iterator[Entry]:
+def _document_rows(source: Source) -> Iterator[Any]:
+    """Yield the items of each list in the file, and each value outside one. Scrapers append one dump to another."""
     with source.open_text() as file:
         text = file.read(MAX_HELD_CHARACTERS + 1)
-    rows = _held_rows(text, source.reading) if len(text) <= MAX_HELD_CHARACTERS else _streamed_rows(source)
-    del text
-    yield from _entries(rows, source.reading)
-
-
-def _held_rows(text: str, reading: Reading) -> Iterator[Any]:
-    """Yield the items of each list in the text, and each value outside one. Scrapers append one dump to another."""
+    if len(text) > MAX_HELD_CHARACTERS:
+        del text
+        yield from _streamed_rows(source)
+        return
     end = 0
     while start := _NOT_SPACE.search(text, end):
         try:
             value, end = _DECODER.raw_decode(text, start.start())
-            value = _whole_characters(value, text[start.start() : end], reading)
+            value = _whole_characters(value, text[start.start() : end], source.reading)
         except (ValueError, RecursionError) as error:
             where = f"line {error.lineno}" if isinstance(error, json.JSONDecodeError) else None
-            raise reading.error(_cause(error), where) from None
+            raise source.reading.error(_cause(error), where) from None
         yield from value if isinstance(value, list) else [value]
 
 
@@ -135,14 +128,14 @@ def _is_pair(value: Any) -> bool:
 
 def _unwrapped(entries: Iterator[Entry], reading: Reading) -> Iterator[Entry]:
     """Yield the rows inside `{"reviews": [...]}` and its like, where that one object is the whole file."""
-    first = list(islice(entries, 2))
-    outer = first[0].fields if len(first) == 1 else {}
+    head, entries = peek(entries)
+    outer = head[0] if len(head) == 1 else {}
     is_task = isinstance(outer.get("data"), dict) and outer.keys() & {"annotations", "completions", "predictions"}
     found = {} if is_task else dict(_collections(outer, "", reading))
     with_text = [path for path, rows in found.items() if _names_a_text(rows[0], reading)]
     paths = with_text or [path for path in found if "." not in path]
     if len(paths) != 1 or any(name.startswith(f"{path}.") for name in reading.options.text_columns for path in found):
-        yield from chain(first, entries)
+        yield from entries
         return
     if paths[0]:
         reading.remarks.append(f"the rows are from {shown(paths[0])}")

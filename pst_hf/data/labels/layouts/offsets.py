@@ -1,61 +1,80 @@
-"""Read a text and its spans: our own records, doccano's and spaCy's exports, and CLUENER."""
+"""Read a text or its tokens, with spans or tags: our own records, doccano, spaCy, CLUENER and data sets."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from pst_hf.data.files.columns import Fields, as_text, find_text_column
-from pst_hf.data.files.table import Entry, Reading, RowError, shown
-from pst_hf.data.files.tokens import TOKEN_COLUMNS, align_tokens
-from pst_hf.data.labels.cells import as_list, as_offset, items_of, span_marks
+from pst_hf.data.files.cells import as_text
+from pst_hf.data.files.columns import column_names, find_column, find_text_column
+from pst_hf.data.files.table import Entry, Fields, Reading, RowError, shown
+from pst_hf.data.files.tokens import TOKEN_COLUMNS, align_tokens, join_tokens, tagged_record
+from pst_hf.data.labels.cells import as_list, as_offset, items_of, marks_in
+from pst_hf.data.labels.counting import from_tokens
 from pst_hf.data.labels.marks import Example, Mark
-from pst_hf.text.spans import Span
+
+TAG_COLUMNS = ("ner_tags", "tags", "labels", "ner", "bio_tags")
 
 
-def read(entries: Sequence[Entry], reading: Reading, column: str) -> Iterator[Example]:
-    text_column = find_text_column([row for _, row in entries], reading, besides=column)
+def read_spans(entries: Sequence[Entry], reading: Reading, column: str, skips_null: bool = False) -> Iterator[Example]:
+    """Read a text and its spans. With `skips_null`, null means that nobody has labelled the row."""
+    text_column = find_text_column([row for _, row in entries], reading, besides=[column])
     for where, row in entries:
         with reading.at(where):
             if text_column not in row:
                 raise RowError(f"the row has no {text_column!r}")
-            if column not in row:
+            if column not in row or (skips_null and row[column] is None):
                 reading.count("rows that nobody labelled skipped")
                 continue
             reading.count(f"rows with null for {column!r}, taken to have no terms", row[column] is None)
-            marks = [mark for item in as_list(row[column]) for mark in span_marks(item)]
+            marks = list(_cluener_marks(row[column])) if is_cluener(row[column]) else marks_in(row[column])
             text = as_text(row[text_column])
-            yield Example(where, text, marks, _token_places(row, text) if marks else ())
+            tokens = next((items_of(row[name]) for name in TOKEN_COLUMNS if name in row and marks), [])
+            words = align_tokens(tokens, text, ()) if all(isinstance(token, str) for token in tokens) else None
+            yield Example(where, text, marks, words or ())
 
 
-def _token_places(row: Fields, text: str) -> Sequence[Span]:
-    tokens = next((items_of(row[name]) for name in TOKEN_COLUMNS if name in row), [])
-    return (tokens and all(isinstance(token, str) for token in tokens) and align_tokens(tokens, text, ())) or ()
+def is_cluener(cell: Any) -> bool:
+    return isinstance(cell, dict) and bool(cell) and all(isinstance(terms, dict) for terms in cell.values())
 
 
-def is_cluener(row: Fields) -> bool:
-    return isinstance(row.get("label"), dict) and any(isinstance(terms, dict) for terms in row["label"].values())
-
-
-def read_cluener(entries: Sequence[Entry], reading: Reading) -> Iterator[Example]:
-    """Read `{"label": {type: {term: [[first, last], ...]}}}`, where the last character belongs to the term."""
-    text_column = find_text_column([row for _, row in entries], reading)
-    for where, row in entries:
-        if "label" not in row:
-            reading.count("rows that nobody labelled skipped")
-            continue
-        with reading.at(where):
-            yield Example(where, as_text(row.get(text_column)), list(_marks(row["label"])))
-
-
-def _marks(labels: Any) -> Iterator[Mark]:
-    for label, terms in _pairs(labels):
-        for term, places in _pairs(terms):
+def _cluener_marks(cell: dict[str, Fields]) -> Iterator[Mark]:
+    """Read `{type: {term: [[first, last], ...]}}`, where the last character belongs to the term."""
+    for label, terms in cell.items():
+        for term, places in terms.items():
             for place in as_list(places):
                 if not isinstance(place, list) or len(place) != 2:
                     raise RowError(f"the place of {shown(term)} should be [first, last], not {shown(place)}")
                 yield Mark(as_offset(place[0]), as_offset(place[1]) + 1, label, copy=term)
 
 
-def _pairs(value: Any) -> list[tuple[str, Any]]:
-    if not isinstance(value, dict | None):
-        raise RowError(f"expected an object, not {shown(value)}")
-    return list((value or {}).items())
+def find_tokens(rows: Sequence[Fields], reading: Reading) -> str | None:
+    names = [reading.options.text_name] if reading.options.text_name else TOKEN_COLUMNS
+    column = find_column(column_names(rows), *names)
+    return column if column and any(isinstance(i, str) for row in rows for i in items_of(row.get(column))) else None
+
+
+def as_tokens(cell: Any) -> list[str]:
+    tokens = as_list(cell)
+    if not all(isinstance(token, str) for token in tokens):
+        raise RowError(f"the tokens should be strings, not {shown(tokens)}")
+    return tokens
+
+
+def read_tags(entries: Sequence[Entry], reading: Reading, tokens: str, tags: str) -> Iterator[Example]:
+    for where, row in entries:
+        with reading.at(where):
+            sentence = row["text"] if isinstance(row.get("text"), str) else None
+            record = tagged_record(as_tokens(row.get(tokens)), as_list(row.get(tags)), sentence)
+            if record["text"]:
+                yield Example(where, record["text"], marks_in(record["terms"]))
+            else:
+                reading.count("empty rows skipped")
+
+
+def read_token_spans(entries: Sequence[Entry], reading: Reading, tokens: str, spans: str) -> Iterable[Example]:
+    """Read spans that count the tokens, as SpERT has them, and GLiNER with inclusive ends."""
+    examples = []
+    for where, row in entries:
+        with reading.at(where):
+            text, words = join_tokens(as_tokens(row.get(tokens)))
+            examples.append(Example(where, text, marks_in(row.get(spans)), words))
+    return from_tokens(examples, tokens == "tokenized_text", reading)
