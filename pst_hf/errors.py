@@ -25,3 +25,8 @@ class DataError(PSTError):
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> PSTError:
     nearest = difflib.get_close_matches(str(name), list(known), n=1, cutoff=0.5)
     return PSTError(f"unknown {kind} {name!r}." + (f" Did you mean {nearest[0]!r}?" if nearest else ""))
+
+
+def first_line(error: BaseException) -> str:
+    """Shorten a library's error, to quote it as the cause of one of ours."""
+    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__

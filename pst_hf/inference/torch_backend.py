@@ -1,7 +1,6 @@
 """Logits from a torch model."""
 
 from collections.abc import Iterable
-from contextlib import nullcontext
 
 import numpy as np
 import torch
@@ -9,13 +8,9 @@ from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerB
 
 from pst_hf.inference.backends import Inputs
 from pst_hf.inference.windows import WindowTokenizer
-from pst_hf.models.attention import without_cudnn_attention
-from pst_hf.models.cores import count_workers, worker_pool
-from pst_hf.models.cpu import fastest_linear
+from pst_hf.models.fast_paths import count_workers, without_cudnn_attention, worker_pool
 from pst_hf.models.loading import weights_digest
 
-# oneDNN prepares a kernel for each new shape, which on a smaller batch costs more than it saves.
-MIN_ONEDNN_TOKENS = 128
 # With fewer, workers would mostly wait for the one with the last batch.
 MIN_BATCHES_FOR_A_WORKER = 3
 
@@ -53,9 +48,7 @@ class TorchBackend:
     def _logits(self, inputs: Inputs) -> np.ndarray:
         try:
             tensors = {name: torch.from_numpy(array).to(self.model.device) for name, array in inputs.items()}
-            is_small = inputs["input_ids"].size < MIN_ONEDNN_TOKENS
-            linear = nullcontext() if is_small else fastest_linear(self.model.device)
-            with linear, without_cudnn_attention(self.model.device):
+            with without_cudnn_attention(self.model.device):
                 logits = self.model(**tensors).logits.float().cpu().numpy()
             return logits if logits.ndim == 3 else logits[:, None]  # a sequence classifier has one position
         except RuntimeError as error:

@@ -1,15 +1,74 @@
-"""Savings in a training step that leave its mathematics alone."""
+"""Ways to run a model faster on each kind of device. docs/performance.md says what they gain."""
 
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
 from transformers import PreTrainedModel
+
+from pst_hf.models.packing import PACKABLE
+
+# Python runs one thread at a time between operators, so more workers would wait for each other.
+MAX_WORKERS = 4
+
+
+def has_bf16() -> bool:
+    """Tell whether the CPU computes in bf16. An older torch does not say."""
+    return bool(getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16"))
+
+
+def count_workers(model: PreTrainedModel, threads: int, most: int = MAX_WORKERS) -> int:
+    """Return how many workers can run the model side by side, each with an equal share of the threads."""
+    # Another architecture may keep state in a forward pass, or draw from torch's one generator.
+    if model.device.type != "cpu" or model.config.model_type not in PACKABLE:
+        return 1
+    return max(count for count in range(1, max(1, min(most, MAX_WORKERS)) + 1) if threads % count == 0)
+
+
+@contextmanager
+def worker_pool(workers: int) -> Iterator[ThreadPoolExecutor]:
+    """Divide the caller's torch threads among workers. A batch for each beats threads that share every operator."""
+    threads = torch.get_num_threads()
+
+    def take_share() -> None:
+        torch.get_num_threads()  # a thread's first call resets its count
+        torch.set_num_threads(threads // workers)
+
+    try:
+        with ThreadPoolExecutor(workers, initializer=take_share) as pool:
+            yield pool
+    finally:
+        torch.set_num_threads(threads)  # the last count that any thread sets is the one that new threads get
+
+
+def without_cudnn_attention(device: torch.device) -> AbstractContextManager[Any]:
+    """Keep attention from cuDNN, which recent NVIDIA cards prefer and which plans anew for each of our many shapes."""
+    others = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    return sdpa_kernel(others) if device.type == "cuda" else nullcontext()
+
+
+@contextmanager
+def attention_for_training(model: PreTrainedModel, device: torch.device) -> Iterator[None]:
+    """Use eager attention where SDPA does not suit dropout.
+
+    A CPU has no fused kernel with dropout, and SDPA would hide its dropout from `FastDropout`. On Apple's MPS, SDPA
+    with dropout raises an error where no input needs a gradient, as in a teacher's frozen layers.
+    """
+    before = model.config._attn_implementation
+    if device.type in ("cpu", "mps"):
+        model.set_attn_implementation("eager")
+    try:
+        with without_cudnn_attention(device):
+            yield
+    finally:
+        model.set_attn_implementation(before)
 
 
 class FastDropout(TorchFunctionMode):

@@ -1,8 +1,9 @@
 """The folder that a run turns into a model: its paths, and which files are ours. docs/runs.md has the format."""
 
+import re
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ CARD = "README.md"
 REPORT = "report.html"
 # It lands last, so a folder that has it is finished, and no library loads one that has not.
 MODEL_CONFIG = "config.json"
-WEIGHTS_AND_TOKENIZER = ("model.safetensors", "tokenizer.json", "tokenizer_config.json")
+WEIGHTS, TOKENIZER = "model.safetensors", "tokenizer.json"
 STAGES = "stages"
 DISCRIMINATOR = "discriminator"
 TENSORBOARD = "tensorboard"
@@ -28,9 +29,23 @@ SPLITS = ("train", "validation", "test")
 _WHOLE_FOLDERS = (STAGES, DISCRIMINATOR, TENSORBOARD)
 
 
+def hub_name(name: str | None) -> str | None:
+    """Return the name if it names a Hub repository or a built-in model, and None for a local path."""
+    return name if name and re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name) and not Path(name).exists() else None
+
+
+def check_holds_model(folder: Path) -> None:
+    if not folder.is_dir():
+        raise PSTError(f"there is no model folder {folder}.")
+    if not (folder / MODEL_CONFIG).is_file():
+        advice = " Its run is unfinished: the same train command resumes it." if RunFolder(folder).started else ""
+        raise PSTError(f"{folder} holds no model: it has no {MODEL_CONFIG}.{advice}")
+
+
 def model_files(architecture: str) -> list[str]:
     """List all the files that loading the model takes."""
-    return [MODEL_CONFIG, *WEIGHTS_AND_TOKENIZER, *(["bilstm.py"] if architecture == "bilstm" else [])]
+    code = ["bilstm.py"] if architecture == "bilstm" else []
+    return [MODEL_CONFIG, WEIGHTS, TOKENIZER, "tokenizer_config.json", *code]
 
 
 def data_file(split: str) -> str:
@@ -69,21 +84,16 @@ class RunFolder:
     def read_rows(self, name: str) -> list[Any]:
         return files.read_json_lines(self.path / name)
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self) -> AbstractContextManager[Any]:
         """Keep other runs out of the folder. The operating system frees the lock however the process ends."""
         lock = FileLock(self.path / ".lock", timeout=0)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
+            return lock.acquire()
         except Timeout:
             raise PSTError(f"another run is using {self.path}. Wait for it, or choose another --output_dir.") from None
         except OSError as error:
             raise PSTError(f"cannot write to the output_dir {self.path}: {error.strerror}.") from error
-        try:
-            yield
-        finally:
-            lock.release()
 
     def start(self, identity: dict[str, Any], names: Iterable[str]) -> None:
         """Begin a run that will write `names`, among others."""
@@ -97,15 +107,16 @@ class RunFolder:
         self._write_manifest(self.manifest(), names)
 
     def write_rows(self, name: str, rows: Iterable[Any]) -> None:
-        self.claim(name)
-        (self.path / name).parent.mkdir(exist_ok=True)
-        files.write_json_lines(self.path / name, rows)
+        files.write_json_lines(self._claimed_path(name), rows)
 
     def copy_in(self, source: Path, name: str) -> None:
+        with files.replacing(self._claimed_path(name)) as partial:
+            shutil.copyfile(source, partial)
+
+    def _claimed_path(self, name: str) -> Path:
         self.claim(name)
         (self.path / name).parent.mkdir(exist_ok=True)
-        with files.replacing(self.path / name) as partial:
-            shutil.copyfile(source, partial)
+        return self.path / name
 
     def remove_stages(self) -> None:
         if (self.path / STAGES).exists():

@@ -1,10 +1,10 @@
 """Loading encoders and trained models, with errors that a user can act on."""
 
 import hashlib
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch
 from huggingface_hub.utils import are_progress_bars_disabled, disable_progress_bars, enable_progress_bars, httpx
@@ -20,8 +20,9 @@ from transformers import (
 )
 from transformers.utils import logging as transformers_logging
 
-from pst_hf.errors import PSTError
+from pst_hf.errors import PSTError, first_line
 from pst_hf.models.bilstm import BiLSTMConfig, BiLSTMForTokenClassification
+from pst_hf.models.folder import check_holds_model, hub_name
 from pst_hf.models.tokenizer_files import save_tokenizer
 
 # We load a BiLSTM with our own code. For those without this package, saving it copies the code beside the weights.
@@ -50,30 +51,31 @@ def quiet_transformers() -> Iterator[None]:
             restore_download_bars()
 
 
-@contextmanager
-def _loading(name: str | Path) -> Iterator[None]:
-    folder = Path(name)
-    if folder.is_dir() and not (folder / "config.json").is_file():
-        advice = " Its run is unfinished: the same train command resumes it." if (folder / "run.json").exists() else ""
-        raise PSTError(f"{name} holds no model: it has no config.json.{advice}")
-    if not folder.is_dir() and not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", str(name)):
-        raise PSTError(f"there is no model folder {name}.")
+def _from_pretrained(auto_class: Any, name: str | Path, **options: Any) -> Any:
+    """Load a config, a tokenizer or a model: quietly, without remote code, and with a plain error."""
+    is_folder = Path(name).is_dir()
+    if is_folder or not hub_name(str(name)):
+        check_holds_model(Path(name))
     # Xet, which carries large files, fails with a RuntimeError.
-    broken_download = () if folder.is_dir() else (httpx.HTTPError, RuntimeError)
+    broken_download = () if is_folder else (httpx.HTTPError, RuntimeError)
     try:
         with quiet_transformers():
-            yield
+            return auto_class.from_pretrained(name, trust_remote_code=False, **options)
     except (OSError, ValueError, SafetensorError, *broken_download) as error:
-        where = "" if folder.is_dir() else ", which is no folder here, from the Hub"
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise PSTError(f"cannot load the model {name}{where}: {cause}") from error
+        where = "" if is_folder else ", which is no folder here, from the Hub"
+        raise PSTError(f"cannot load the model {name}{where}: {first_line(error)}") from error
+
+
+def _load_model(auto_class: Any, name: str | Path, **options: Any) -> tuple[PreTrainedModel, set[str]]:
+    """Load a model in float32, and return it with the names of the weights that its checkpoint lacks."""
+    model, report = _from_pretrained(auto_class, name, dtype=torch.float32, output_loading_info=True, **options)
+    return model, report["missing_keys"]
 
 
 def load_tokenizer(name: str, revision: str | None = None) -> PreTrainedTokenizerBase:
     """Load the encoder's tokenizer, with a `model_max_length` that the encoder can really take."""
-    with _loading(name):
-        config = AutoConfig.from_pretrained(name, revision=revision, trust_remote_code=False)
-        tokenizer = AutoTokenizer.from_pretrained(name, revision=revision, trust_remote_code=False)
+    config = _from_pretrained(AutoConfig, name, revision=revision)
+    tokenizer = _from_pretrained(AutoTokenizer, name, revision=revision)
     if not tokenizer.is_fast:
         raise PSTError(f"{name} has no fast tokenizer, which character offsets need. Choose another encoder.")
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
@@ -95,17 +97,9 @@ def load_with_new_head(
 ) -> PreTrainedModel:
     """Load the pretrained encoder under a linear layer drawn from `seed`, whatever head the checkpoint has."""
     torch.manual_seed(seed)
-    with _loading(name):
-        model = AutoModelForTokenClassification.from_pretrained(
-            name,
-            revision=revision,
-            id2label=dict(enumerate(outputs)),
-            label2id={output: index for index, output in enumerate(outputs)},
-            ignore_mismatched_sizes=True,
-            dtype=torch.float32,
-            local_files_only=cached,
-            trust_remote_code=False,
-        )
+    head = {"id2label": dict(enumerate(outputs)), "label2id": {output: index for index, output in enumerate(outputs)}}
+    options = {"revision": revision, "local_files_only": cached, "ignore_mismatched_sizes": True}
+    model, _ = _load_model(AutoModelForTokenClassification, name, **head, **options)
     for fact in ("reading_question", "question", "polarities"):  # they belonged to the old head
         vars(model.config).pop(fact, None)
     torch.manual_seed(seed)
@@ -117,31 +111,23 @@ def load_with_new_head(
 def load_language_model(name: str | Path, seed: int) -> tuple[PreTrainedModel, bool]:
     """Load the encoder under its masked-language-model head, and tell whether the checkpoint had one."""
     torch.manual_seed(seed)
-    with _loading(name):
-        model, report = AutoModelForMaskedLM.from_pretrained(
-            name, dtype=torch.float32, output_loading_info=True, local_files_only=True, trust_remote_code=False
-        )
-    return model, not report["missing_keys"]
+    model, missing = _load_model(AutoModelForMaskedLM, name, local_files_only=True)
+    return model, not missing
 
 
 def load_classifier(name: str) -> PreTrainedModel:
-    with _loading(name):
-        return AutoModelForSequenceClassification.from_pretrained(name, dtype=torch.float32, trust_remote_code=False)
+    return _load_model(AutoModelForSequenceClassification, name)[0]
 
 
 def saved_class(name: str) -> str:
     """Return the name of the class that the checkpoint was saved from, if it says."""
-    with _loading(name):
-        return (AutoConfig.from_pretrained(name, trust_remote_code=False).architectures or [""])[0]
+    return (_from_pretrained(AutoConfig, name).architectures or [""])[0]
 
 
 def load_trained(name: str | Path, revision: str | None = None) -> PreTrainedModel:
-    with _loading(name):
-        model, report = AutoModelForTokenClassification.from_pretrained(
-            name, revision=revision, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
-        )
-    if report["missing_keys"]:
-        raise PSTError(f"{name} is not a trained tagger: it has no {min(report['missing_keys'])}. Train it first.")
+    model, missing = _load_model(AutoModelForTokenClassification, name, revision=revision)
+    if missing:
+        raise PSTError(f"{name} is not a trained tagger: it has no {min(missing)}. Train it first.")
     return model
 
 

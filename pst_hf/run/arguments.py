@@ -12,7 +12,7 @@ from transformers import TrainingArguments
 from pst_hf.config import PSTConfig, coerce
 from pst_hf.data.files.table import counted
 from pst_hf.errors import PSTError, unknown_name
-from pst_hf.models.cpu import has_bf16
+from pst_hf.models.fast_paths import has_bf16
 from pst_hf.run.plan import Plan, StagePlan, without_bookkeeping
 from pst_hf.utils import distributed
 

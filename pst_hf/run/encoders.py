@@ -25,8 +25,7 @@ from pst_hf.inference.torch_backend import window_tokenizer
 from pst_hf.inference.windows import WindowTokenizer
 from pst_hf.models import builtin
 from pst_hf.models.bilstm import BiLSTMConfig, BiLSTMForTokenClassification
-from pst_hf.models.heads import carry_head_over
-from pst_hf.models.layers import can_be_cut
+from pst_hf.models.layers import can_be_cut, carry_head_over
 from pst_hf.models.loading import (
     load_language_model,
     load_tokenizer,

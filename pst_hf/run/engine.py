@@ -23,7 +23,6 @@ from pst_hf.inference.extractor import Extractor
 from pst_hf.metrics.metric import score_records
 from pst_hf.metrics.scores import Scores
 from pst_hf.models import layers
-from pst_hf.models.heads import carry_head_over
 from pst_hf.models.loading import load_language_model, load_tokenizer, load_with_new_head, save_model
 from pst_hf.models.vocabulary import trim_vocabulary
 from pst_hf.run.arguments import training_arguments
@@ -138,7 +137,7 @@ class Engine:
         if isinstance(start, Trained):
             model = start.load()
             if set(model.config.id2label.values()) != set(objective.outputs):
-                carry_head_over(model, objective.outputs, objective.polarities)
+                layers.carry_head_over(model, objective.outputs, objective.polarities)
             return model
         seed = self.plan.seed_for(f"{name}:head")
         model = load_with_new_head(start.source, objective.outputs, seed, cached=not start.is_builtin)
@@ -152,7 +151,7 @@ class Engine:
         """Carry a tagger's head over to the objective's tags, without training."""
 
         def save(folder: Path) -> None:
-            carry_head_over(model := tagger.load(), objective.outputs or [], objective.polarities)
+            layers.carry_head_over(model := tagger.load(), objective.outputs or [], objective.polarities)
             save_model(model, tagger.encoder.tokenizer, folder)
 
         stage = self.store.run_on_main(name, [tagger.key, objective.outputs], save)

@@ -17,10 +17,13 @@ from transformers import Trainer
 
 from pst_hf.errors import PSTError
 from pst_hf.inference.torch_backend import is_out_of_memory, window_tokenizer
-from pst_hf.models.attention import attention_for_training
-from pst_hf.models.cores import count_workers, worker_pool
-from pst_hf.models.cpu import fastest_linear
-from pst_hf.models.fast_paths import FastDropout, only_used_embeddings
+from pst_hf.models.fast_paths import (
+    FastDropout,
+    attention_for_training,
+    count_workers,
+    only_used_embeddings,
+    worker_pool,
+)
 from pst_hf.training.collator import Example, PackingCollator, even_shares
 from pst_hf.utils.host import keeping_random_state
 
@@ -224,9 +227,7 @@ class PackedTrainer(Trainer):
         return loss
 
     def _loss(self, model: torch.nn.Module, examples: list[Example]) -> torch.Tensor:
-        batch = self._prepare_inputs(self.data_collator(examples))
-        with nullcontext() if self.args.bf16 else fastest_linear(self.args.device):
-            return self.compute_loss(model, batch)
+        return self.compute_loss(model, self._prepare_inputs(self.data_collator(examples)))
 
 
 def _added(totals: list[Any], parts: list[Any]) -> list[Any]:

@@ -26,7 +26,7 @@ from pst_hf import Extractor, TaggerTrainer
 from pst_hf.cli.tuning import keep_freed_memory, limit_kernel_caches
 from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.metrics.scores import span_scores
-from pst_hf.models.cpu import has_bf16
+from pst_hf.models.fast_paths import has_bf16
 from pst_hf.models.loading import load_tokenizer, load_with_new_head
 from pst_hf.text.spans import ASPECT, Record
 from pst_hf.text.tags import TagScheme, terms_to_tags

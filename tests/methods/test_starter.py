@@ -10,7 +10,7 @@ from huggingface_hub import ModelCard
 from pst_hf import Extractor, PSTError
 from pst_hf.cli.main import main
 from pst_hf.data import sample
-from pst_hf.models.heads import carry_head_over
+from pst_hf.models.layers import carry_head_over
 from pst_hf.models.loading import load_with_new_head
 from pst_hf.run.verdict import summary
 from pst_hf.text.spans import ASPECT, POLARITIES

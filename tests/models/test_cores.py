@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from pst_hf import Extractor, TaggerTrainer
 from pst_hf.data import sample
-from pst_hf.models.cores import count_workers
+from pst_hf.models.fast_paths import count_workers
 from pst_hf.models.layers import freeze_lowest
 from pst_hf.models.loading import load_tokenizer, load_with_new_head
 from pst_hf.training.collator import even_shares

@@ -4,8 +4,7 @@ import pytest
 import torch
 
 from pst_hf import PSTConfig
-from pst_hf.models import cpu
-from pst_hf.models.attention import attention_for_training
+from pst_hf.models.fast_paths import attention_for_training
 from pst_hf.models.loading import load_with_new_head
 from pst_hf.run.arguments import training_arguments
 from tests.tiny import TAGS, planned
@@ -17,19 +16,6 @@ def test_attention_avoids_sdpa_on_a_mac_and_cudnn_on_a_card(tiny_encoder, device
     with attention_for_training(model, torch.device(device)):
         assert (model.config._attn_implementation, torch.backends.cuda.cudnn_sdp_enabled()) == (kind, cudnn)
     assert (model.config._attn_implementation, torch.backends.cuda.cudnn_sdp_enabled()) == ("sdpa", True)
-
-
-def test_a_torch_without_the_private_onednn_call_gets_plain_linear_layers(monkeypatch):
-    def missing(*_):
-        raise AttributeError("_linear_pointwise")
-
-    monkeypatch.setattr(cpu, "_capabilities", lambda: {"avx512_f": True, "cpu_name": "AMD EPYC"})
-    monkeypatch.setattr(cpu, "onednn_works", cpu.onednn_works.__wrapped__)
-    assert (
-        isinstance(cpu.fastest_linear(torch.device("cpu")), cpu.OneDnnLinear) == torch.backends.mkldnn.is_available()
-    )
-    monkeypatch.setattr(cpu, "_linear", missing)
-    assert not isinstance(cpu.fastest_linear(torch.device("cpu")), cpu.OneDnnLinear)
 
 
 @pytest.mark.parametrize(

@@ -8,19 +8,18 @@ import filecmp
 import json
 import logging
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from safetensors import SafetensorError, safe_open
 
-from pst_hf.errors import PSTError
+from pst_hf.errors import PSTError, first_line
+from pst_hf.models.folder import CARD, MODEL_CONFIG, TOKENIZER, WEIGHTS
 from pst_hf.utils.files import file_hash, replacing
 
 if TYPE_CHECKING:
-    from torch import Tensor
     from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 logger = logging.getLogger(__name__)
@@ -30,12 +29,14 @@ ENGLISH, MULTILINGUAL = "builtin", "builtin-multilingual"
 # The default teacher of a run starts from this one.
 TEACHER = "builtin-teacher"
 NAMES = (ENGLISH, MULTILINGUAL, TEACHER)
-ENCODER_FILES = ("model.safetensors", "tokenizer.json")
+ENCODER_FILES = (WEIGHTS, TOKENIZER)
+# One folder for the whole process, which is removed at its exit.
+_spare_cache = cache(TemporaryDirectory)
 
 
 def is_builtin(model: str | Path) -> bool:
     """Tell whether this is the name of a built-in model. A model folder of the same name comes first."""
-    return str(model) in NAMES and not Path(model, "config.json").is_file()
+    return str(model) in NAMES and not Path(model, MODEL_CONFIG).is_file()
 
 
 def weights_file(name: str) -> Path:
@@ -62,96 +63,86 @@ def load(name: str) -> tuple["PreTrainedModel", "PreTrainedTokenizerBase"]:
 
 def load_encoder(name: str) -> tuple["PreTrainedModel", "PreTrainedTokenizerBase"]:
     """Load a built-in model's encoder as the Hub has it, from the same checked files."""
-    model, tokenizer = assemble(weights_file(name), only="classifier")
-    return model.base_model, tokenizer
+    return assemble(weights_file(name), encoder_only=True)
 
 
-def assemble(shipped: Path, only: str = "") -> tuple["PreTrainedModel", "PreTrainedTokenizerBase"]:
-    """Apply a file of shipped weights to its encoder: all of them, or those whose names begin with `only`."""
+def assemble(shipped: Path, encoder_only: bool = False) -> tuple["PreTrainedModel", "PreTrainedTokenizerBase"]:
+    """Apply a file of shipped weights to its encoder. Each tensor is whole, or a change in one of two short forms."""
     from safetensors.torch import load_file
-    from tokenizers import Tokenizer
-    from transformers import AutoConfig, PreTrainedTokenizerFast
-    from transformers.models.auto.modeling_auto import MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING
+    from transformers import MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING, MODEL_MAPPING, AutoConfig
 
     from pst_hf.models.loading import quiet_transformers
 
     facts = describe(shipped)
     config = AutoConfig.for_model(**facts["config"])
-    model_class = MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING[type(config)]
-    changes = {key: tensor for key, tensor in load_file(shipped).items() if key.startswith(only)}
-    with _encoder_file(facts, "model.safetensors") as file:
-        weights = _apply(changes, load_file(file), f"{model_class.base_model_prefix}.")
-    with _encoder_file(facts, "tokenizer.json") as file:
-        tokenizer = Tokenizer.from_file(str(file))
-    tokenizer.no_truncation()  # MiniLM's file has both built in, at 128
-    tokenizer.no_padding()
+    model_class = (MODEL_MAPPING if encoder_only else MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING)[type(config)]
+    prefix, encoder = f"{model_class.base_model_prefix}.", load_file(_encoder_file(facts, WEIGHTS))
+    # Copies, since the loaded tensors are views of the file.
+    weights = {prefix + name.removeprefix(prefix): tensor.float().clone() for name, tensor in encoder.items()}
+    changes = {} if encoder_only else load_file(shipped)
+    for key, tensor in changes.items():
+        name, _, form = key.partition(":")
+        if not form:
+            weights[name] = tensor.float()
+        elif form == "up":  # two factors, whose product every machine rounds alike in float64
+            weights[name] += (tensor.double() @ changes[f"{name}:down"].double()).float()
+        elif form == "levels":  # scaled integers
+            weights[name] += tensor.float() * changes[f"{name}:steps"].float()
     with quiet_transformers():
         model = model_class.from_pretrained(None, config=config, state_dict=weights)
-        return model, PreTrainedTokenizerFast(tokenizer_object=tokenizer, **facts["tokenizer"])
+        return model, _tokenizer(_encoder_file(facts, TOKENIZER), json.dumps(facts["tokenizer"]))
 
 
 def export(name: str, folder: str | Path, overwrite: bool = False) -> None:
     """Write a built-in model as a stock one, with its card. A file that differs is replaced only with `overwrite`."""
     from pst_hf.models.loading import save_model
 
-    folder = Path(folder)
-    with TemporaryDirectory() as temporary:
-        save_model(*load(name), temporary)
-        shutil.copyfile(card_file(name), Path(temporary, "README.md"))
+    with TemporaryDirectory() as scratch:
+        save_model(*load(name), scratch)
+        shutil.copyfile(card_file(name), Path(scratch, CARD))
+        files = [file.name for file in Path(scratch).iterdir()]
+        new = sorted(set(files).difference(filecmp.cmpfiles(scratch, folder, files, shallow=False)[0]))
+        if not overwrite and (taken := [file for file in new if Path(folder, file).exists()]):
+            raise PSTError(f"{folder} holds {', '.join(taken)}, which the export would replace. Choose another one.")
+        Path(folder).mkdir(parents=True, exist_ok=True)
         # The config lands last, so that an interrupted export cannot be loaded.
-        files = sorted(Path(temporary).iterdir(), key=lambda file: (file.name == "config.json", file.name))
-        present = [file for file in files if (folder / file.name).exists()]
-        differing = [file for file in present if not filecmp.cmp(file, folder / file.name, shallow=False)]
-        if differing and not overwrite:
-            names = ", ".join(file.name for file in differing)
-            raise PSTError(f"{folder} holds {names}, which the export would replace. Choose another folder.")
-        folder.mkdir(parents=True, exist_ok=True)
-        for file in files:
-            if file in differing or file not in present:
-                with replacing(folder / file.name) as partial:
-                    shutil.copyfile(file, partial)
+        for file in sorted(new, key=lambda file: file == MODEL_CONFIG):
+            with replacing(Path(folder, file)) as partial:
+                shutil.copyfile(Path(scratch, file), partial)
 
 
-def _apply(shipped: dict[str, "Tensor"], encoder: dict[str, "Tensor"], prefix: str) -> dict[str, "Tensor"]:
-    """Return the model's weights. A shipped tensor is whole, or a change as two factors or as scaled integers."""
-    # Copies, since the loaded tensors are views of a file that may be temporary.
-    weights = {prefix + name.removeprefix(prefix): tensor.float().clone() for name, tensor in encoder.items()}
-    for key, tensor in shipped.items():
-        name, _, form = key.partition(":")
-        if not form:
-            weights[name] = tensor.float()
-        elif form == "up":
-            # In float64 every machine rounds the product alike.
-            weights[name] += (tensor.double() @ shipped[f"{name}:down"].double()).float()
-        elif form == "levels":
-            weights[name] += tensor.float() * shipped[f"{name}:steps"].float()
-    return weights
+@cache  # Building the multilingual one takes seconds.
+def _tokenizer(file: Path, settings: str) -> "PreTrainedTokenizerBase":
+    from tokenizers import Tokenizer
+    from transformers import PreTrainedTokenizerFast
+
+    tokenizer = Tokenizer.from_file(str(file))
+    tokenizer.no_truncation()  # MiniLM's file has both built in, at 128
+    tokenizer.no_padding()
+    return PreTrainedTokenizerFast(tokenizer_object=tokenizer, **json.loads(settings))
 
 
-@contextmanager
-def _encoder_file(facts: dict[str, Any], file: str) -> Iterator[Path]:
-    """Yield a sound copy of one of the encoder's files: the cached one, or else a new download."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+def _encoder_file(facts: dict[str, Any], file: str) -> Path:
+    """Return a sound copy of one of the encoder's files: the cached one, or else a new download."""
+    from huggingface_hub import hf_hub_download
     from huggingface_hub.utils import httpx
 
-    encoder, revision, wanted = facts["encoder"], facts["revision"], facts["hashes"][file]
-    sound = None
-    with suppress(OSError, ValueError):
-        cached = try_to_load_from_cache(encoder, file, revision=revision)
-        sound = Path(cached) if isinstance(cached, str) and file_hash(cached) == wanted else None
-    if sound:
-        yield sound
-        return
-    with TemporaryDirectory() as spare_cache:
-        for cache in (None, spare_cache):
-            try:
-                found = hf_hub_download(encoder, file, revision=revision, cache_dir=cache, force_download=True)
-                cause = None if file_hash(found) == wanted else "the file that arrived has another hash"
-            except (OSError, ValueError, RuntimeError, httpx.HTTPError) as error:  # Xet fails with a RuntimeError
-                cause = str(error.__cause__ or error).strip().partition("\n")[0] or type(error).__name__
-            if not cause:
-                if cache:
+    encoder, revision = facts["encoder"], facts["revision"]
+    for source in ("cache", "download", "download elsewhere"):
+        how: Any = {"local_files_only": True} if source == "cache" else {"force_download": True}
+        try:
+            cache_dir = _spare_cache().name if source == "download elsewhere" else None
+            found = Path(hf_hub_download(encoder, file, revision=revision, cache_dir=cache_dir, **how))
+            if _hash(found, found.stat().st_mtime_ns) == facts["hashes"][file]:
+                if cache_dir:
                     logger.warning(f"The Hugging Face cache cannot keep {encoder}, so each run downloads it again.")
-                yield Path(found)
-                return
+                return found
+            cause = "the file that arrived has another hash"
+        except (OSError, ValueError, RuntimeError, httpx.HTTPError) as error:  # Xet fails with a RuntimeError
+            cause = first_line(error.__cause__ or error)
     raise PSTError(f"the built-in model needs {file} of {encoder}, which cannot be downloaded from the Hub: {cause}")
+
+
+@cache  # A file is hashed again only if it has been modified.
+def _hash(file: Path, modified: int) -> str:
+    return file_hash(file)
