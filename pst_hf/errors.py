@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from importlib.util import find_spec
 
 
 class PSTError(Exception):
@@ -25,6 +26,11 @@ class DataError(PSTError):
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> PSTError:
     nearest = difflib.get_close_matches(str(name), list(known), n=1, cutoff=0.5)
     return PSTError(f"unknown {kind} {name!r}." + (f" Did you mean {nearest[0]!r}?" if nearest else ""))
+
+
+def require_extra(extra: str, feature: str, *packages: str) -> None:
+    if missing := [name for name in packages if not find_spec(name)]:
+        raise PSTError(f"{feature} needs {', '.join(missing)}. Install pst-hf with its extra `{extra}`.")
 
 
 def first_line(error: BaseException) -> str:

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from pst_hf import ProgressiveSelfTrainer, PSTConfig
-from pst_hf.inference.onnx.files import weights_mark
+from pst_hf.inference.onnx_backend import weights_mark
 from pst_hf.models.folder import RunFolder
 from pst_hf.utils.files import digest, read_json, write_json
 

@@ -25,8 +25,4 @@ def run(args: argparse.Namespace) -> None:
         print(f"{folder}: {args.model} as a stock model, with its card", flush=True)
         if missing_packages():
             return
-    for check in export(folder):
-        print(
-            f"{folder / check.file}: {check.megabytes:,.1f} MB; logits within {check.largest_difference:.2g} of "
-            f"torch's, and the same tag on {check.same_tags:.2%} of tokens"
-        )
+    print(export(folder))

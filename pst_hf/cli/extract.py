@@ -9,7 +9,7 @@ from pst_hf.cli.reading import add_reading_arguments, read_options
 from pst_hf.data.files.source import check_exists
 from pst_hf.data.writers import check_output
 from pst_hf.inference.extractor import Extractor
-from pst_hf.inference.file_extraction import extract_file
+from pst_hf.inference.file_extraction import extract_file, help_main_process
 from pst_hf.inference.model_files import model_language
 from pst_hf.text.language import load_language_identifier
 from pst_hf.utils import distributed
@@ -37,4 +37,7 @@ def run(args: argparse.Namespace) -> None:
         if language:  # Unpacking the identifier takes about as long as loading an ONNX graph.
             background.submit(load_language_identifier)
         extractor = Extractor.from_pretrained(args.model, **loading_options(args))
-    extract_file(extractor, args.file, args.output, read_options(args), language=language)
+    if distributed.is_main():
+        extract_file(extractor, args.file, args.output, read_options(args), language=language)
+    else:
+        help_main_process(extractor)

@@ -32,8 +32,7 @@ class ClauseSentiment:
         """Add `positive_probability` to rows with `text`: for each word, that of its clause."""
         tokenizer, spans = self._tokenizer, [clause_spans(text) or [(0, len(text))] for text in batch["text"]]
         clauses = [text[start:end] for text, own in zip(batch["text"], spans, strict=True) for start, end in own]
-        ids = [each.ids[: tokenizer.max_content_length] for each in tokenizer.tokenize(clauses)]
-        logits = sequence_logits(self.backend, list(map(tokenizer.with_special_tokens, ids)), tokenizer.pad_id)
+        logits = sequence_logits(self.backend, tokenizer.beginnings(clauses), tokenizer.pad_id)
         margins = [each[0, self._outputs["positive"]] - each[0, self._outputs["negative"]] for each in logits]
         answers, column = iter(sigmoid(np.array(margins, dtype=float)).round(4).tolist()), []
         for text, own in zip(batch["text"], spans, strict=True):

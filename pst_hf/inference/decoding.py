@@ -1,67 +1,90 @@
-"""Token logits to terms made of whole words."""
+"""Token logits to terms made of whole words. A model gives B/I/O tags, or the starts and ends of answers."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
+from pst_hf.errors import PSTError
 from pst_hf.inference.term_edges import tidy_runs
 from pst_hf.text.cleaning import plain_text
-from pst_hf.text.spans import Span, Term, make_term, word_spans
-from pst_hf.text.tags import TagScheme, softmax
+from pst_hf.text.spans import OUTSIDE, Span, Term, make_term, word_spans
+from pst_hf.text.tags import TagScheme, boundary_names, softmax
 
 MAX_ANSWER_WORDS = 40
 
 
-def decode_terms(text: str, offsets: Sequence[Span], logits: np.ndarray, scheme: TagScheme) -> list[Term]:
-    """Turn B/I/O logits into terms. A word has its first token's tag."""
-    probabilities = softmax(logits)
-    if (probabilities[:, scheme.outside] > 0.5).all():
-        return []
-    words, first_tokens = whole_words(text, offsets)
-    return scheme.decode(text, words, probabilities[first_tokens], partial(tidy_runs, text, words))
+class Tagging(TagScheme):
+    """The outputs are B/I/O tags. A word has its first token's tag."""
+
+    def find_terms(self, text: str, offsets: Sequence[Span], logits: np.ndarray) -> list[Term]:
+        probabilities = softmax(logits)
+        if (probabilities[:, self.outside] > 0.5).all():
+            return []
+        words, first_tokens = whole_words(text, offsets)
+        return self.decode(text, words, probabilities[first_tokens], partial(tidy_runs, text, words))
+
+    def choices(self, logits: np.ndarray) -> np.ndarray:
+        """Return a row for each token, with what is predicted for it."""
+        return logits.argmax(axis=1, keepdims=True)
+
+    def confidence(self, logits: np.ndarray) -> np.ndarray:
+        """Return for each token the probability of what is predicted for it."""
+        return softmax(logits).max(axis=1)
+
+
+class ReadingComprehension:
+    """The outputs are starts and ends of terms. Each is a yes or no of its own, so a text may have any number."""
+
+    def __init__(self, labels: Sequence[str]) -> None:
+        self.labels = self.classes = list(labels)
+        self.polarities: list[str] = []
+
+    def find_terms(self, text: str, offsets: Sequence[Span], logits: np.ndarray) -> list[Term]:
+        """Give each word the highest logits of its tokens. Of terms that overlap, keep the one with the higher sum."""
+        words, first_tokens = whole_words(text, offsets) if (logits > 0).any() else ([], [])
+        pairs = self._pairs(np.maximum.reduceat(logits, first_tokens)) if words else []
+        terms, taken = list[Term](), set[int]()
+        for total, first, last, label in sorted(pairs, reverse=True):
+            if taken.isdisjoint(range(first, last + 1)):
+                taken.update(range(first, last + 1))
+                score = round(float(sigmoid(np.array(total / 2))), 4)
+                for head, after, _ in tidy_runs(text, words, [(first, last + 1, label)]):
+                    terms.append({**make_term(text, words[head][0], words[after - 1][1], label), "score": score})
+        return sorted(terms, key=lambda term: term["start"])
+
+    def _pairs(self, word_logits: np.ndarray) -> Iterator[tuple[float, int, int, str]]:
+        """Pair a start with an end where their logits add up to more than 0, and no other start or end is between."""
+        for index, label in enumerate(self.labels):
+            starts, ends = word_logits[:, 2 * index : 2 * index + 2].T.tolist()
+            for first, start in enumerate(starts):
+                for last in range(first, min(first + MAX_ANSWER_WORDS, len(ends))):
+                    if last > first and (starts[last] > 0 or ends[last - 1] > 0):
+                        break
+                    if start + ends[last] > 0:
+                        yield start + ends[last], first, last, label
+
+    def choices(self, logits: np.ndarray) -> np.ndarray:
+        return logits > 0
+
+    def confidence(self, logits: np.ndarray) -> np.ndarray:
+        return sigmoid(np.abs(logits)).prod(axis=1)
+
+
+def task_for(outputs: Sequence[str], polarities: Sequence[str] = ()) -> Tagging | ReadingComprehension:
+    if OUTSIDE in outputs and all(tag == OUTSIDE or tag[:2] in ("B-", "I-") for tag in outputs):
+        return Tagging(outputs, polarities)
+    labels = [name.partition("-")[2] for name in outputs[::2]]
+    if list(outputs) == boundary_names(labels):
+        return ReadingComprehension(labels)
+    raise PSTError(f"this model is not a B/I/O tagger: its labels are {', '.join(outputs[:6])}.")
 
 
 def likeliest_terms(text: str, probabilities: np.ndarray, scheme: TagScheme) -> list[Term]:
     """Turn the probabilities of tags for each of a text's words, as teachers give them, into terms."""
     words = word_spans(text)
     return scheme.decode(text, words, probabilities, partial(tidy_runs, text, words))
-
-
-def decode_starts_and_ends(
-    text: str, offsets: Sequence[Span], logits: np.ndarray, labels: Sequence[str]
-) -> list[Term]:
-    """Turn the logits of starts and ends into terms.
-
-    A start is paired with an end where their logits add up to more than 0, and no other start or end lies between.
-    A word has the highest logits of its tokens. Of terms that overlap, the one with the higher sum is kept.
-    """
-    if not (logits > 0).any():
-        return []
-    words, first_tokens = whole_words(text, offsets)
-    if not words:
-        return []
-    word_logits = np.maximum.reduceat(logits, first_tokens)
-    pairs = []
-    for index, label in enumerate(labels):
-        starts, ends = word_logits[:, 2 * index : 2 * index + 2].T.tolist()
-        for first, start in enumerate(starts):
-            for last in range(first, min(first + MAX_ANSWER_WORDS, len(words))):
-                if last > first and (starts[last] > 0 or ends[last - 1] > 0):
-                    break
-                if start + ends[last] > 0:
-                    pairs.append((start + ends[last], first, last, label))
-    terms: list[Term] = []
-    taken: set[int] = set()
-    for total, first, last, label in sorted(pairs, reverse=True):
-        if taken.isdisjoint(range(first, last + 1)):
-            taken.update(range(first, last + 1))
-            for head, after, _ in tidy_runs(text, words, [(first, last + 1, label)]):
-                term = make_term(text, words[head][0], words[after - 1][1], label)
-                term["score"] = round(float(sigmoid(np.array(total / 2))), 4)
-                terms.append(term)
-    return sorted(terms, key=lambda term: term["start"])
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Asking whether a term is right."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -11,9 +10,9 @@ from tokenizers import Encoding
 from pst_hf.errors import PSTError
 from pst_hf.inference.backends import sequence_logits
 from pst_hf.inference.decoding import sigmoid
-from pst_hf.inference.windows import Tokens, WindowTokenizer, reads_token_types
+from pst_hf.inference.windows import WindowTokenizer, reads_token_types
 from pst_hf.models.folder import DISCRIMINATOR, RunFolder
-from pst_hf.text.spans import Term
+from pst_hf.text.spans import Span, Term
 from pst_hf.utils import distributed
 
 if TYPE_CHECKING:
@@ -53,7 +52,7 @@ class Discriminator:
         """Return for each text a probability for each of its terms."""
         asked = [(text, term) for text, text_terms in zip(texts, terms, strict=True) for term in text_terms]
         pairs = encode_questions(self._tokenizer, self._config, asked)
-        type_ids = [pair.type_ids for pair in pairs] if reads_token_types(self._config) else None
+        type_ids = [pair.type_ids for pair in pairs] if reads_token_types(self._config) else []
         logits = sequence_logits(self._backend, [pair.ids for pair in pairs], self._tokenizer.pad_id, type_ids)
         probabilities = iter(sigmoid(np.array([each[0, 0] for each in logits])).tolist())
         return [[next(probabilities) for _ in text_terms] for text_terms in terms]
@@ -62,23 +61,17 @@ class Discriminator:
 def encode_questions(
     tokenizer: WindowTokenizer, config: "PretrainedConfig", asked: Sequence[tuple[str, Term]]
 ) -> list[Encoding]:
-    template = getattr(config, "question", default_question(typed=False))
-    tokens = tokenizer.tokenize([text for text, _ in asked])
-    pairs = [
-        (_context(tokenizer, text, each, term), _question(template, term))
-        for (text, term), each in zip(asked, tokens, strict=True)
-    ]
+    """Encode each text with the question about its term."""
+    template, pairs = getattr(config, "question", default_question(typed=False)), []
+    for (text, term), tokens in zip(asked, tokenizer.tokenize([text for text, _ in asked]), strict=True):
+        # In one pass, since a term may itself look like a slot.
+        question = term["text"].join(part.replace("{label}", term["label"]) for part in template.split("{term}"))
+        pairs.append((_context(tokenizer, text, tokens.offsets, term), question))
     return tokenizer.tokenize_pairs(pairs)
 
 
-def _question(template: str, term: Term) -> str:
-    values = {"{term}": term["text"], "{label}": term["label"]}
-    return re.sub(r"\{term\}|\{label\}", lambda slot: values[slot[0]], template)
-
-
-def _context(tokenizer: WindowTokenizer, text: str, tokens: Tokens, term: Term) -> str:
+def _context(tokenizer: WindowTokenizer, text: str, offsets: list[Span], term: Term) -> str:
     """Return the part of a long text that the tagger read when it found the term."""
-    offsets = tokens.offsets
     windows = tokenizer.windows(text, offsets)
     if len(windows) < 2:
         return text

@@ -15,8 +15,8 @@ from pst_hf.data.files.table import shown
 from pst_hf.errors import PSTError
 from pst_hf.inference.backends import BACKENDS, Backend, sequence_logits
 from pst_hf.inference.clauses import decode_clauses
-from pst_hf.inference.onnx.backend import find_graph, load_graph
-from pst_hf.inference.tasks import task_for
+from pst_hf.inference.decoding import task_for
+from pst_hf.inference.onnx_backend import GRAPHS, find_graph, load_graph
 from pst_hf.inference.windows import Window, WindowTokenizer
 from pst_hf.models import builtin
 from pst_hf.text.spans import Clause, Span, Term
@@ -65,13 +65,13 @@ class Extractor:
     [[{'start': 4, 'end': 16, 'text': 'battery life', 'label': 'ASPECT', 'score': 0.99}]]
     """
 
-    def __init__(
-        self, encoder: WindowTokenizer, backend: Backend, outputs: Sequence[str], polarities: Sequence[str] = ()
-    ) -> None:
-        self.tag_names, self._num_outputs = tags_among(outputs), len(outputs)
-        self.task = task_for(self.tag_names, polarities)
-        self._tokenizer = encoder
-        self.backend = backend
+    def __init__(self, tokenizer: WindowTokenizer, backend: Backend, config: Any) -> None:
+        self.tokenizer, self.backend = tokenizer, backend
+        self._outputs = [config.id2label[index] for index in range(len(config.id2label))]
+        self.tag_names = tags_among(self._outputs)
+        self.task = task_for(self.tag_names, getattr(config, "polarities", ()))
+        # Whether `read` gives clauses. The built-in models find them, and a run's model does not.
+        self.finds_clauses = self.tag_names != self._outputs
         self.name_or_path: str | None = None
 
     @classmethod
@@ -99,20 +99,18 @@ class Extractor:
             raise PSTError(f"num_threads must be at least 1, not {num_threads}.")
         if revision and (Path(model).is_dir() or builtin.is_builtin(model)):
             raise PSTError(f"{model} is on this machine, and only a model on the Hub has a revision.")
-        if builtin.is_builtin(model):
-            if backend.startswith("onnx"):
-                command = f"pst-hf export {model} --output_dir FOLDER"
-                raise PSTError(f"the backend {backend} needs a folder with graphs, which `{command}` writes.")
-            tagger, tokenizer = builtin.load(str(model))
-            extractor = cls.from_model(tagger.to(distributed.device(use_cpu)), tokenizer, num_threads=num_threads)
-        elif backend != "torch" and (files := find_graph(model, backend, use_cpu, revision)):
-            extractor = cls(*load_graph(*files, num_threads))
+        if builtin.is_builtin(model) and backend in GRAPHS:
+            raise PSTError(f"the backend {backend} needs the graphs that `pst-hf export {model} --output_dir` writes.")
+        if graph := find_graph(model, backend, use_cpu, revision):
+            extractor = cls(*load_graph(graph, num_threads))
         else:
             from pst_hf.models.loading import load_tokenizer, load_trained
 
-            tokenizer = load_tokenizer(str(model), revision)
-            tagger = load_trained(model, revision).to(distributed.device(use_cpu))
-            extractor = cls.from_model(tagger, tokenizer, num_threads=num_threads)
+            if builtin.is_builtin(model):
+                tagger, tokenizer = builtin.load(str(model))
+            else:
+                tokenizer, tagger = load_tokenizer(str(model), revision), load_trained(model, revision)
+            extractor = cls.from_model(tagger.to(distributed.device(use_cpu)), tokenizer, num_threads=num_threads)
         extractor.name_or_path = str(model)
         return extractor
 
@@ -123,19 +121,12 @@ class Extractor:
         """Wrap a token-classification model that is in memory, on the device where it is."""
         from pst_hf.inference.torch_backend import TorchBackend, window_tokenizer
 
-        tags = [model.config.id2label[index] for index in range(model.config.num_labels)]
-        polarities = getattr(model.config, "polarities", ())
-        return cls(window_tokenizer(tokenizer, model.config), TorchBackend(model, num_threads), tags, polarities)
+        return cls(window_tokenizer(tokenizer, model.config), TorchBackend(model, num_threads), model.config)
 
     @property
     def fingerprint(self) -> str:
         """A string that changes when the weights or the backend do."""
         return self.backend.fingerprint
-
-    @property
-    def finds_clauses(self) -> bool:
-        """Whether `read` gives clauses. The built-in models find them, and a run's model does not."""
-        return self._num_outputs > len(self.tag_names)
 
     def __call__(self, texts: Iterable[str | None]) -> list[list[Term]]:
         """Return one list of terms for each text. A missing text has none."""
@@ -155,8 +146,7 @@ class Extractor:
         return readings
 
     def _in_chunks(self, texts: Iterable[str | None]) -> Iterator[tuple[str, Prediction]]:
-        _check_is_texts(texts)
-        remaining = map(_as_text, texts)
+        remaining = _as_texts(texts)
         while chunk := list(islice(remaining, CHUNK_TEXTS)):
             yield from zip(chunk, self.predict(chunk), strict=True)
 
@@ -177,15 +167,14 @@ class Extractor:
 
     def predict(self, texts: Sequence[str | None]) -> list[Prediction]:
         """Return the terms of each text together with the logits behind them."""
-        _check_is_texts(texts)
-        windowed = self.cut_windows([_as_text(text) for text in texts])
+        windowed = self.cut_windows(list(_as_texts(texts)))
         return self.join_windows(windowed, self.window_logits([ids for each in windowed for ids in each.sequences]))
 
     # The three steps of `predict`. The service runs them apart, so that requests can share the second.
 
     def cut_windows(self, texts: Sequence[str]) -> list[WindowedText]:
         """Tokenize texts, and cut them into the sequences that the model reads."""
-        tokenizer, windowed = self._tokenizer, []
+        tokenizer, windowed = self.tokenizer, []
         for text, (ids, offsets) in zip(texts, tokenizer.tokenize(texts), strict=True):
             windows = tokenizer.windows(text, offsets)
             sequences = [tokenizer.with_special_tokens(ids[window.start : window.end]) for window in windows]
@@ -194,29 +183,29 @@ class Extractor:
 
     def window_logits(self, sequences: Sequence[Sequence[int]]) -> list[np.ndarray]:
         """Run the model on sequences, which may come from any texts."""
-        tokenizer = self._tokenizer
-        type_ids = list(map(tokenizer.token_types, sequences)) if tokenizer.has_token_types else None
-        return sequence_logits(self.backend, sequences, tokenizer.pad_id, type_ids)
+        type_ids = list(map(self.tokenizer.token_types, sequences)) if self.tokenizer.has_token_types else []
+        return sequence_logits(self.backend, sequences, self.tokenizer.pad_id, type_ids)
 
     def join_windows(self, windowed: Sequence[WindowedText], window_logits: Iterable[np.ndarray]) -> list[Prediction]:
         """Decode the texts' terms from the logits of all their sequences, in order."""
         remaining, predictions = iter(window_logits), []
         for text, offsets, windows, _ in windowed:
-            logits = np.empty((len(offsets), self._num_outputs), dtype=np.float32)
+            logits = np.empty((len(offsets), len(self._outputs)), dtype=np.float32)
             for start, _end, keep_start, keep_end in windows:
-                shift = len(self._tokenizer.prefix) - start
+                shift = len(self.tokenizer.prefix) - start
                 logits[keep_start:keep_end] = next(remaining)[keep_start + shift : keep_end + shift]
             tags, clauses = np.hsplit(logits, [len(self.tag_names)])
-            predictions.append(Prediction(self.task.decode(text, offsets, tags), offsets, tags, clauses))
+            predictions.append(Prediction(self.task.find_terms(text, offsets, tags), offsets, tags, clauses))
         return predictions
 
 
-def _check_is_texts(texts: Any) -> None:
+def _as_texts(texts: Any) -> Iterator[str]:
     """Refuse what could be iterated by mistake: a string gives its letters, and a table its column names."""
     if isinstance(texts, str):
         raise TypeError("pass a list of texts, not one string: extractor([text])[0]")
     if is_frame(texts) or is_frame(texts, "polars") or isinstance(texts, Mapping) or hasattr(texts, "column_names"):
         raise TypeError("pass a list of texts or one column. For a whole table, call extractor.extract(table)")
+    return map(_as_text, texts)
 
 
 def _as_text(value: Any) -> str:

@@ -1,13 +1,12 @@
 """Extracting from a file of any size, in a way that an interruption does not undo."""
 
 import glob
-import hashlib
 import json
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
-from itertools import islice
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,18 +23,15 @@ from pst_hf.inference.extractor import Extractor
 from pst_hf.text.language import language_warning, sample_texts
 from pst_hf.text.spans import Record, Term
 from pst_hf.utils import distributed
-from pst_hf.utils.files import sole_writer
+from pst_hf.utils.files import digest, sole_writer
 
 logger = logging.getLogger(__name__)
 
 CHUNK_ROWS = 2000
 WATCHED_CHUNK_ROWS = 50
 CHUNK_CHARACTERS = 1_000_000
-PROGRESS_SUFFIX = ".progress"
-_NO_MORE_TEXTS: list[str] = []
 
 FindTerms = Callable[[list[str]], list[list[Term]]]
-OnProgress = Callable[[int, int], None]
 
 
 class Outcome(NamedTuple):
@@ -53,56 +49,21 @@ def extract_file(
     options: ReadOptions,
     *,
     language: str | None = None,
-    on_progress: OnProgress | None = None,
+    on_progress: Callable[[int, int], None] | None = None,
 ) -> Outcome:
     """Write one record for each row, and warn of texts that are not in the model's `language`.
 
     `on_progress` is called often, with the rows done and their total, in place of a progress bar. Of several
-    processes, the main one reads and writes and hands texts to the others, whose outcome is empty.
+    processes only the main one calls this, and the others call `help_main_process`.
     """
-    if not distributed.is_main():
-        while texts := distributed.from_main(_NO_MORE_TEXTS):
-            distributed.sharded(extractor, texts)
-        distributed.stop()
-        return Outcome(0, 0, [])
-
-    def find_terms(texts: list[str]) -> list[list[Term]]:
-        return distributed.sharded(extractor, distributed.from_main(texts))
-
-    def dismiss_others() -> None:
-        distributed.from_main(_NO_MORE_TEXTS)
-        distributed.stop()
-
-    try:
-        outcome = _extract(find_terms, extractor, path, output, options, language, on_progress)
-    except (PSTError, OSError):  # After any other failure they may be mid-task, and the launcher ends them.
-        dismiss_others()
-        raise
-    dismiss_others()
-    return outcome
-
-
-def _extract(
-    find_terms: FindTerms,
-    extractor: Extractor,
-    path: str | Path,
-    output: Path | None,
-    options: ReadOptions,
-    language: str | None,
-    on_progress: OnProgress | None,
-) -> Outcome:
-    with ExitStack() as stack:
-        local = stack.enter_context(rereadable(path))
-        version = _version_of(local)
+    with _with_helpers(extractor) as find_terms, rereadable(path) as local, ExitStack() as stack:
+        version, reading = _version_of(local), Reading(input_name(path), options)
         # A first pass meets a broken line now rather than hours in, and finds the columns and the number of rows.
-        total, columns, notes = _survey(local, Reading(input_name(path), options), language)
+        total, columns, notes = _survey(local, Reading(reading.name, options), language)
         columns.adds_polarities = bool(extractor.task.polarities)
         if output is not None:
-            settings = repr((content_hash(local), options, extractor.fingerprint, __version__))
-            journal = stack.enter_context(_journal_for(output, settings))
-            if journal.rows:
-                logger.info("Resuming after row %s of %s.", f"{journal.rows:,}", f"{total:,}")
-            find_terms = journal.remembering(find_terms)
+            key = digest(repr((content_hash(local), options, extractor.fingerprint, __version__)))[:12]
+            find_terms = stack.enter_context(_resumable(find_terms, output, key, total))
         # Records on a terminal show the progress themselves.
         has_bar = not on_progress and (output or not os.isatty(1))
         bar = stack.enter_context(tqdm(total=total, unit="row", disable=None if has_bar else True))
@@ -110,9 +71,8 @@ def _extract(
 
         def records() -> Iterator[tuple[Record, Fields]]:
             nonlocal done, terms_found
-            reading = Reading(input_name(path), options)
             rows = table_rows(read_table(local, reading), reading)
-            for chunk in _chunks(rows, WATCHED_CHUNK_ROWS if on_progress else CHUNK_ROWS):
+            while chunk := _next_chunk(rows, WATCHED_CHUNK_ROWS if on_progress else CHUNK_ROWS):
                 if _version_of(local) != version:
                     raise reading.error("the file changed while it was being read")
                 if on_progress:
@@ -126,6 +86,25 @@ def _extract(
         write_records(records(), columns, output)
     logger.info("Found %s in %s.", counted(terms_found, "term"), counted(total, "row"))
     return Outcome(total, terms_found, notes)
+
+
+def help_main_process(extractor: Extractor) -> None:
+    while texts := distributed.from_main(list[str]()):
+        distributed.sharded(extractor, texts)
+    distributed.stop()
+
+
+@contextmanager
+def _with_helpers(extractor: Extractor) -> Iterator[FindTerms]:
+    """Yield a function that shares its texts with the other processes. No texts tell them that the work is over."""
+    try:
+        yield lambda texts: distributed.sharded(extractor, distributed.from_main(texts))
+    except (PSTError, OSError):  # After any other failure they may be mid-task, and the launcher ends them.
+        distributed.from_main([])
+        distributed.stop()
+        raise
+    distributed.from_main([])
+    distributed.stop()
 
 
 def _version_of(path: Path) -> tuple[int, int]:
@@ -155,47 +134,40 @@ def _survey(path: Path, reading: Reading, language: str | None) -> tuple[int, In
     return total, columns, notes
 
 
-def _chunks(rows: Iterable[Row], size: int) -> Iterator[list[Row]]:
-    chunk, characters = [], 0
-    for row in rows:
+def _next_chunk(rows: Iterator[Row], size: int) -> list[Row]:
+    chunk, characters = list[Row](), 0
+    while len(chunk) < size and characters < CHUNK_CHARACTERS and (row := next(rows, None)):
         chunk.append(row)
         characters += len(row.text)
-        if len(chunk) == size or characters >= CHUNK_CHARACTERS:
-            yield chunk
-            chunk, characters = [], 0
-    if chunk:
-        yield chunk
+    return chunk
 
 
-class _Journal:
-    """A file of the terms found so far, a line for each row. Resuming writes the output afresh and replays them."""
+@contextmanager
+def _resumable(find_terms: FindTerms, output: Path, key: str, total: int) -> Iterator[FindTerms]:
+    """Keep a journal beside the output, with a line of terms for each row, and replay what it holds already."""
 
-    def __init__(self, path: Path) -> None:
-        self.file = path.open("ab+")
-        self.file.seek(0)
-        self.rows = size = 0
-        for line in self.file:
-            if not _is_whole(line):
-                break
-            self.rows += 1
-            size += len(line)
-        self.file.truncate(size)
-        self.file.seek(0)
+    def replay_or_find(texts: list[str]) -> list[list[Term]]:
+        replayed = [json.loads(line) for line in islice(journal, len(texts))]
+        found = find_terms(texts[len(replayed) :]) if len(replayed) < len(texts) else []
+        journal.writelines(f"{json.dumps(terms)}\n".encode() for terms in found)
+        journal.flush()
+        return replayed + found
 
-    def remembering(self, find_terms: FindTerms) -> FindTerms:
-        def replay_or_find(texts: list[str]) -> list[list[Term]]:
-            replayed = [json.loads(line) for line in islice(self.file, len(texts))]
-            if len(replayed) == len(texts):
-                return replayed
-            found = find_terms(texts[len(replayed) :])
-            self.file.write("".join(json.dumps(terms) + "\n" for terms in found).encode())
-            self.file.flush()
-            return replayed + found
-
-        return replay_or_find
-
-    def close(self) -> None:
-        self.file.close()
+    # The name holds the settings' key, so that a mistyped command cannot destroy the progress of the right one.
+    path = output.with_name(f"{output.name}.{key}.progress")
+    with sole_writer(output, ".lock"):
+        earlier = list(output.parent.glob(f"{glob.escape(output.name)}.{'?' * len(key)}.progress"))
+        if earlier and path not in earlier:
+            logger.warning("The unfinished %s had another input, model or options; starting from row 1.", output)
+        with path.open("ab+") as journal:
+            journal.seek(0)
+            if sizes := [len(line) for line in takewhile(_is_whole, journal)]:
+                logger.info(f"Resuming after row {len(sizes):,} of {total:,}.")
+            journal.truncate(sum(sizes))
+            journal.seek(0)
+            yield replay_or_find
+        for finished in (path, *earlier):
+            finished.unlink(missing_ok=True)
 
 
 def _is_whole(line: bytes) -> bool:
@@ -204,17 +176,3 @@ def _is_whole(line: bytes) -> bool:
         return line.endswith(b"\n") and isinstance(json.loads(line), list)
     except ValueError:
         return False
-
-
-@contextmanager
-def _journal_for(output: Path, settings: str) -> Iterator[_Journal]:
-    # The name holds the settings, so that a mistyped command cannot destroy the progress of the right one.
-    path = output.with_name(f"{output.name}.{hashlib.sha256(settings.encode()).hexdigest()[:12]}{PROGRESS_SUFFIX}")
-    with sole_writer(output, ".lock"):
-        earlier = list(output.parent.glob(f"{glob.escape(output.name)}.{'?' * 12}{PROGRESS_SUFFIX}"))
-        if earlier and path not in earlier:
-            logger.warning("The unfinished %s had another input, model or options; starting from row 1.", output)
-        with closing(_Journal(path)) as journal:
-            yield journal
-        for finished in (path, *earlier):
-            finished.unlink(missing_ok=True)

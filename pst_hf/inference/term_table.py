@@ -1,7 +1,7 @@
 """A table of reviews in, and a DataFrame with a row for each of their terms out."""
 
 import logging
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import pandas as pd
@@ -23,7 +23,6 @@ POLARITY_COLUMNS = {"polarity": "polarity", "polarity_score": "polarity_score"}
 CHUNK_ROWS = 500  # A larger table gets a progress bar.
 
 _PANDAS_TYPES = {"int64": "Int64", "float64": "float64", "string": None}
-_NO_TERM: Any = {}
 
 
 def term_table(
@@ -36,24 +35,21 @@ def term_table(
     # Without a header row, pandas numbers the columns.
     options = ReadOptions(text_column=str(text_column) if isinstance(text_column, int) else text_column)
     reading = Reading(input_name(data), options)
-    reviews, column = _from_file(data, reading) if is_path(data) else _from_frame(_as_frame(data), reading)
+    reviews, column = _from_file(data, reading) if is_path(data) else _from_frame(data, reading)
     # Even beside a model without polarities, a column `polarity` would be taken for the terms'.
     _check_unused(reviews, [*TERM_COLUMNS, *POLARITY_COLUMNS], reading)
-    found = list(_with_progress(find_terms, _texts(reviews[column], reading)))
+    texts = _texts(reviews[column], reading)
+    starts = range(0, len(texts), CHUNK_ROWS)
+    chunks = progress_bar("Extracting", len(starts), "chunk", iterable=starts) if len(starts) > 1 else starts
+    found = [terms for start in chunks for terms in find_terms(texts[start : start + CHUNK_ROWS])]
     table = reviews.take([position for position, terms in enumerate(found) for _ in range(len(terms) or 1)])
-    rows: list[Mapping[str, object]] = [term for terms in found for term in terms or [_NO_TERM]]
+    rows: list[Any] = [term for terms in found for term in terms or [dict[str, Any]()]]
     for name, field in (TERM_COLUMNS | POLARITY_COLUMNS if has_polarities else TERM_COLUMNS).items():
         values = [row.get(field) for row in rows]
         # As an array, or pandas would align the values on an index that now repeats.
         table[name] = pd.Series(values, dtype=_PANDAS_TYPES[TERM_TYPES[field]]).array
     table.attrs["text_column"] = column
     return table
-
-
-def _as_frame(data: Data) -> pd.DataFrame:
-    if is_frame(data):
-        return data
-    return as_dataset(data, "the data").to_pandas()
 
 
 def _from_file(path: Data, reading: Reading) -> tuple[pd.DataFrame, Hashable]:
@@ -66,8 +62,9 @@ def _from_file(path: Data, reading: Reading) -> tuple[pd.DataFrame, Hashable]:
     return reviews, column
 
 
-def _from_frame(frame: pd.DataFrame, reading: Reading) -> tuple[pd.DataFrame, Hashable]:
+def _from_frame(data: Data, reading: Reading) -> tuple[pd.DataFrame, Hashable]:
     """Find the text's column. Where several are named, add one that joins them."""
+    frame = data if is_frame(data) else as_dataset(data, "the data").to_pandas()
     labels = column_labels(frame, reading.name)
     by_label = dict(zip(labels, frame.columns, strict=True))
     named = [by_label[require_column(labels, name, reading)] for name in reading.options.text_columns]
@@ -107,14 +104,3 @@ def _check_unused(reviews: pd.DataFrame, names: Sequence[str], reading: Reading)
         renamed = {name: f"input_{name}" for name in taken}
         cause = f"the result keeps the name {listed(taken)} for a column of its own"
         raise reading.error(f"{cause}. Rename the input's first, as in frame.rename(columns={renamed})")
-
-
-def _with_progress(find_terms: Callable[[list[str]], list[list[Term]]], texts: list[str]) -> Iterator[list[Term]]:
-    if len(texts) <= CHUNK_ROWS:
-        yield from find_terms(texts)
-        return
-    with progress_bar("Extracting", len(texts), "row") as bar:
-        for start in range(0, len(texts), CHUNK_ROWS):
-            found = find_terms(texts[start : start + CHUNK_ROWS])
-            bar.update(len(found))
-            yield from found

@@ -1,7 +1,5 @@
 """Logits from a torch model."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import torch
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
@@ -18,6 +16,7 @@ MIN_BATCHES_FOR_A_WORKER = 3
 class TorchBackend:
     """Runs a model in float32, so that a score measured in training is the score that the model's users get."""
 
+    max_padding = 0.1
     parallel_batches = 1  # one call takes all of torch's threads
 
     def __init__(self, model: PreTrainedModel, num_threads: int | None = None) -> None:
@@ -30,10 +29,9 @@ class TorchBackend:
     def fingerprint(self) -> str:
         return f"torch:{weights_digest(self.model)}"
 
-    def __call__(self, batches: Iterable[Inputs]) -> Iterable[np.ndarray]:
-        batches, before = list(batches), torch.get_num_threads()
-        threads = self._num_threads or before
-        if threads != before:
+    def __call__(self, batches: list[Inputs]) -> list[np.ndarray]:
+        before = torch.get_num_threads()
+        if (threads := self._num_threads or before) != before:
             torch.set_num_threads(threads)
         try:
             if (workers := count_workers(self.model, threads, len(batches) // MIN_BATCHES_FOR_A_WORKER)) == 1:
@@ -46,6 +44,7 @@ class TorchBackend:
 
     @torch.inference_mode()
     def _logits(self, inputs: Inputs) -> np.ndarray:
+        """Run one batch, or its two halves if the device runs out of memory."""
         try:
             tensors = {name: torch.from_numpy(array).to(self.model.device) for name, array in inputs.items()}
             with without_cudnn_attention(self.model.device):
@@ -55,15 +54,14 @@ class TorchBackend:
             if not is_out_of_memory(error) or len(inputs["input_ids"]) == 1:
                 raise
         self.batch_tokens = min(self.batch_tokens, inputs["input_ids"].size // 2)
-        halves = (slice(0, len(inputs["input_ids"]) // 2), slice(len(inputs["input_ids"]) // 2, None))
+        halves = np.array_split(np.arange(len(inputs["input_ids"])), 2)
         return np.concatenate([self._logits({name: array[half] for name, array in inputs.items()}) for half in halves])
 
 
 def is_out_of_memory(error: RuntimeError) -> bool:
     """Tell whether a device ran out of memory. Only CUDA has an exception class for that."""
-    return isinstance(error, torch.OutOfMemoryError) or any(
-        phrase in str(error) for phrase in ("out of memory", "can't allocate memory", "not enough memory")
-    )
+    phrases = ("out of memory", "can't allocate memory", "not enough memory")
+    return isinstance(error, torch.OutOfMemoryError) or any(phrase in str(error) for phrase in phrases)
 
 
 def window_tokenizer(tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig | None = None) -> WindowTokenizer:

@@ -61,20 +61,19 @@ class WindowTokenizer:
     def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
         """Tokenize texts, without the special tokens."""
         plain = [plain_text(text) for text in texts]
-        found = self.tokenizer.encode_batch(
-            [without_surrogates(each.text) for each in plain], add_special_tokens=False
-        )
-        return [
-            Tokens(tokens.ids, each.original_spans(tokens.offsets)) for each, tokens in zip(plain, found, strict=True)
-        ]
+        found = self.tokenizer.encode_batch([without_surrogates(p.text) for p in plain], add_special_tokens=False)
+        return [Tokens(each.ids, p.original_spans(each.offsets)) for p, each in zip(plain, found, strict=True)]
+
+    def beginnings(self, texts: Sequence[str]) -> list[list[int]]:
+        """Return for each text one sequence, with its special tokens and as much of the text as fits."""
+        return [self.with_special_tokens(each.ids[: self.max_content_length]) for each in self.tokenize(texts)]
 
     def tokenize_pairs(self, pairs: Sequence[tuple[str, str]]) -> list[Encoding]:
         """Tokenize pairs, with special tokens, cut to the encoder's length. Their offsets are not to be used."""
+        plain = [tuple(without_surrogates(plain_text(text).text) for text in pair) for pair in pairs]
         self.tokenizer.enable_truncation(self.max_length)
         try:
-            return self.tokenizer.encode_batch(
-                [tuple(without_surrogates(plain_text(text).text) for text in pair) for pair in pairs]
-            )
+            return self.tokenizer.encode_batch(plain)
         finally:
             self.tokenizer.no_truncation()
 

@@ -15,7 +15,7 @@ from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from huggingface_hub.utils import httpx, validate_repo_id
 
 from pst_hf.errors import PSTError
-from pst_hf.inference.onnx.files import GRAPHS, current_exports
+from pst_hf.inference.onnx_backend import GRAPHS, is_current
 from pst_hf.models import builtin
 from pst_hf.models.folder import CARD, MODEL_CONFIG, RunFolder, model_files
 from pst_hf.publish.card_changes import LOCAL_MODEL_ARGUMENT, read_card, update_card
@@ -128,7 +128,7 @@ def _check_is_private(repository: ModelInfo) -> None:
 
 
 def _exports(path: Path) -> list[str]:
-    current = current_exports(path)
+    current = [name for name in GRAPHS.values() if (path / name).is_file() and is_current(path / name)]
     if stale := [name for name in GRAPHS.values() if name not in current and (path / name).exists()]:
         logger.warning(f"Leaving out {' and '.join(stale)}, made from other weights. `pst-hf export` makes new ones.")
     return current

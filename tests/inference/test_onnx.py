@@ -11,7 +11,7 @@ from pst_hf import Extractor, PSTConfig, PSTError
 from pst_hf.cli.main import main
 from pst_hf.data import sample
 from pst_hf.inference import export as onnx_export
-from pst_hf.inference.onnx.files import current_exports
+from pst_hf.inference.onnx_backend import GRAPHS, is_current
 from pst_hf.metrics.scores import span_scores
 from pst_hf.models.folder import RunFolder
 from pst_hf.utils.files import read_json_lines
@@ -92,10 +92,10 @@ def test_extract_takes_the_float_graph_by_itself_and_imports_no_torch(exported):
 
 def test_an_export_of_older_weights_is_never_used(exported, tmp_path, caplog):
     folder = shutil.copytree(exported, tmp_path / "model")
-    assert current_exports(folder) == ["onnx/model.onnx", "onnx/model_quantized.onnx"]
+    assert all(is_current(folder / name) for name in GRAPHS.values())
     weights = {name: tensor + 0.01 for name, tensor in load_file(folder / "model.safetensors").items()}
     save_file(weights, folder / "model.safetensors", metadata={"format": "pt"})
-    assert current_exports(folder) == []
+    assert not any(is_current(folder / name) for name in GRAPHS.values())
     assert Extractor.from_pretrained(folder, use_cpu=True).fingerprint.startswith("torch:")
     assert "not exported from its present weights" in caplog.text
     with pytest.raises(PSTError, match="Run `pst-hf export`"):

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 
 from pst_hf import Extractor, PSTError
 from pst_hf.data import sample
-from pst_hf.inference.decoding import decode_terms
+from pst_hf.inference.decoding import Tagging
 from pst_hf.inference.torch_backend import window_tokenizer
 from pst_hf.metrics.scores import span_scores
 from pst_hf.models.loading import load_tokenizer
 from pst_hf.text.spans import word_spans
 from pst_hf.utils.files import read_json, read_json_lines
-from tests.tiny import SCHEME
+from tests.tiny import TAGS
 
 PIECES = [
     "screen",
@@ -59,14 +59,14 @@ def encoder(tiny_encoder):
 def test_a_word_takes_the_tag_of_its_first_token():
     text, offsets = "a touchscreen pen", [(0, 1), (2, 7), (7, 13), (14, 17)]
     logits = 9 * np.eye(3)[[0, 1, 0, 2]]
-    assert [term["text"] for term in decode_terms(text, offsets, logits, SCHEME)] == ["touchscreen pen"]
-    assert decode_terms(text, offsets, 9 * np.eye(3)[[0, 0, 1, 0]], SCHEME) == []
+    assert [term["text"] for term in Tagging(TAGS).find_terms(text, offsets, logits)] == ["touchscreen pen"]
+    assert Tagging(TAGS).find_terms(text, offsets, 9 * np.eye(3)[[0, 0, 1, 0]]) == []
 
 
 @given(text=TEXTS, seed=st.integers(0, 9))
 def test_whatever_the_logits_terms_are_whole_words_in_order(encoder, text, seed):
     offsets = encoder.tokenize([text])[0].offsets
-    terms = decode_terms(text, offsets, np.random.default_rng(seed).normal(size=(len(offsets), 3)), SCHEME)
+    terms = Tagging(TAGS).find_terms(text, offsets, np.random.default_rng(seed).normal(size=(len(offsets), 3)))
     starts, ends = ({span[side] for span in word_spans(text)} for side in (0, 1))
     assert all(term["start"] in starts and term["end"] in ends for term in terms)
     assert all(first["end"] <= second["start"] for first, second in pairwise(terms))

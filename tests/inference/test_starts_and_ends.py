@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from pst_hf.inference.decoding import decode_starts_and_ends
+from pst_hf.inference.decoding import ReadingComprehension
 from pst_hf.text.spans import word_spans
 
 TEXT = "battery life screen keys"
@@ -24,14 +24,14 @@ TEXT = "battery life screen keys"
     ],
 )
 def test_starts_are_paired_with_ends(starts, ends, terms):
-    found = decode_starts_and_ends(TEXT, word_spans(TEXT), np.array([starts, ends], dtype=float).T, ["A"])
+    found = ReadingComprehension(["A"]).find_terms(TEXT, word_spans(TEXT), np.array([starts, ends], dtype=float).T)
     assert [term["text"] for term in found] == terms
 
 
 @given(arrays(np.float32, (6, 4), elements=st.floats(-200, 200, width=32)))
 def test_answers_are_whole_words_in_order_and_never_overlap(logits):
     tokens = [(0, 3), (3, 7), (8, 12), (12, 13), (13, 19), (20, 24)]
-    found = decode_starts_and_ends(TEXT, tokens, logits, ["A", "B"])
+    found = ReadingComprehension(["A", "B"]).find_terms(TEXT, tokens, logits)
     assert all(first["end"] < second["start"] for first, second in pairwise(found))
     for term in found:
         assert set(term["text"].split(" ")) <= set(TEXT.split())

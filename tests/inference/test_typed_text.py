@@ -12,13 +12,13 @@ from transformers import AutoTokenizer, BertTokenizer, PreTrainedTokenizerFast, 
 
 from pst_hf import Extractor
 from pst_hf.data import sample
-from pst_hf.inference.decoding import decode_starts_and_ends, decode_terms
+from pst_hf.inference.decoding import ReadingComprehension, Tagging
 from pst_hf.inference.torch_backend import window_tokenizer
 from pst_hf.models.loading import load_tokenizer
 from pst_hf.models.tokenizer_files import save_tokenizer
 from pst_hf.text.cleaning import plain_text, separates
 from pst_hf.utils.files import read_json, read_json_lines
-from tests.tiny import SCHEME
+from tests.tiny import TAGS
 
 PIECES = ["screen", "fan", "with", " ", " ", "\n", "(", ")", ",", "😍", "❤️", "<b>", "</b>", "<br>", "&amp;", "&nbsp;"]
 TEXTS = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)
@@ -48,7 +48,7 @@ def extractor(tiny_tagger):
 def all_inside(encoder, text):
     """The terms of a model that takes the whole text for one term."""
     offsets = encoder.tokenize([text])[0].offsets
-    return [term["text"] for term in decode_terms(text, offsets, 9 * np.eye(3)[[2] * len(offsets)], SCHEME)]
+    return [term["text"] for term in Tagging(TAGS).find_terms(text, offsets, 9 * np.eye(3)[[2] * len(offsets)])]
 
 
 def reviews(shared, name):
@@ -85,9 +85,8 @@ def test_unusual_terms_stay_whole(encoder, term):
 def test_whatever_the_logits_no_term_holds_a_break_or_ends_badly(encoder, text, seed):
     offsets = encoder.tokenize([text])[0].offsets
     logits = np.random.default_rng(seed).normal(size=(len(offsets), 3))
-    for term in decode_terms(text, offsets, logits, SCHEME) + decode_starts_and_ends(
-        text, offsets, logits[:, :2], "A"
-    ):
+    answers = ReadingComprehension(["A"]).find_terms(text, offsets, logits[:, :2])
+    for term in Tagging(TAGS).find_terms(text, offsets, logits) + answers:
         assert term["text"] == text[term["start"] : term["end"]] == term["text"].strip()
         assert not separates(term["text"])
         assert not term["text"].endswith((" with", "(", ",", ">"))

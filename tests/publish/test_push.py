@@ -12,7 +12,7 @@ from huggingface_hub.utils import _http
 
 from pst_hf import ProgressiveSelfTrainer, PSTConfig, PSTError
 from pst_hf.cli.main import main
-from pst_hf.inference.onnx.files import weights_mark
+from pst_hf.inference.onnx_backend import weights_mark
 from pst_hf.inference.stock_pipeline import pipeline_terms
 from pst_hf.models import builtin
 from pst_hf.models.loading import load_tokenizer, load_trained

@@ -36,7 +36,7 @@ PATIENCE = 60
 class WatchedBackend:
     """The real backend. It notes the size of each batch, and works only while its gate is open."""
 
-    batch_tokens, parallel_batches = 256, 1
+    batch_tokens, max_padding, parallel_batches = 256, 0.1, 1
 
     def __init__(self, backend):
         self.backend, self.batches, self.failure = backend, [], None

@@ -1,1 +1,0 @@
-"""Exporting a model to ONNX, and running it without torch."""
