@@ -18,9 +18,9 @@ from pst_hf.errors import PSTError
 from pst_hf.inference.export import check_can_export, export, missing_packages
 from pst_hf.methods import METHODS
 from pst_hf.methods.planning import announce, plan_run
-from pst_hf.models.folder import REPORT, SPLITS, STAGES, TENSORBOARD, RunFolder
+from pst_hf.models.folder import REPORT, SPLITS, STAGES, TENSORBOARD, RunFolder, check_holds_model
 from pst_hf.publish.card import refresh_card, write_card
-from pst_hf.publish.hub import check_can_push, check_finished, push
+from pst_hf.publish.hub import check_can_push, push
 from pst_hf.publish.report import write_report
 from pst_hf.run.arguments import check_trainer_settings, training_arguments
 from pst_hf.run.data import RunData, load_run_data
@@ -123,7 +123,7 @@ class ProgressiveSelfTrainer:
         """
 
         def upload() -> str:
-            check_finished(self.output_dir)
+            check_holds_model(self.output_dir)
             self._write_documents()
             is_private = self.config.hub_private_repo if private is None else private
             return push(self.output_dir, repo_id or self._repo_id, private=is_private, token=token)

@@ -4,7 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from pst_hf.cli.loading import add_loading_arguments, loading_options
+from pst_hf.cli.loading import MODEL_HELP, add_loading_arguments, loading_options
 from pst_hf.cli.reading import add_reading_arguments, read_options
 from pst_hf.errors import PSTError
 from pst_hf.evaluation import evaluate_model, evaluate_predictions
@@ -12,7 +12,7 @@ from pst_hf.utils.files import write_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", nargs="?", help="a finished model: a folder or a Hub name")
+    parser.add_argument("model", nargs="?", help=MODEL_HELP)
     parser.add_argument("file", help="the labelled data")
     parser.add_argument("--predictions", help="in place of a model: records of the same texts, in the same order")
     parser.add_argument("--output", type=Path, help="a file for the JSON (default: standard output)")

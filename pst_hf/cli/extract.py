@@ -4,7 +4,7 @@ import argparse
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from pst_hf.cli.loading import add_loading_arguments, loading_options
+from pst_hf.cli.loading import MODEL_HELP, add_loading_arguments, loading_options
 from pst_hf.cli.reading import add_reading_arguments, read_options
 from pst_hf.data.files.source import check_exists
 from pst_hf.data.writers import check_output
@@ -16,13 +16,9 @@ from pst_hf.utils import distributed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", help="a finished model: a folder or a Hub name")
+    parser.add_argument("model", help=MODEL_HELP)
     parser.add_argument("file", help="a file of texts, a data set's folder, or - for standard input")
-    parser.add_argument(
-        "--output",
-        type=Path,
-        help="a .jsonl, .csv or .parquet file, which the same command resumes (default: standard output)",
-    )
+    parser.add_argument("--output", type=Path, help="a .jsonl, .csv or .parquet file (default: standard output)")
     add_loading_arguments(parser)
     add_reading_arguments(parser, labelled=False)
 

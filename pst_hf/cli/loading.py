@@ -5,6 +5,8 @@ from typing import Any
 
 from pst_hf.inference.backends import BACKENDS
 
+MODEL_HELP = "a finished model: `builtin`, a folder or a Hub name"
+
 
 def add_loading_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("loading the model")

@@ -10,9 +10,8 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from pst_hf import __version__
-from pst_hf.cli.tuning import limit_kernel_caches, limit_spinning
+from pst_hf.cli.tuning import set_environment
 from pst_hf.errors import PSTError
-from pst_hf.utils.telemetry import opt_out_of_hub_telemetry
 
 # Each is a module of this package with `add_arguments(parser)` and `run(args)`, imported only when chosen.
 COMMANDS = {
@@ -34,9 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     name = _choose_command(arguments[:1])
     _set_up_output()
-    opt_out_of_hub_telemetry()
-    limit_kernel_caches()
-    limit_spinning()
+    set_environment()
     command = import_module(f"pst_hf.cli.{name}")
     parser = argparse.ArgumentParser(prog=f"pst-hf {name}", description=COMMANDS[name], allow_abbrev=False)
     command.add_arguments(parser)
@@ -75,12 +72,9 @@ def _parse(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.Na
 
 
 def _set_up_output() -> None:
-    """Write results as UTF-8 on every platform, and our messages rather than the libraries' to standard error."""
+    """Write results as UTF-8 on every platform, and our messages to standard error."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
-    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", "1")
     logger = logging.getLogger("pst_hf")
     logger.handlers = [logging.StreamHandler(sys.stderr)]
     logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)

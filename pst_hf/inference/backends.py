@@ -29,7 +29,7 @@ class Backend(Protocol):
 def sequence_logits(backend: Backend, ids: Sequences, pad_id: int, type_ids: Sequences = ()) -> list[np.ndarray]:
     """Compute each sequence's logits, in the order given. Batches hold like lengths, so few are padded."""
     batches = list(batches_by_length(list(map(len, ids)), backend.batch_tokens, backend.max_padding))
-    found = backend([padded(batch, ids, pad_id, type_ids) for batch in batches])
+    found = backend([padded(batch, ids, pad_id, type_ids) for batch in batches]) if ids else []
     logits = dict(zip(chain(*batches), chain(*found), strict=True))
     return [logits[index][: len(sequence)] for index, sequence in enumerate(ids)]
 

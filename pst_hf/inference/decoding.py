@@ -1,18 +1,27 @@
 """Token logits to terms made of whole words. A model gives B/I/O tags, or the starts and ends of answers."""
 
+import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
 from pst_hf.errors import PSTError
-from pst_hf.inference.term_edges import tidy_runs
-from pst_hf.text.cleaning import plain_text
+from pst_hf.text.cleaning import plain_text, separates
 from pst_hf.text.spans import OUTSIDE, Span, Term, make_term, word_spans
-from pst_hf.text.tags import TagScheme, boundary_names, softmax
+from pst_hf.text.tags import TagRun, TagScheme, boundary_names, softmax
 
 MAX_ANSWER_WORDS = 40
+# What a term loses at its edges, whatever the model says.
+# Not "in" or "on" ("check in"), nor words that are nouns in another language: "and" is Danish for duck.
+_DANGLING_WORDS = frozenset({"for", "from", "of", "the", "with"})
+# Not the marks that belong to names: "C++", ".NET", "Yahoo!", "maitre d'".
+_JOINING_MARKS = frozenset(",;:/|&*•-–—")
+_BRACKETS = {"(": ")", "[": "]", "{": "}"}
+_PARTNERS = _BRACKETS | {closing: opening for opening, closing in _BRACKETS.items()}
 
 
 class Tagging(TagScheme):
@@ -23,7 +32,7 @@ class Tagging(TagScheme):
         if (probabilities[:, self.outside] > 0.5).all():
             return []
         words, first_tokens = whole_words(text, offsets)
-        return self.decode(text, words, probabilities[first_tokens], partial(tidy_runs, text, words))
+        return self.decode(text, words, probabilities[first_tokens], partial(_tidy_runs, text, words))
 
     def choices(self, logits: np.ndarray) -> np.ndarray:
         """Return a row for each token, with what is predicted for it."""
@@ -50,7 +59,7 @@ class ReadingComprehension:
             if taken.isdisjoint(range(first, last + 1)):
                 taken.update(range(first, last + 1))
                 score = round(float(sigmoid(np.array(total / 2))), 4)
-                for head, after, _ in tidy_runs(text, words, [(first, last + 1, label)]):
+                for head, after, _ in _tidy_runs(text, words, [(first, last + 1, label)]):
                     terms.append({**make_term(text, words[head][0], words[after - 1][1], label), "score": score})
         return sorted(terms, key=lambda term: term["start"])
 
@@ -84,7 +93,7 @@ def task_for(outputs: Sequence[str], polarities: Sequence[str] = ()) -> Tagging 
 def likeliest_terms(text: str, probabilities: np.ndarray, scheme: TagScheme) -> list[Term]:
     """Turn the probabilities of tags for each of a text's words, as teachers give them, into terms."""
     words = word_spans(text)
-    return scheme.decode(text, words, probabilities, partial(tidy_runs, text, words))
+    return scheme.decode(text, words, probabilities, partial(_tidy_runs, text, words))
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
@@ -109,3 +118,39 @@ def whole_words(text: str, offsets: Sequence[Span]) -> tuple[list[Span], list[in
             spans.append((starts[first], ends[last]))
             first_tokens.append(token)
     return spans, first_tokens
+
+
+def _tidy_runs(text: str, words: Sequence[Span], runs: Iterable[TagRun]) -> Iterator[TagRun]:
+    """Split runs of words at line breaks and emoji, trim their edges, and drop those that are only punctuation."""
+    for first, after, label in runs:
+        cuts = [i for i in range(first + 1, after) if separates(text[words[i - 1][1] : words[i][0]])]
+        for start, end in pairwise([first, *cuts, after]):
+            head, tail = _trimmed([plain_text(text[slice(*word)]).text for word in words[start:end]])
+            if head < tail:
+                yield start + head, start + tail, label
+
+
+def _trimmed(words: list[str]) -> Span:
+    """Return the range of words left once no edge is a joining mark, a stray bracket or a dangling word."""
+    first, after = 0, len(words)
+    counts = Counter("".join(words))
+
+    def is_stray(word: str) -> bool:
+        if word in _PARTNERS:
+            return counts[word] > counts[_PARTNERS[word]]
+        return word in _JOINING_MARKS or (word == '"' and counts[word] % 2 == 1)
+
+    while first < after:
+        head, tail = words[first], words[after - 1]
+        is_inch = tail == '"' and after - first > 1 and words[after - 2][-1:].isdigit()
+        is_minus = head == "-" and after - first > 1 and words[first + 1][:1].isdigit()
+        if tail in _DANGLING_WORDS or tail in _BRACKETS or (is_stray(tail) and not is_inch):
+            counts.subtract(tail)
+            after -= 1
+        elif head in _BRACKETS.values() or (is_stray(head) and not is_minus):
+            counts.subtract(head)
+            first += 1
+        else:
+            break
+    only_punctuation = all(unicodedata.category(character)[0] == "P" for character in "".join(words[first:after]))
+    return (0, 0) if only_punctuation else (first, after)

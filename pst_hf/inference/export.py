@@ -16,13 +16,12 @@ from pst_hf.data.starter import read_corpus
 from pst_hf.errors import PSTError, first_line, require_extra
 from pst_hf.inference.backends import Inputs, padded
 from pst_hf.inference.extractor import Extractor, Prediction
-from pst_hf.inference.onnx_backend import GRAPHS, load_graph, weights_mark
+from pst_hf.inference.onnx_backend import GRAPHS, import_onnxruntime, load_graph, weights_mark
 from pst_hf.inference.windows import WindowTokenizer, reads_token_types
 from pst_hf.models.bilstm import BiLSTMForTokenClassification
 from pst_hf.models.folder import TOKENIZER, WEIGHTS, RunFolder, data_file
 from pst_hf.models.loading import load_tokenizer, load_trained
 from pst_hf.utils.files import digest, read_json_lines, replacing
-from pst_hf.utils.telemetry import import_onnxruntime
 
 PACKAGES = ("onnx", "onnxscript", "onnxruntime")
 MAX_FLOAT_DIFFERENCE = 2e-3

@@ -47,7 +47,6 @@ def extract_file(
     path: str | Path,
     output: Path | None,
     options: ReadOptions,
-    *,
     language: str | None = None,
     on_progress: Callable[[int, int], None] | None = None,
 ) -> Outcome:

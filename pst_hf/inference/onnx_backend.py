@@ -2,6 +2,7 @@
 
 import logging
 import mmap
+import os
 import shutil
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -21,7 +22,6 @@ from pst_hf.inference.windows import WindowTokenizer
 from pst_hf.models.folder import MODEL_CONFIG, TOKENIZER, WEIGHTS
 from pst_hf.utils import distributed
 from pst_hf.utils.files import file_hash, read_json
-from pst_hf.utils.telemetry import import_onnxruntime
 
 logger = logging.getLogger(__name__)
 
@@ -52,6 +52,19 @@ class OnnxBackend:
     def _logits(self, inputs: Inputs) -> np.ndarray:
         inputs = {"token_type_ids": np.zeros_like(inputs["input_ids"]), **inputs}
         return self.session.run(["logits"], {each.name: inputs[each.name] for each in self.session.get_inputs()})[0]
+
+
+def import_onnxruntime() -> Any:
+    """Import ONNX Runtime with its telemetry off. Every import of it goes through here."""
+    before = os.environ.get("ORT_DISABLE_TELEMETRY")
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read once, on import, and holds for the whole process.
+    import onnxruntime  # noqa: TID251
+
+    del os.environ["ORT_DISABLE_TELEMETRY"]
+    if before is not None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = before
+    onnxruntime.disable_telemetry_events()  # for Windows' own provider, and for a host that imported it first
+    return onnxruntime
 
 
 def open_session(graph: str | bytes, **settings: Any) -> Any:
@@ -112,7 +125,7 @@ def weights_mark(weights: Path) -> str:
 
 def is_current(graph: Path) -> bool:
     """Search a graph's bytes for the mark of its model's weights, which is faster than loading it."""
-    if not graph.stat().st_size:
+    if not graph.is_file() or not graph.stat().st_size:
         return False
     with graph.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         return content.rfind(weights_mark(graph.parents[1] / WEIGHTS).encode()) >= 0

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pst_hf.data.files.cells import as_text
 from pst_hf.data.files.columns import find_text_column, require_column, warn_of_unread_prose
-from pst_hf.data.files.formats.arrow import as_dataset, cells, column_labels
+from pst_hf.data.files.formats.arrow import as_dataset, cells, column_labels, read_in_memory
 from pst_hf.data.files.source import Data, input_name, is_frame, is_path
 from pst_hf.data.files.table import ROWS_EXAMINED, Reading, ReadOptions, RowError, listed
 from pst_hf.data.reviews.raw import read_rows
@@ -23,6 +23,7 @@ POLARITY_COLUMNS = {"polarity": "polarity", "polarity_score": "polarity_score"}
 CHUNK_ROWS = 500  # A larger table gets a progress bar.
 
 _PANDAS_TYPES = {"int64": "Int64", "float64": "float64", "string": None}
+_NO_TERM: Any = {}
 
 
 def term_table(
@@ -43,7 +44,7 @@ def term_table(
     chunks = progress_bar("Extracting", len(starts), "chunk", iterable=starts) if len(starts) > 1 else starts
     found = [terms for start in chunks for terms in find_terms(texts[start : start + CHUNK_ROWS])]
     table = reviews.take([position for position, terms in enumerate(found) for _ in range(len(terms) or 1)])
-    rows: list[Any] = [term for terms in found for term in terms or [dict[str, Any]()]]
+    rows: list[Any] = [term for terms in found for term in terms or [_NO_TERM]]
     for name, field in (TERM_COLUMNS | POLARITY_COLUMNS if has_polarities else TERM_COLUMNS).items():
         values = [row.get(field) for row in rows]
         # As an array, or pandas would align the values on an index that now repeats.
@@ -74,19 +75,13 @@ def _from_frame(data: Data, reading: Reading) -> tuple[pd.DataFrame, Hashable]:
         _check_unused(frame, [joined := reading.options.text_name], reading)
         parts = zip(*(_texts(frame[column], reading) for column in named), strict=True)
         return frame.assign(**{joined: ["\n".join(filter(str.strip, each)) for each in parts]}), joined
-    columns = [cells(values) for _, values in frame.head(ROWS_EXAMINED).items()]
-    head = [dict(zip(labels, map(_plain, row), strict=True)) for row in zip(*columns, strict=True)]
-    head = head or [dict.fromkeys(labels)]
+    entries = read_in_memory(frame.head(ROWS_EXAMINED).reset_index(drop=True), reading.name).entries
+    head = [row for _, row in entries] or [dict.fromkeys(labels)]
     label = find_text_column(head, reading)
     warn_of_unread_prose(head, label, reading)
     for note in reading.notes():
         logger.warning(f"{reading.name}: {note}")
     return frame, by_label[label]
-
-
-def _plain(cell: object) -> object:
-    """Keep a cell that may be text, and blank the others: an array has no truth value for the search to ask for."""
-    return cell if isinstance(cell, str | int | float) else None
 
 
 def _texts(column: pd.Series, reading: Reading) -> list[str]:

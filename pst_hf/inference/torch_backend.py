@@ -30,17 +30,12 @@ class TorchBackend:
         return f"torch:{weights_digest(self.model)}"
 
     def __call__(self, batches: list[Inputs]) -> list[np.ndarray]:
-        before = torch.get_num_threads()
-        if (threads := self._num_threads or before) != before:
-            torch.set_num_threads(threads)
-        try:
-            if (workers := count_workers(self.model, threads, len(batches) // MIN_BATCHES_FOR_A_WORKER)) == 1:
-                return list(map(self._logits, batches))
-            with worker_pool(workers) as pool:
-                return list(pool.map(self._logits, batches))
-        finally:
-            if threads != before:
-                torch.set_num_threads(before)
+        threads = self._num_threads or torch.get_num_threads()
+        workers = count_workers(self.model, threads, len(batches) // MIN_BATCHES_FOR_A_WORKER)
+        if workers == 1 and threads == torch.get_num_threads():
+            return list(map(self._logits, batches))
+        with worker_pool(workers, threads) as pool:
+            return list(pool.map(self._logits, batches))
 
     @torch.inference_mode()
     def _logits(self, inputs: Inputs) -> np.ndarray:

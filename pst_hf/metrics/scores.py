@@ -29,7 +29,7 @@ class Scores(TypedDict):
 def span_scores(predictions: Sequence[Terms], references: Sequence[Terms]) -> dict[str, Any]:
     """Score predicted terms. One is right if its start, end and label are a gold term's."""
     labels = sorted({term["label"] for terms in (*predictions, *references) for term in terms})
-    errors = Counter(kind for pair in zip(predictions, references, strict=True) for kind, _ in find_errors(*pair))
+    errors = Counter(kind for pair in zip(predictions, references, strict=True) for kind, *_ in find_errors(*pair))
     return {
         **_scores(sentence_counts(predictions, references)),
         "by_label": {label: _scores(sentence_counts(predictions, references, label)) for label in labels},
@@ -37,17 +37,18 @@ def span_scores(predictions: Sequence[Terms], references: Sequence[Terms]) -> di
     }
 
 
-def find_errors(predicted: Terms, gold: Terms) -> Iterator[tuple[str, Term]]:
-    """Yield each wrong prediction with its kind, then each gold term that no prediction touches."""
+def find_errors(predicted: Terms, gold: Terms) -> Iterator[tuple[str, Term, Terms]]:
+    """Yield the kind, the term and the gold terms that it overlaps, for each wrong prediction and each missed term."""
     for term in predicted:
         touched = [other for other in gold if _overlap(term, other)]
-        if not touched:
-            yield "spurious", term
-        elif _key(term)[:2] not in [_key(other)[:2] for other in touched]:
-            yield "boundary", term
-        elif _key(term) not in map(_key, touched):
-            yield "label", term
-    yield from (("missed", term) for term in gold if not any(_overlap(term, other) for other in predicted))
+        same_span = next((other for other in touched if _key(other)[:2] == _key(term)[:2]), None)
+        if not same_span:
+            yield "boundary" if touched else "spurious", term, touched
+        elif same_span["label"] != term["label"]:
+            yield "label", term, touched
+        elif "polarity" in term and same_span.get("polarity") in set(POLARITIES) - {term["polarity"]}:
+            yield "polarity", term, touched
+    yield from (("missed", term, []) for term in gold if not any(_overlap(term, other) for other in predicted))
 
 
 def gain_interval(before: Sequence[Terms], after: Sequence[Terms], references: Sequence[Terms]) -> tuple[float, float]:
@@ -75,10 +76,8 @@ def sentence_counts(predictions: Sequence[Terms], references: Sequence[Terms], l
 
 
 def _scores(counts: np.ndarray) -> dict[str, float]:
-    return precision_and_recall(*counts.sum(axis=0).tolist())
-
-
-def precision_and_recall(right: int, predicted: int, gold: int) -> dict[str, float]:
+    """Score rows that count the right, the predicted and the gold terms."""
+    right, predicted, gold = counts.sum(axis=0).tolist()
     return {
         "precision": right / max(1, predicted),
         "recall": right / max(1, gold),
@@ -101,14 +100,15 @@ def sentiment_scores(predictions: Sequence[Terms], references: Sequence[Terms]) 
     A gold term without one of the three polarities, such as `conflict`, counts nowhere, and nor does a prediction on
     its span. `joint_f1` and `by_polarity` need span and polarity right. The others are over the terms that were found.
     """
-    if not _has_polarities(predictions) or not _has_polarities(references):
+    predicted, gold = (
+        {(text, _key(term)): term.get("polarity", "") for text, terms in enumerate(side) for term in terms}
+        for side in (predictions, references)
+    )
+    if any(set(POLARITIES).isdisjoint(side.values()) for side in (predicted, gold)):
         return {}
+    scored = [span for span in gold.keys() | predicted.keys() if span not in gold or gold[span] in POLARITIES]
     # The gold and the predicted polarity of each span, with None for the side that lacks it.
-    pairs: Counter[tuple[str | None, str | None]] = Counter()
-    for predicted_terms, gold_terms in zip(predictions, references, strict=True):
-        predicted, gold = _by_span(predicted_terms), _by_span(gold_terms)
-        scored = [span for span in gold.keys() | predicted.keys() if span not in gold or gold[span] in POLARITIES]
-        pairs.update((gold.get(span), predicted.get(span)) for span in scored)
+    pairs = Counter((gold.get(span), predicted.get(span)) for span in scored)
     found = Counter({pair: count for pair, count in pairs.items() if None not in pair})
     present = [polarity for polarity in POLARITIES if any(polarity in pair for pair in found)]
     scores = {
@@ -120,14 +120,6 @@ def sentiment_scores(predictions: Sequence[Terms], references: Sequence[Terms]) 
     return {"sentiment": scores}
 
 
-def _has_polarities(texts_terms: Sequence[Terms]) -> bool:
-    return any(term.get("polarity") in POLARITIES for terms in texts_terms for term in terms)
-
-
-def _by_span(terms: Terms) -> dict[tuple[int, int, str], str]:
-    return {(term["start"], term["end"], term["label"]): term.get("polarity", "") for term in terms}
-
-
 def _polarity_scores(pairs: Counter[tuple[str | None, str | None]], polarities: Sequence[str]) -> dict[str, float]:
     gold, predicted = (sum(count for pair, count in pairs.items() if pair[side] in polarities) for side in (0, 1))
-    return precision_and_recall(sum(pairs[polarity, polarity] for polarity in polarities), predicted, gold)
+    return _scores(np.array([[sum(pairs[polarity, polarity] for polarity in polarities), predicted, gold]]))

@@ -21,7 +21,7 @@ MAX_WORKERS = 4
 
 def has_bf16() -> bool:
     """Tell whether the CPU computes in bf16. An older torch does not say."""
-    return bool(getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16"))
+    return hasattr(torch.cpu, "get_capabilities") and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def count_workers(model: PreTrainedModel, threads: int, most: int = MAX_WORKERS) -> int:
@@ -33,19 +33,19 @@ def count_workers(model: PreTrainedModel, threads: int, most: int = MAX_WORKERS)
 
 
 @contextmanager
-def worker_pool(workers: int) -> Iterator[ThreadPoolExecutor]:
-    """Divide the caller's torch threads among workers. A batch for each beats threads that share every operator."""
-    threads = torch.get_num_threads()
+def worker_pool(workers: int, threads: int | None = None) -> Iterator[ThreadPoolExecutor]:
+    """Divide torch's threads, or so many, among workers. A batch for each beats threads that share every operator."""
+    before = torch.get_num_threads()
 
     def take_share() -> None:
         torch.get_num_threads()  # a thread's first call resets its count
-        torch.set_num_threads(threads // workers)
+        torch.set_num_threads((threads or before) // workers)
 
     try:
         with ThreadPoolExecutor(workers, initializer=take_share) as pool:
             yield pool
     finally:
-        torch.set_num_threads(threads)  # the last count that any thread sets is the one that new threads get
+        torch.set_num_threads(before)  # the last count that any thread sets is the one that new threads get
 
 
 def without_cudnn_attention(device: torch.device) -> AbstractContextManager[Any]:

@@ -5,24 +5,29 @@ import hmac
 import json
 import logging
 import traceback
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, closing, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+import msgspec
+from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
 
 from pst_hf.inference.extractor import Extractor
 from pst_hf.serving.batching import Batcher
-from pst_hf.serving.payloads import Payload, PayloadError, extract_payload, hub_payload
-from pst_hf.serving.server import SMALL_BODY_BYTES, Limits
-from pst_hf.text.spans import Term
+from pst_hf.serving.payloads import ExtractBody, HubBody
+from pst_hf.serving.settings import Limits
 
 logger = logging.getLogger(__name__)
 
-CLIENT_CLOSED_REQUEST = 499
+# A larger body takes more than a few milliseconds to tokenize and decode.
+SMALL_BODY_BYTES = 4096
+ROUTES = 'The routes are POST / with {"inputs": "..."}, POST /extract with {"texts": ["..."]}, and GET /health'
 
 
 class _Quota:
@@ -49,71 +54,41 @@ class _Quota:
             hold(0)
 
 
-def build_app(extractor: Extractor, limits: Limits, token: str | None = None, origins: Sequence[str] = ()) -> FastAPI:
+def build_app(extractor: Extractor, limits: Limits, token: str | None = None, origins: Sequence[str] = ()) -> Any:
     """Build the application. Every route but `/health` asks for the `token`, and pages at `origins` may call it."""
+    extractor(["The first call sets up the kernels."])
     batcher = Batcher(extractor)
     requests = _Quota(limits.max_concurrent_requests, "the queue is full")
     # Small requests count against neither of these, so large ones cannot crowd them out.
     large_bytes = _Quota(limits.max_large_bytes, "the queue for large requests is full")
     arriving_bytes = _Quota(limits.max_transit_bytes, "too many large requests are arriving at once")
 
-    @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with closing(batcher):
-            await batcher.find_terms(["The first call sets up the kernels."])
-            yield
-
-    # FastAPI's pages of documentation would load scripts from elsewhere.
-    app = FastAPI(lifespan=lifespan, openapi_url=None)
-    if origins:
-        app.add_middleware(
-            CORSMiddleware,
-            allow_origins=origins,
-            allow_methods=["GET", "POST"],
-            allow_headers=["*"],
-            expose_headers=["Retry-After"],
-        )
-
-    async def respond(request: Request, read_payload: Callable[[Any], Payload]) -> Response:
+    async def respond(shape: type[HubBody | ExtractBody], request: Request) -> Response:
         if token:
             _check_token(request, token)
-        try:
-            body = await _read_body(request, limits, arriving_bytes)
-            is_large = len(body) > SMALL_BODY_BYTES
-            with requests.share(1), large_bytes.share(len(body) if is_large else 0):
-                payload = read_payload(_parse(body))
-                work = batcher.find_terms(payload.texts, is_large)
-                return _json(payload.answer(await (_while_connected(request, work) if is_large else work)))
-        except PayloadError as error:
-            raise HTTPException(422, str(error)) from None
-        except ClientDisconnect:
-            return Response(status_code=CLIENT_CLOSED_REQUEST)
-        except HTTPException:
-            raise
-        except Exception as error:
-            # The error's message is left out, because it may quote a review.
-            frames = "".join(traceback.format_tb(error.__traceback__))
-            logger.error(f"A request failed with {type(error).__name__}:\n{frames}")
-            raise HTTPException(500, f"the model failed with {type(error).__name__}") from None
+        content = await _read_content(request, limits, arriving_bytes)
+        is_large = len(content) > SMALL_BODY_BYTES
+        with requests.share(1), large_bytes.share(len(content) if is_large else 0):
+            body = _parse(content, shape)
+            try:
+                found = await batcher.find_terms(body.read_texts(), is_large, request.is_disconnected)
+            except Exception as error:  # Its message is left out, because it may quote a review.
+                frames = "".join(traceback.format_tb(error.__traceback__))
+                logger.error(f"A request failed with {type(error).__name__}:\n{frames}")
+                raise HTTPException(500, f"the model failed with {type(error).__name__}") from None
+            return _json(None if found is None else body.answer(found))
 
-    @app.post("/")
-    async def classify_tokens(request: Request) -> Response:
-        return await respond(request, hub_payload)
-
-    @app.post("/extract")
-    async def extract(request: Request) -> Response:
-        return await respond(request, extract_payload)
-
-    @app.get("/health")
-    async def health() -> Response:
+    async def health(_: Request) -> Response:
         return _json({"status": "ok"})
 
-    @app.exception_handler(HTTPException)
-    async def error_as_json(_: Request, error: HTTPException) -> Response:
-        routes = ". The routes are POST /, POST /extract and GET /health" if error.status_code in (404, 405) else ""
-        return _json({"error": f"{error.detail}{routes}"}, error.status_code, error.headers)
-
-    return app
+    routes = [
+        Route("/", partial(respond, HubBody), methods=["POST"]),
+        Route("/extract", partial(respond, ExtractBody), methods=["POST"]),
+        Route("/health", health),
+    ]
+    app = Starlette(routes=routes, exception_handlers={HTTPException: _error, ClientDisconnect: _error})
+    cors: Any = {"allow_methods": ["GET", "POST"], "allow_headers": ["*"], "expose_headers": ["Retry-After"]}
+    return CORSMiddleware(app, origins, **cors) if origins else app
 
 
 def _check_token(request: Request, token: str) -> None:
@@ -123,50 +98,44 @@ def _check_token(request: Request, token: str) -> None:
         raise HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})
 
 
-async def _read_body(request: Request, limits: Limits, arriving_bytes: _Quota) -> bytearray:
+async def _read_content(request: Request, limits: Limits, arriving_bytes: _Quota) -> bytearray:
     """Read the body, and give up as soon as it is known to be too large or too slow."""
-
-    def check_size(size: int) -> None:
-        if size > limits.max_body_bytes:
-            raise HTTPException(413, f"the body is larger than the limit of {limits.max_body_bytes:,} bytes")
-
-    check_size(int(request.headers.get("content-length", 0)))
-    body = bytearray()
+    too_large = f"the body is larger than the limit of {limits.max_body_bytes:,} bytes"
+    if int(request.headers.get("content-length", 0)) > limits.max_body_bytes:
+        raise HTTPException(413, too_large)
+    content = bytearray()
     try:
         with arriving_bytes.share() as hold:
             async with asyncio.timeout(limits.transfer_seconds):
                 async for chunk in request.stream():
-                    body += chunk
-                    check_size(len(body))
-                    hold(len(body) if len(body) > SMALL_BODY_BYTES else 0)
+                    content += chunk
+                    if len(content) > limits.max_body_bytes:
+                        raise HTTPException(413, too_large)
+                    hold(len(content) if len(content) > SMALL_BODY_BYTES else 0)
     except TimeoutError:
         cause = f"the body did not arrive within {limits.transfer_seconds:g} seconds"
         raise HTTPException(408, cause, {"Connection": "close"}) from None
-    return body
+    return content
 
 
-def _parse(body: bytearray) -> Any:
+def _parse(content: bytearray, shape: type[HubBody | ExtractBody]) -> HubBody | ExtractBody:
     try:
-        return json.loads(body)
-    except UnicodeDecodeError:
+        # Only Python's own parser and writer of JSON take the lone surrogate of a review cut inside an emoji.
+        return msgspec.convert(json.loads(content), shape)
+    except msgspec.ValidationError as error:
+        raise HTTPException(422, f"{str(error)[:200]}. {ROUTES}") from None
+    except UnicodeError:
         raise HTTPException(400, "the body is not UTF-8") from None
     except (ValueError, RecursionError) as error:
         raise HTTPException(400, f"the body is not valid JSON: {error}") from None
 
 
-async def _while_connected(request: Request, work: Coroutine[Any, Any, list[list[Term]]]) -> list[list[Term]]:
-    """Await the work, or cancel it if the client disconnects: the only ASGI message that can follow the body."""
-    working, leaving = asyncio.create_task(work), asyncio.ensure_future(request.receive())
-    try:
-        await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
-        if not working.done():
-            raise ClientDisconnect
-        return working.result()
-    finally:
-        working.cancel()
-        leaving.cancel()
+async def _error(_: Request, error: Exception) -> Response:
+    if not isinstance(error, HTTPException):
+        return Response(status_code=499)  # The client has left.
+    advice = f". {ROUTES}" if error.status_code in (404, 405) else ""
+    return _json({"error": error.detail + advice}, error.status_code, error.headers)
 
 
 def _json(content: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    # FastAPI's own JSON is UTF-8, which cannot encode the lone surrogate of a review cut inside an emoji.
     return Response(json.dumps(content), status, headers, "application/json")

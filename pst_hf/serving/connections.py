@@ -4,18 +4,14 @@ Left alone, uvicorn keeps any number of connections, and waits for ever for a cl
 never reads its answer.
 """
 
-import asyncio
 import json
-import socket
-from collections.abc import Callable
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import uvicorn
-from fastapi import FastAPI
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from pst_hf.serving.server import BACKLOG, Limits
+from pst_hf.serving.settings import BACKLOG, Limits
 
 _ERROR = json.dumps({"error": "the service has too many connections. Try again shortly"})
 _TOO_MANY_CONNECTIONS = (
@@ -27,6 +23,8 @@ _TOO_MANY_CONNECTIONS = (
 class _Connection(H11Protocol):
     """A connection that is dropped when its client keeps the server waiting."""
 
+    connections: set["_Connection"]  # type: ignore[assignment]
+
     def __init__(self, limits: Limits, **arguments: Any) -> None:
         super().__init__(**arguments)
         self._limits = limits
@@ -37,9 +35,10 @@ class _Connection(H11Protocol):
         super().connection_made(transport)
         if len(self.connections) > self._limits.max_connections:
             # The longest idle gives way, so idle clients cannot lock others out. If all are busy, that is this one.
-            idle = self._first_due(lambda each: not each._has_request() and not each._unsent_bytes())
-            idle.transport.write(_TOO_MANY_CONNECTIONS)
-            idle._drop()
+            idle = [each for each in self.connections if not each._has_request() and not each._unsent_bytes()]
+            oldest = min(idle, key=lambda each: each._timer.when())
+            oldest.transport.write(_TOO_MANY_CONNECTIONS)
+            oldest._drop()
 
     def on_response_complete(self) -> None:
         if not self.flow.write_paused:
@@ -49,8 +48,10 @@ class _Connection(H11Protocol):
     def pause_writing(self) -> None:
         super().pause_writing()
         self._wait(self._limits.idle_seconds if self._stopping else self._limits.transfer_seconds)
-        while sum(each._unsent_bytes() for each in self._all() if each is not self) > self._limits.max_transit_bytes:
-            self._first_due(lambda each: each is not self and each._unsent_bytes() > 0)._drop()
+        unread = [each for each in self.connections if each is not self and each._unsent_bytes()]
+        unread.sort(key=lambda each: each._timer.when())
+        while sum(each._unsent_bytes() for each in unread) > self._limits.max_transit_bytes:
+            unread.pop(0)._drop()
 
     def resume_writing(self) -> None:
         super().resume_writing()
@@ -84,26 +85,10 @@ class _Connection(H11Protocol):
     def _unsent_bytes(self) -> int:
         return self.transport.get_write_buffer_size()
 
-    def _all(self) -> set["_Connection"]:
-        return cast("set[_Connection]", self.connections)
 
-    def _first_due(self, condition: Callable[["_Connection"], bool]) -> "_Connection":
-        return min(filter(condition, self._all()), key=lambda each: each._timer.when())
-
-
-def build_server(app: FastAPI, limits: Limits, on_ready: Callable[[], object]) -> uvicorn.Server:
-    """Build a server that calls `on_ready` once it answers. When stopped, it finishes the requests in progress."""
-
-    class Server(uvicorn.Server):
-        async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-            await super().startup(sockets)
-            if self.started:
-                on_ready()
-
-    protocol = cast("type[asyncio.Protocol]", partial(_Connection, limits))
+def build_server(app: Any, limits: Limits) -> uvicorn.Server:
+    """Build a server that, when it is stopped, finishes the requests in progress."""
+    protocol: Any = partial(_Connection, limits)
     # The access log would hold query strings, where a caller may have put a review.
-    return Server(
-        uvicorn.Config(
-            app, http=protocol, ws="none", lifespan="on", backlog=BACKLOG, access_log=False, log_config=None
-        )
-    )
+    quiet: Any = {"access_log": False, "log_config": None}
+    return uvicorn.Server(uvicorn.Config(app, http=protocol, ws="none", lifespan="off", backlog=BACKLOG, **quiet))

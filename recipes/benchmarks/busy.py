@@ -6,6 +6,7 @@ The `stock` sides leave OpenMP's threads to spin as long as they do by default. 
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -17,7 +18,7 @@ from pathlib import Path
 
 from common import Turn, machine, speed_up, take_turns
 
-from pst_hf.cli.tuning import keep_freed_memory, limit_kernel_caches, limit_spinning
+from pst_hf.cli.tuning import keep_freed_memory, set_environment
 from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.text.spans import ASPECT, Record
 from pst_hf.text.tags import TagScheme
@@ -37,10 +38,10 @@ def busy_process() -> Iterator[None]:
 
 
 def train(name: str, records: list[Record], threads: int | None, is_tuned: bool, is_busy: bool, _: int) -> Turn:
-    limit_kernel_caches()
+    set_environment()
     keep_freed_memory()
-    if is_tuned:
-        limit_spinning()
+    if not is_tuned:
+        os.environ.pop("GOMP_SPINCOUNT", None)
     # Not at the top: OpenMP reads its settings when torch is imported.
     from transformers import PrinterCallback, TrainingArguments
 

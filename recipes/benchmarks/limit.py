@@ -10,8 +10,8 @@ import onnx
 import torch
 from transformers import AutoConfig
 
+from pst_hf.inference.onnx_backend import import_onnxruntime
 from pst_hf.utils.distributed import usable_cores
-from pst_hf.utils.telemetry import import_onnxruntime
 
 ROWS = 1024  # the tokens in one of our forward passes
 

@@ -28,7 +28,7 @@ from common import Turn, machine
 
 from pst_hf import Extractor
 from pst_hf.data.labels.labelled import read_labelled
-from pst_hf.serving.server import TOKEN_VARIABLE
+from pst_hf.serving.settings import TOKEN_VARIABLE
 from pst_hf.text.tags import term_class
 from pst_hf.utils.distributed import usable_cores
 from pst_hf.utils.files import read_json, write_json
@@ -139,7 +139,7 @@ def main() -> None:
     texts = {1: sentences[: max(1, args.requests // 6)], MANY_CLIENTS: sentences[: args.requests]}
     config = read_json(Path(args.model, "config.json"))
     result: dict[str, Any] = {
-        "machine": machine("onnxruntime", "fastapi", "uvicorn"),
+        "machine": machine("onnxruntime", "fastapi", "starlette", "uvicorn"),
         "load_average_before": round(os.getloadavg()[0], 2),
         "model": {name: config[name] for name in ("model_type", "num_hidden_layers", "hidden_size") if name in config},
         "num_threads": args.num_threads,

@@ -10,7 +10,7 @@ from transformers import pipeline
 
 from pst_hf.inference.stock_pipeline import pipeline_arguments
 from pst_hf.serving.connections import build_server
-from pst_hf.serving.server import LOOPBACK, Limits, address_of, listen
+from pst_hf.serving.settings import LOOPBACK, Limits, address_of, listen
 from pst_hf.utils import distributed
 
 
@@ -33,7 +33,8 @@ def main(model: str, num_threads: int) -> None:
         return in_threads(body)
 
     with listen(LOOPBACK, 0) as listener:
-        build_server(app, Limits(), lambda: print(address_of(listener), flush=True)).run([listener])
+        print(address_of(listener), flush=True)
+        build_server(app, Limits()).run([listener])
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ from transformers import DataCollatorForTokenClassification, PrinterCallback, Tr
 from transformers.trainer_pt_utils import get_length_grouped_indices
 
 from pst_hf import Extractor, TaggerTrainer
-from pst_hf.cli.tuning import keep_freed_memory, limit_kernel_caches
+from pst_hf.cli.tuning import keep_freed_memory, set_environment
 from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.metrics.scores import span_scores
 from pst_hf.models.fast_paths import has_bf16
@@ -59,7 +59,7 @@ def draw_sentences(lengths: list[int], grouped: bool, steps: int, seed: int) -> 
 
 def train(side: str, name: str, records: list[Record], steps: int, seed: int) -> Turn:
     distributed.start(use_cpu=True)
-    limit_kernel_caches()
+    set_environment()
     if side in ("ours", "bf16"):
         keep_freed_memory()  # as `pst-hf train` does
     held_out, records = records[:HELD_OUT], records[HELD_OUT:]

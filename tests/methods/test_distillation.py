@@ -113,7 +113,7 @@ def test_whoever_looks_for_a_discriminator_is_told_how_to_get_one(distilled):
 
 def test_the_card_names_no_folder_and_the_report_scores_the_teacher(distilled, tiny_teacher):
     card, report = ((distilled / name).read_text("utf-8") for name in ("README.md", "report.html"))
-    assert "--teacher_model_name_or_path TEACHER_1" in card
+    assert "--teacher_model_name_or_path TEACHER_MODEL_NAME_OR_PATH" in card
     assert tiny_teacher.name not in card
     assert tiny_teacher.name in report.partition('id="teachers"')[2]
 

@@ -96,7 +96,7 @@ def test_a_built_in_model_is_pushed_by_name_and_from_its_export(hub, tiny_tagger
         assert set(files) == PUSHED
         assert files["model.safetensors"] == (tmp_path / "stock" / "model.safetensors").read_bytes()
     assert main(["push", str(tmp_path), "me/x"]) == 2
-    assert "is not a model's folder" in capsys.readouterr().err
+    assert "holds no model" in capsys.readouterr().err
 
 
 def test_only_graphs_of_the_present_weights_are_on_the_hub(hub, model, capsys):

@@ -13,15 +13,13 @@ import pytest
 
 from pst_hf import Extractor, PSTError
 from pst_hf.cli.main import main
-from pst_hf.serving.demo import serving
-from pst_hf.utils.telemetry import environment
 from tests.publish.conftest import SCRIPT
 from tests.tiny import record
 
-with environment(GRADIO_ANALYTICS_ENABLED="False"):
-    gr = pytest.importorskip("gradio", reason="needs the extra `demo`")
+os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+gr = pytest.importorskip("gradio", reason="needs the extra `demo`")
 
-from pst_hf.serving.demo_page import FileJobs, describe_review
+from pst_hf.serving.demo import FileJobs, describe_review, launch  # noqa: E402
 
 LINK = "https://shop.example/" + "a1b2c3d4" * 12
 # It keeps every value that the box of notes is given, however briefly.
@@ -40,6 +38,7 @@ def test_the_demo_highlights_a_review_and_extracts_a_file(page, tiny_tagger, tmp
     (scratch := tmp_path / "scratch").mkdir()
     # The user's environment must not open the page to the network.
     variables = os.environ | {"TMPDIR": str(scratch), "GRADIO_SERVER_NAME": "127.0.0.2"}
+    del variables["GRADIO_ANALYTICS_ENABLED"]
     model = shutil.copytree(tiny_tagger, tmp_path / "model")
     (model / "README.md").write_text("---\nlanguage: en\n---\n")
     command = [sys.executable, "-m", "pst_hf", "demo", str(model)]
@@ -160,11 +159,9 @@ def test_the_demo_reports_progress_and_stops_when_the_file_is_changed(upload, tm
     assert not list(tmp_path.rglob("many-terms.csv"))
 
 
-def test_the_demo_names_a_port_that_is_taken_and_leaves_the_environment_alone(tiny_tagger):
-    before = dict(os.environ)
+def test_the_demo_names_a_port_that_is_taken(tiny_tagger, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(PSTError, match="Choose another --port"):
-        serving(Extractor.from_pretrained(tiny_tagger), "model", taken.getsockname()[1]).__enter__()
-    assert dict(os.environ) == before
+        launch(Extractor.from_pretrained(tiny_tagger), "model", None, tmp_path, taken.getsockname()[1])
 
 
 def test_without_gradio_the_demo_says_what_to_install(monkeypatch, capsys):

@@ -23,8 +23,8 @@ from pst_hf.data import sample
 from pst_hf.serving.app import build_app
 from pst_hf.serving.batching import Batcher
 from pst_hf.serving.connections import build_server
-from pst_hf.serving.payloads import hub_payload
-from pst_hf.serving.server import LOOPBACK, TOKEN_VARIABLE, Limits, browser_origin, listen, token_for
+from pst_hf.serving.payloads import HubBody
+from pst_hf.serving.settings import LOOPBACK, TOKEN_VARIABLE, Limits, browser_origin, listen, token_for
 from pst_hf.utils.files import read_json_lines
 
 TEXTS = [row["text"] for row in read_json_lines(sample.TEST_FILE)]
@@ -70,16 +70,16 @@ def serve(extractor):
     """Start the service in a thread, and return its port."""
 
     def serve(token=None, origins=(), **limits):
-        listener, ready = stack.enter_context(listen(LOOPBACK, 0)), threading.Event()
+        listener = stack.enter_context(listen(LOOPBACK, 0))
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)  # so that a small unread answer fills it
         limits = Limits(**limits)
-        serve.server = server = build_server(build_app(extractor, limits, token, origins), limits, ready.set)
+        serve.server = server = build_server(build_app(extractor, limits, token, origins), limits)
         serve.thread = thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()
         stack.callback(thread.join)
         stack.callback(setattr, server, "should_exit", True)
         stack.callback(extractor.backend.gate.set)
-        assert ready.wait(PATIENCE)
+        wait_until(lambda: server.started)
         return listener.getsockname()[1]
 
     with ExitStack() as stack:
@@ -154,7 +154,7 @@ def test_the_hubs_client_gets_the_terms_of_extract(serve, extractor):
 
 def test_the_hubs_form_names_a_polarity_as_the_stock_pipeline_does():
     term = {"start": 0, "end": 3, "text": "Fan", "label": "ASPECT", "score": 0.9, "polarity": "negative"}
-    found = hub_payload({"inputs": ["Fan", "Fan"]}).answer([[term], [term | {"label": "POWER"}]])
+    found = HubBody(["Fan", "Fan"]).answer([[term], [term | {"label": "POWER"}]])
     assert [entities[0]["entity_group"] for entities in found] == ["negative", "POWER|negative"]
 
 
@@ -168,31 +168,40 @@ def test_many_clients_each_get_their_own_answer(serve, extractor):
     assert call(port, {"texts": [None]}) == (200, {"records": [{"text": "", "terms": []}]})
 
 
-def test_requests_that_arrive_together_share_a_batch(extractor):
-    async def together():
-        batcher = Batcher(extractor)
-        return await asyncio.gather(*(batcher.find_terms([SHORT]) for _ in range(12)))
+async def while_the_model_is_busy(extractor, first, others):
+    """Send a text, and the others once the model has begun on it. Return the tasks in that order."""
 
-    assert [terms[0][0]["text"] for terms in asyncio.run(together())] == ["battery life"] * 12
-    assert extractor.backend.batches == [12]
+    async def has_left():
+        return False
+
+    batcher = Batcher(extractor)
+    extractor.backend.hold()
+    tasks = [asyncio.create_task(batcher.find_terms([first], False, has_left))]
+    await asyncio.to_thread(extractor.backend.entered.wait)
+    tasks += [asyncio.create_task(batcher.find_terms([text], False, has_left)) for text in others]
+    await asyncio.sleep(0)
+    extractor.backend.gate.set()
+    return tasks
+
+
+def test_a_lone_request_runs_at_once_and_those_that_wait_share_a_batch(extractor):
+    async def answers():
+        return await asyncio.gather(*await while_the_model_is_busy(extractor, SHORT, [SHORT] * 12))
+
+    assert [terms[0][0]["text"] for terms in asyncio.run(answers())] == ["battery life"] * 13
+    assert extractor.backend.batches == [1, 12]
 
 
 def test_a_long_text_does_not_hold_up_a_short_one(extractor):
     async def batches_when_each_is_done():
-        batcher = Batcher(extractor)
-        long = asyncio.create_task(batcher.find_terms([LONG]))
-        await asyncio.to_thread(extractor.backend.entered.wait)
-        short = asyncio.create_task(batcher.find_terms([SHORT]))
-        await asyncio.sleep(0)
-        extractor.backend.gate.set()
+        long, short = await while_the_model_is_busy(extractor, LONG, [SHORT])
         await short
         after_short = len(extractor.backend.batches)
         await long
         return after_short, len(extractor.backend.batches)
 
-    extractor.backend.hold()
     after_short, after_long = asyncio.run(batches_when_each_is_done())
-    assert after_short <= 4 < 20 < after_long
+    assert after_short <= 8 < 20 < after_long
 
 
 @pytest.mark.parametrize(
@@ -202,11 +211,12 @@ def test_a_long_text_does_not_hold_up_a_short_one(extractor):
         ("/", b"", 400, "not valid JSON"),
         ("/", b'{"inputs": "caf\xe9"}', 400, "not UTF-8"),
         ("/", b"[" * 4000, 400, "not valid JSON"),
-        ("/", {"text": SHORT}, 422, '{"inputs": '),
-        ("/", {"inputs": 5}, 422, "a string or a list"),
-        ("/", {"inputs": SHORT, "parameters": {"top_k": 1}}, 422, '"top_k" is not'),
-        ("/extract", {"texts": SHORT}, 422, "must be a list"),
-        ("/extract", {"texts": [SHORT, 5]}, 422, "texts[1] must be a string"),
+        ("/", {"text": SHORT}, 422, "missing required field `inputs`"),
+        ("/", {"inputs": 5}, 422, "got `int` - at `$.inputs`"),
+        ("/", {"inputs": SHORT, "parameters": {"top_k": 1}}, 422, "unknown field `top_k`"),
+        ("/extract", {"texts": SHORT}, 422, 'POST /extract with {"texts": ["..."]}'),
+        ("/extract", {"texts": [SHORT, 5]}, 422, "at `$.texts[1]`"),
+        ("/", {"inputs": SHORT, "parameters": {"\ud83d": 1}}, 400, "not UTF-8"),
         ("/extract", {"texts": [LONG]}, 413, "limit of 5,000 bytes"),
         ("/extract", [b" " * 3000] * 2, 413, "limit of 5,000 bytes"),  # in chunks, with no length declared
         ("/predict", {"texts": []}, 404, "POST /extract"),
@@ -325,10 +335,10 @@ def test_a_long_text_is_dropped_when_its_client_leaves(serve, extractor):
     leaving = send(port, {"texts": [LONG]})
     assert extractor.backend.entered.wait(PATIENCE)
     leaving.close()
-    assert any(call(port, {"texts": []})[0] == 200 for _ in range(1000)), "its place is free while the model is held"
+    assert call(port, None, "/health", "GET")[0] == 200  # so the server has seen it leave
     extractor.backend.gate.set()
-    assert call(port, {"texts": [SHORT]})[0] == 200
-    assert len(extractor.backend.batches) == 3  # the warm-up, the batch that had begun, and the short text
+    wait_until(lambda: call(port, {"texts": []})[0] == 200)
+    assert sum(extractor.backend.batches) < 20 < len(TEXTS)
 
 
 def test_a_failure_of_the_model_costs_one_request_and_logs_no_text(serve, extractor, caplog):

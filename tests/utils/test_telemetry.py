@@ -14,7 +14,7 @@ def stop_unless_opted_out(event, arguments):
     if event == "import" and arguments[0].startswith("onnxruntime") and os.environ["ORT_DISABLE_TELEMETRY"] != "1":
         os._exit(3)
 sys.addaudithook(stop_unless_opted_out)
-from pst_hf.utils.telemetry import import_onnxruntime
+from pst_hf.inference.onnx_backend import import_onnxruntime
 before = dict(os.environ)
 import_onnxruntime().SessionOptions()
 assert os.environ == before

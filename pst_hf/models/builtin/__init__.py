@@ -88,8 +88,9 @@ def assemble(shipped: Path, encoder_only: bool = False) -> tuple["PreTrainedMode
             weights[name] += (tensor.double() @ changes[f"{name}:down"].double()).float()
         elif form == "levels":  # scaled integers
             weights[name] += tensor.float() * changes[f"{name}:steps"].float()
+    options = {"add_pooling_layer": False} if encoder_only else {}
     with quiet_transformers():
-        model = model_class.from_pretrained(None, config=config, state_dict=weights)
+        model = model_class.from_pretrained(None, config=config, state_dict=weights, **options)
         return model, _tokenizer(_encoder_file(facts, TOKENIZER), json.dumps(facts["tokenizer"]))
 
 

@@ -4,8 +4,7 @@ import ipaddress
 import os
 import re
 import socket
-from dataclasses import dataclass, fields
-from importlib.util import find_spec
+from dataclasses import dataclass
 
 from pst_hf.errors import PSTError
 
@@ -13,8 +12,6 @@ LOOPBACK = "127.0.0.1"
 TOKEN_VARIABLE = "PST_HF_SERVE_TOKEN"
 # Connections that wait to be accepted. asyncio takes them all at once, so more could use up the process's open files.
 BACKLOG = 256
-# A larger body takes more than a few milliseconds to tokenize and decode.
-SMALL_BODY_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -26,9 +23,9 @@ class Limits:
     transfer_seconds: float = 30
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            if (value := getattr(self, field.name)) <= 0:
-                raise PSTError(f"{field.name} must be above 0, not {value}.")
+        for name, value in vars(self).items():
+            if value <= 0:
+                raise PSTError(f"{name} must be above 0, not {value}.")
 
     @property
     def max_large_bytes(self) -> int:
@@ -41,18 +38,11 @@ class Limits:
         return 32 * self.max_body_bytes
 
 
-def require_extra(extra: str, *packages: str) -> None:
-    if missing := [name for name in packages if not find_spec(name)]:
-        raise PSTError(f"`pst-hf {extra}` needs {' and '.join(missing)}. Install pst-hf with its extra `{extra}`.")
-
-
 def browser_origin(address: str) -> str:
     """Spell an origin as browsers do in their `Origin` header, since it is compared letter by letter."""
     origin = address.strip().lower().removesuffix("/")
     if origin != "*" and not re.fullmatch(r"[a-z][a-z0-9+.-]*://[a-z0-9_.:\[\]-]+", origin):
-        raise PSTError(
-            f"--allow_origin takes `*` or an origin with no path, like https://example.com, not {address!r}."
-        )
+        raise PSTError(f"--allow_origin takes `*` or a site with no path, like https://x.example, not {address!r}.")
     return origin.removesuffix({"http": ":80", "https": ":443"}.get(origin.partition(":")[0], ""))
 
 
