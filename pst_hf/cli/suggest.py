@@ -39,11 +39,11 @@ def run(args: argparse.Namespace) -> None:
     distributed.start(args.use_cpu, args.num_threads)
     settings = {name: getattr(args, name) for name in ("num_sentences", "max_unlabeled_samples", "seed")}
     settings |= loading_options(args)
-    suggestions = find_suggestions(args.model, args.file, read_options(args), args.exclude_file, **settings)
-    write(suggestions, tool, args.output)
+    checklist = find_suggestions(args.model, args.file, read_options(args), args.exclude_file, **settings)
+    write(checklist, tool, args.output)
     if tool == "label-studio":
-        logger.info(f"The project's labelling interface:\n{label_studio_setup(suggestions.task.classes)}")
-    sentiment = ", with --sentiment" if suggestions.task.polarities else ""
+        logger.info(f"The project's labelling interface:\n{label_studio_setup(checklist.classes)}")
+    sentiment = ", with --sentiment" if checklist.has_polarities else ""
     if tool in CHECKLISTS:
         logger.info(
             f"Open {args.output or 'the file'} in a spreadsheet program; it holds the instructions. Correct the "

@@ -8,9 +8,9 @@ import json
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, islice, starmap
 from pathlib import Path
 from typing import IO, Any
 
@@ -19,7 +19,7 @@ from pst_hf.data.files.source import STANDARD_INPUT
 from pst_hf.data.files.table import Fields
 from pst_hf.errors import PSTError
 from pst_hf.text.cleaning import without_markup
-from pst_hf.text.spans import TERM_TYPES, Record, Term
+from pst_hf.text.spans import TERM_TYPES, Record
 from pst_hf.utils.files import PARTIAL_SUFFIX, replacing
 
 SUFFIXES = (".jsonl", ".csv", ".parquet")
@@ -54,16 +54,14 @@ class InputColumns:
 
     def arrow_type(self, name: str) -> Any:
         """Choose the type that holds every value of the field exactly, or return None if only text does."""
-        import pyarrow as pa
-
         if self.arrow_schema and name in self.arrow_schema.names:
             return self.arrow_schema.field(name).type
-        types = self.types[name] - {type(None)}
-        if types == {int} and self.largest_integer[name] < 2**63:
-            return pa.int64()
-        if types in ({float}, {int, float}) and self.largest_integer[name] <= 2**53:
-            return pa.float64()
-        return pa.bool_() if types == {bool} else pa.timestamp("us") if types == {datetime.datetime} else None
+        types, largest = self.types[name] - {type(None)}, self.largest_integer[name]
+        if types == {int} and largest < 2**63:
+            return "int64"
+        if types in ({float}, {int, float}) and largest <= 2**53:
+            return "float64"
+        return "bool" if types == {bool} else "timestamp[us]" if types == {datetime.datetime} else None
 
 
 def check_output(output: Path, source: str | Path) -> None:
@@ -88,25 +86,16 @@ def write_records(rows: OutputRows, columns: InputColumns, output: Path | None) 
     own = [*[POLARITY_LIST] * columns.adds_polarities, *CSV_COLUMNS] if is_csv else ["text", "terms"]
     names = columns.output_names(own)
 
-    def flat_rows() -> Iterator[Fields]:
-        for record, fields in rows:
-            row = {names[name]: value for name, value in fields.items()} | dict(record)
-            if is_csv:
-                row[TERM_LIST] = term_list(record["terms"])
-            if is_csv and columns.adds_polarities:
-                row[POLARITY_LIST] = "; ".join(term["polarity"] for term in record["terms"])
-            yield row
+    def flat(record: Record, fields: Fields) -> Fields:
+        row = {names[name]: value for name, value in fields.items()} | dict(record)
+        if is_csv:  # The terms for people to read, without the markup that they may hold.
+            row[TERM_LIST] = "; ".join(without_markup(term["text"]).text for term in record["terms"])
+        if is_csv and columns.adds_polarities:
+            row[POLARITY_LIST] = "; ".join(term["polarity"] for term in record["terms"])
+        return row
 
-    def types() -> Fields:
-        import pyarrow as pa
-
-        term = pa.struct({name: pa.type_for_alias(kind) for name, kind in TERM_TYPES.items()})
-        return {new: columns.arrow_type(old) for old, new in names.items()} | {"text": None, "terms": pa.list_(term)}
-
-    if output is None:
-        sys.stdout.writelines(_to_json(row) + "\n" for row in flat_rows())
-    else:
-        _write([*names.values(), *own], flat_rows(), types, output)
+    types = {new: columns.arrow_type(old) for old, new in names.items()} | dict.fromkeys(own) | {"terms": TERM_TYPES}
+    _write(starmap(flat, rows), types, output)
 
 
 def write_table(header: Sequence[str], rows: Iterable[Sequence[Any]], output: Path) -> None:
@@ -114,7 +103,7 @@ def write_table(header: Sequence[str], rows: Iterable[Sequence[Any]], output: Pa
     table, columns = [dict(zip(header, row, strict=True)) for row in rows], InputColumns()
     for row in table:
         columns.add(row)
-    _write(header, table, lambda: {name: columns.arrow_type(name) for name in header}, output)
+    _write(iter(table), {name: columns.arrow_type(name) for name in header}, output)
 
 
 def print_csv(header: Sequence[str], rows: Iterable[Iterable[Any]], file: IO[str]) -> None:
@@ -124,32 +113,32 @@ def print_csv(header: Sequence[str], rows: Iterable[Iterable[Any]], file: IO[str
     csv.writer(file).writerows((guard(_to_text(cell) or "") for cell in row) for row in chain([header], rows))
 
 
-def term_list(terms: Iterable[Term]) -> str:
-    """Join the terms into the cell that people read, without the markup that a term may hold."""
-    return "; ".join(without_markup(term["text"]).text for term in terms)
-
-
-def _write(header: Sequence[str], rows: Iterable[Fields], types: Callable[[], Fields], output: Path) -> None:
-    """Write a file that appears whole or not at all. `types` gives each column's Arrow type, or None for text."""
+def _write(rows: Iterator[Fields], types: Fields, output: Path | None) -> None:
+    """Write a file that appears whole or not at all. `types` has each column's Arrow type, or None for text."""
+    lines = (_to_json(row) + "\n" for row in rows)
+    if output is None:
+        sys.stdout.writelines(lines)
+        return
     suffix = output.suffix.lower()
     with replacing(output) as partial:
         if suffix == ".parquet":
-            _write_parquet(iter(rows), types(), partial)
+            _write_parquet(rows, types, partial)
             return
         # Without a byte order mark, Excel does not read UTF-8.
         encoding = "utf-8-sig" if suffix == ".csv" else "utf-8"
         with partial.open("w", encoding=encoding, errors="backslashreplace", newline="") as file:
             if suffix == ".csv":
-                print_csv(header, (map(row.get, header) for row in rows), file)
+                print_csv(list(types), (map(row.get, types) for row in rows), file)
             else:
-                file.writelines(_to_json(row) + "\n" for row in rows)
+                file.writelines(lines)
 
 
 def _write_parquet(rows: Iterator[Fields], types: Fields, path: Path) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    schema = pa.schema({name: pa.string() if kind is None else kind for name, kind in types.items()})
+    terms = pa.list_(pa.struct(TERM_TYPES))
+    schema = pa.schema({n: "string" if t is None else terms if t is TERM_TYPES else t for n, t in types.items()})
     typed = ({name: _to_text(cell) if types[name] is None else cell for name, cell in row.items()} for row in rows)
     with pq.ParquetWriter(path, schema) as writer:
         while group := list(islice(typed, ROW_GROUP_ROWS)):

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from pst_hf.data.files import own_tables
 from pst_hf.data.files.own_tables import CHECKED, CODE, INSTRUCTIONS, POLARITY, SENTENCE, TERM, TYPE
 from pst_hf.data.labels.layouts.term_lists import Words
-from pst_hf.labelling.doubt import Candidate, Suggestions
-from pst_hf.text.spans import ASPECT
-from pst_hf.text.tags import term_class
+from pst_hf.labelling.doubt import Candidate
+from pst_hf.text.spans import ASPECT, POLARITIES
+from pst_hf.text.tags import TagScheme, term_class
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -26,15 +26,15 @@ class Checklist:
     # Empty where the model does not tell types of terms apart.
     types: list[str]
 
-    @classmethod
-    def of(cls, suggestions: Suggestions) -> Self:
-        task = suggestions.task
-        return cls(suggestions.chosen, bool(task.polarities), [] if task.labels == [ASPECT] else task.labels)
-
     @property
     def kinds(self) -> list[str]:
         """The columns that each term has."""
         return [TERM, *[POLARITY] * self.has_polarities, *[TYPE] * bool(self.types)]
+
+    @property
+    def classes(self) -> list[str]:
+        """The labels that a labelling tool offers: each type with each polarity."""
+        return TagScheme.for_labels(self.types or [ASPECT], POLARITIES if self.has_polarities else ()).classes
 
     @property
     def header(self) -> list[str]:

@@ -30,14 +30,6 @@ class Candidate:
         return 1 - math.prod(1 - doubt / (1 + covered[word]) for word, doubt in self.doubts.items())
 
 
-@dataclass(frozen=True)
-class Suggestions:
-    """The chosen sentences, best first, and the task of the model, which has its labels and polarities."""
-
-    chosen: list[Candidate]
-    task: Tagging | ReadingComprehension
-
-
 def assess(sentences: Sequence[str], extractor: Extractor, discriminator: Discriminator | None) -> list[Candidate]:
     candidates: list[Candidate] = []
     for start in range(0, len(sentences), CHUNK_TEXTS):

@@ -10,7 +10,7 @@ from xml.sax.saxutils import quoteattr
 from pst_hf.data.writers import print_csv, write_table
 from pst_hf.errors import PSTError
 from pst_hf.labelling.checklist import Checklist
-from pst_hf.labelling.doubt import Candidate, Suggestions
+from pst_hf.labelling.doubt import Candidate
 from pst_hf.text.tags import term_class
 from pst_hf.utils.files import write_text
 
@@ -35,20 +35,20 @@ def checked_format(output: Path | None, named: str | None) -> str:
     return by_suffix[output.suffix.lower()]
 
 
-def write(suggestions: Suggestions, tool: str, output: Path | None) -> None:
+def write(checklist: Checklist, tool: str, output: Path | None) -> None:
     """Write a file that appears whole or not at all, or to standard output."""
     if tool == "xlsx" and output:
         from pst_hf.labelling.workbook import write_workbook  # openpyxl is slow to import
 
-        write_workbook(Checklist.of(suggestions), output)
+        write_workbook(checklist, output)
     elif tool == "csv" and output:
-        write_table(*Checklist.of(suggestions).with_instructions(), output)
+        write_table(*checklist.with_instructions(), output)
     elif tool == "csv":
-        print_csv(*Checklist.of(suggestions).with_instructions(), sys.stdout)
+        print_csv(*checklist.with_instructions(), sys.stdout)
     elif output:
-        write_text(output, serialize(suggestions.chosen, tool))
+        write_text(output, serialize(checklist.chosen, tool))
     else:
-        sys.stdout.write(serialize(suggestions.chosen, tool))
+        sys.stdout.write(serialize(checklist.chosen, tool))
 
 
 def serialize(chosen: Sequence[Candidate], tool: str) -> str:

@@ -13,11 +13,11 @@ from pst_hf.errors import DataError, PSTError
 from pst_hf.inference.discriminator import Discriminator
 from pst_hf.inference.extractor import Extractor
 from pst_hf.labelling.checklist import Checklist
-from pst_hf.labelling.doubt import Suggestions, assess, choose
+from pst_hf.labelling.doubt import assess, choose
 from pst_hf.labelling.files import checked_format, write
 from pst_hf.models.folder import DISCRIMINATOR, SPLITS, RunFolder, data_file
 from pst_hf.run.results import Results
-from pst_hf.text.spans import without_surrogates
+from pst_hf.text.spans import ASPECT, without_surrogates
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -57,10 +57,10 @@ def suggest(
     options = ReadOptions(text_column=text_column, encoding=encoding, skip_invalid=skip_invalid)
     excluded = exclude if isinstance(exclude, list | tuple) else [exclude]
     settings = {"num_sentences": num_sentences, "max_unlabeled_samples": max_unlabeled_samples, "seed": seed}
-    suggestions = find_suggestions(model, reviews, options, excluded, **settings, **loading)
+    checklist = find_suggestions(model, reviews, options, excluded, **settings, **loading)
     if path:
-        write(suggestions, tool, path)
-    return Checklist.of(suggestions).to_frame()
+        write(checklist, tool, path)
+    return checklist.to_frame()
 
 
 def find_suggestions(
@@ -73,7 +73,7 @@ def find_suggestions(
     max_unlabeled_samples: int,
     seed: int,
     **loading: Any,
-) -> Suggestions:
+) -> Checklist:
     """Choose the sentences that the model is least sure of and that are not labelled yet."""
     for name, number in {"num_sentences": num_sentences, "max_unlabeled_samples": max_unlabeled_samples}.items():
         if number < 1:
@@ -105,7 +105,8 @@ def find_suggestions(
     disputed = sum(bool(each.disputed) for each in chosen)
     why = f". The discriminator disputes a term in {disputed:,}" if discriminator else ", by the model's doubt"
     logger.info(f"Chose {len(chosen):,} of {counted(len(pool.sentences), 'sentence')}{why}.")
-    return Suggestions(chosen, extractor.task)
+    task = extractor.task
+    return Checklist(chosen, bool(task.polarities), [] if task.labels == [ASPECT] else task.labels)
 
 
 def _texts(data: Data) -> Iterator[str]:

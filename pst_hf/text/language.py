@@ -140,12 +140,17 @@ def language_code(language: str | None) -> str | None:
 
 
 def load_sentence_splitter(language: str) -> Callable[[str], list[str]]:
-    punkt = _load_punkt(language)
+    """Load a function from a text to its sentences. Without Punkt's data, it knows only a few abbreviations."""
+    from nltk.tokenize.punkt import PunktParameters, PunktSentenceTokenizer, PunktTokenizer
 
-    def split(text: str) -> list[str]:
-        return [text[start:end] for start, end in sentence_spans(text, punkt.span_tokenize)]
-
-    return split
+    name = _PUNKT_LANGUAGES.get(language)
+    if not (punkt := _load("tokenizers/punkt_tab", lambda: PunktTokenizer(name)) if name else None):
+        if name:
+            logger.warning("NLTK's punkt_tab cannot be had; splitting sentences by their punctuation.")
+        parameters = PunktParameters()
+        parameters.abbrev_types = set(ABBREVIATIONS)
+        punkt = PunktSentenceTokenizer(parameters)
+    return lambda text: [text[start:end] for start, end in sentence_spans(text, punkt.span_tokenize)]
 
 
 def load_pos_tagger(language: str) -> Callable[[list[str]], list[str]] | None:
@@ -161,18 +166,6 @@ def load_pos_tagger(language: str) -> Callable[[list[str]], list[str]] | None:
         logger.warning("NLTK's averaged_perceptron_tagger_%s cannot be had; going on without parts of speech.", code)
         return None
     return lambda words: [tag for _, tag in tagger.tag(words)]
-
-
-def _load_punkt(language: str) -> Any:
-    from nltk.tokenize.punkt import PunktParameters, PunktSentenceTokenizer, PunktTokenizer
-
-    if language in _PUNKT_LANGUAGES:
-        if punkt := _load("tokenizers/punkt_tab", lambda: PunktTokenizer(_PUNKT_LANGUAGES[language])):
-            return punkt
-        logger.warning("NLTK's punkt_tab cannot be had; splitting sentences by their punctuation.")
-    parameters = PunktParameters()
-    parameters.abbrev_types = set(ABBREVIATIONS)
-    return PunktSentenceTokenizer(parameters)
 
 
 def _load(resource: str, build: Callable[[], Any]) -> Any:

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pst_hf.data.files.formats import corpora, delimited, json_rows, semeval
+from pst_hf.data.files.formats import corpora, delimited, json_rows
 from pst_hf.data.files.own_tables import INSTRUCTIONS_TITLE
 from pst_hf.data.files.source import ZIP_MAGIC, Source, is_path, rereadable
 from pst_hf.data.files.table import SEE_FORMATS, Entry, Reading, Table
 
 # Tried in this order. Each returns None for a file in another format, and what none of them reads is plain text.
-_TEXT_FORMATS = (json_rows.read, semeval.read, corpora.read, delimited.read)
+_TEXT_FORMATS = (json_rows.read, corpora.read, delimited.read)
 _UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Office file. Save it as xlsx or CSV",
     b"%PDF-": "a PDF file. Save its text as TXT or CSV",

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from pst_hf.errors import DataError
 
@@ -18,6 +18,7 @@ FAULTS_SHOWN = 3
 ROWS_EXAMINED = 200
 
 Fields = dict[str, Any]
+Placed = TypeVar("Placed", bound=tuple[str, Any])
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,7 @@ class Reading:
         return "\n  ".join([summary, *self.warning_lines()])
 
 
-def peek(entries: Iterator[Entry]) -> tuple[list[Fields], Iterator[Entry]]:
+def peek(entries: Iterator[Placed]) -> tuple[list[Any], Iterator[Placed]]:
     """Return the first rows, by which the columns are recognised, and all the entries again."""
     head = list(islice(entries, ROWS_EXAMINED))
     return [row for _, row in head], chain(head, entries)

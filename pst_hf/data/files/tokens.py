@@ -32,7 +32,7 @@ def read_tags(tags: Sequence[Any]) -> list[tuple[int, int, str]]:
 
 
 def join_tokens(tokens: Sequence[str]) -> tuple[str, list[Span]]:
-    """Join tokens with spaces, except in scripts that have none, and give each token's place in the text."""
+    """Join tokens with spaces, except in scripts that have none, and return each token's place in the text."""
     by_character = all(len(token) == 1 for token in tokens) and any(map(_UNSPACED.match, tokens))
     parts, spans, end = [], [], 0
     for previous, token in zip(["", *tokens], tokens, strict=False):
@@ -43,7 +43,7 @@ def join_tokens(tokens: Sequence[str]) -> tuple[str, list[Span]]:
 
 
 def align_tokens(tokens: Sequence[str], text: str, runs: Sequence[tuple[int, int, str]]) -> list[Span] | None:
-    """Find each token in the text that it came from. Give None if they differ by more than stray punctuation."""
+    """Find each token in the text that it came from. Return None if they differ by more than stray punctuation."""
     in_terms = {index for first, after, _ in runs for index in range(first, after)}
     spans, end = [], 0
     for index, token in enumerate(tokens):

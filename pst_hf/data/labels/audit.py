@@ -10,12 +10,14 @@ from pst_hf.data.files.columns import column_names, is_text_name
 from pst_hf.data.files.own_tables import POLARITY_LIST, TERM_LIST
 from pst_hf.data.files.table import Entry, Fields, Reading, shown
 from pst_hf.data.files.tokens import TOKEN_COLUMNS
-from pst_hf.data.labels.cells import NOT_TERMS, TERM_KEYS, first_of, holds_spans, items_of, quoted_item
+from pst_hf.data.labels import marks
 from pst_hf.data.labels.layouts.offsets import TAG_COLUMNS
 from pst_hf.data.labels.layouts.term_lists import TERM_COLUMNS, quotes_its_row, stem
-from pst_hf.data.labels.marks import cuts_a_word, fold
+from pst_hf.data.labels.marks import cuts_a_word, fold, items_of
 from pst_hf.text.cleaning import without_markup
 from pst_hf.text.spans import Record, Term
+
+KEPT_EVERY_COPY = "Every copy was kept; delete those that are wrong."
 
 _LABEL_NAMES = {
     *map(stem, TERM_COLUMNS + TAG_COLUMNS),
@@ -23,15 +25,16 @@ _LABEL_NAMES = {
     *("polarity", "polarities", "sentiment", "sentiments", "aspectpolarity", "aspectsentiment"),
 }
 # `suggest` lists in `disputed` the terms that it doubts.
-_NO_LABELS = {*NOT_TERMS, *TOKEN_COLUMNS, TERM_LIST, POLARITY_LIST, "disputed"}
+_NO_LABELS = {*marks.NOT_TERMS, *TOKEN_COLUMNS, TERM_LIST, POLARITY_LIST, "disputed"}
 _CONTEXT = 12
 
 
-def check_records(records: Sequence[Record], places: Sequence[str], reading: Reading) -> None:
+def check_records(placed: Sequence[tuple[Record, str]], reading: Reading) -> None:
     """Warn of terms that cut words, of a model's terms among people's, and of texts that come with other labels."""
-    has_peoples_terms = any("score" not in term for record in records for term in record["terms"])
-    for record, where in zip(records, places, strict=True):
+    has_peoples_terms = any("score" not in term for record, _ in placed for term in record["terms"])
+    for record, where in placed:
         text = record["text"]
+        reading.count("empty texts", not text.strip())
         for term in record["terms"]:
             if cuts_a_word(text, term["start"]) or cuts_a_word(text, term["end"]):
                 quote = f"{shown(term['text'])} in {shown(_with_whole_words(text, term))}"
@@ -39,20 +42,18 @@ def check_records(records: Sequence[Record], places: Sequence[str], reading: Rea
             if has_peoples_terms and "score" in term:
                 advice = "They count as labels, so check that a person has seen them."
                 reading.warn("Terms with a model's score, among terms without", shown(term["text"]), where, advice)
-    for text, first, second in find_disagreements(zip(records, places, strict=True)):
-        advice = "Every copy was kept; delete those that are wrong."
-        what = "Texts that come twice or more, with labels that disagree"
-        reading.warn(what, shown(text), f"{first} and {second}", advice)
+    for text, places in find_disagreements(placed):
+        reading.warn("Texts that come twice or more, with labels that disagree", shown(text), places, KEPT_EVERY_COPY)
 
 
-def find_disagreements(placed: Iterable[tuple[Record, str]]) -> Iterator[tuple[str, str, str]]:
+def find_disagreements(placed: Iterable[tuple[Record, str]]) -> Iterator[tuple[str, str]]:
     """Yield each text that comes with two different sets of terms, and the places of the first two."""
     labellings: dict[str, dict[tuple[Any, ...], str]] = defaultdict(dict)
     for record, where in placed:
         seen = labellings[" ".join(record["text"].casefold().split())]
         labels = tuple((fold(term["text"]), term["label"], term.get("polarity")) for term in record["terms"])
         if labels not in seen and len(seen) == 1:
-            yield record["text"], next(iter(seen.values())), where
+            yield record["text"], f"{next(iter(seen.values()))} and {where}"
         seen.setdefault(labels, where)
 
 
@@ -77,7 +78,7 @@ def check_columns(entries: Sequence[Entry], read: Collection[str | None], readin
         if _may_hold_terms(rows, column):
             what = f"Rows whose {column!r} looks like labels and was not read"
             for where, cell in filled:
-                example = quoted_item(next(iter(items_of(cell)), cell))
+                example = marks.quoted_item(next(iter(items_of(cell)), cell))
                 reading.warn(what, example, where, "If it holds the terms, name it with --terms_column.")
         elif filled and stem(column) in _LABEL_NAMES:
             # No flag reads a text's class or a product's category, so there is nothing for the user to check.
@@ -89,14 +90,14 @@ def _may_hold_terms(rows: Sequence[Fields], column: str) -> bool:
     has_tags = stem(column) in _LABEL_NAMES and any(
         items_of(row.get(column)) and not row.keys().isdisjoint(TOKEN_COLUMNS) for row in rows
     )
-    return has_tags or holds_spans(rows, column) or quotes_its_row(rows, column)
+    return has_tags or marks.holds_spans(rows, column) or quotes_its_row(rows, column)
 
 
 def _check_term_list(entries: Sequence[Entry], reading: Reading) -> None:
     """Warn where the readable list in a CSV file of ours no longer agrees with the offsets beside it."""
     for where, row in entries:
         spans = [item for item in items_of(row.get("terms")) if isinstance(item, dict)]
-        terms = "; ".join(str(first_of(span, TERM_KEYS)) for span in spans)
+        terms = "; ".join(str(marks.first_of(span, marks.TERM_KEYS)) for span in spans)
         if name_key(edited := row.get(TERM_LIST) or "") != name_key(without_markup(terms).text):
             what = f"Rows whose {TERM_LIST!r} was edited and disagrees with 'terms'"
             advice = f"The edits were not read; --terms_column {TERM_LIST} reads them."

@@ -8,11 +8,10 @@ from pst_hf.data.files.cells import looks_like_name
 from pst_hf.data.files.columns import column_names, find_column, holds_sentences, is_text_name, require_column
 from pst_hf.data.files.own_tables import CSV_COLUMNS, TERM_LIST
 from pst_hf.data.files.table import ROWS_EXAMINED, SEE_FORMATS, Entry, Fields, Reading, listed
-from pst_hf.data.labels import cells
-from pst_hf.data.labels.cells import NOT_TERMS, holds_only_spans, holds_spans, is_span, items_of
+from pst_hf.data.labels import marks
 from pst_hf.data.labels.layouts import offsets, term_lists, tools
 from pst_hf.data.labels.layouts.term_lists import TermColumns
-from pst_hf.data.labels.marks import Example
+from pst_hf.data.labels.marks import NOT_TERMS, Example, holds_only_spans, holds_spans, is_span, items_of
 
 _DOCCANO_COLUMNS = ("label", "labels", "entities", "annotations")
 _MODEL_NAME = re.compile(r"predict|preds?(?![a-z])|suggest|model", re.IGNORECASE)
@@ -25,14 +24,6 @@ class Layout(NamedTuple):
     columns: Collection[str | None]
 
 
-def fixed_layout(entries: Sequence[Entry], reading: Reading) -> Layout:
-    """Read the `text` and `terms` that a format without column names gives, with offsets or without."""
-    rows = [row for _, row in entries]
-    if holds_only_spans(rows, "terms"):
-        return Layout("", offsets.read_spans(entries, reading, "terms"), column_names(rows))
-    return Layout("", term_lists.read(entries, reading, [TermColumns("terms")]), column_names(rows))
-
-
 def find_layout(entries: Sequence[Entry], reading: Reading) -> Layout:
     rows = [row for _, row in entries]
     if not reading.options.terms_column and (of_a_model := _find_model_columns(rows)):
@@ -42,7 +33,7 @@ def find_layout(entries: Sequence[Entry], reading: Reading) -> Layout:
                 what = f"Rows whose {column!r} holds a model's or imported terms beside people's"
                 for where, row in entries:
                     if spans := items_of(row.get(column)):
-                        reading.warn(what, cells.quoted_item(spans[0]), where, "Only people's were read.")
+                        reading.warn(what, marks.quoted_item(spans[0]), where, "Only people's were read.")
             return layout._replace(columns=[*layout.columns, *of_a_model, TERM_LIST])
     if layout := _find(entries, reading, beside_a_model=False):
         return layout
@@ -95,7 +86,7 @@ def _find(entries: Sequence[Entry], reading: Reading, beside_a_model: bool) -> L
         return terms("listed terms", term_lists.find_term_columns(columns, column))
     if empty := [name for name in _DOCCANO_COLUMNS if holds_only_spans(rows, name)]:
         return spans("doccano", empty[0])
-    if not beside_a_model and find_column(columns, *cells.START_KEYS) and find_column(columns, *cells.END_KEYS):
+    if not beside_a_model and find_column(columns, *marks.START_KEYS) and find_column(columns, *marks.END_KEYS):
         return terms("listed terms", term_lists.find_term_columns(columns, ""))
     return None
 
@@ -108,7 +99,7 @@ def _has_text(rows: Sequence[Fields]) -> bool:
 def _find_objects_with_terms(rows: Sequence[Fields]) -> str:
     """Find the one column, whatever its name, whose objects or quads name words of their text."""
     items = ((name, item) for row in rows for name, cell in row.items() for item in items_of(cell))
-    nested = {name for name, item in items if cells.has_term(item) or isinstance(item, list | tuple)}
+    nested = {name for name, item in items if marks.has_term(item) or isinstance(item, list | tuple)}
     found = [column for column in nested.difference(NOT_TERMS) if term_lists.quotes_its_row(rows, column)]
     return found[0] if len(found) == 1 else ""
 

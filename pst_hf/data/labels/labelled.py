@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -14,7 +15,7 @@ from pst_hf.data.files.source import Data, input_name
 from pst_hf.data.files.table import DEFAULT_OPTIONS, SEE_FORMATS, Entry, Reading, ReadOptions, counted, listed, shown
 from pst_hf.data.labels import audit
 from pst_hf.data.labels.counting import in_characters, recount
-from pst_hf.data.labels.detect import Layout, find_layout, fixed_layout
+from pst_hf.data.labels.detect import Layout, find_layout
 from pst_hf.data.labels.layouts import checklist, tools
 from pst_hf.data.labels.marks import Meaning, build_record, read_labels
 from pst_hf.text.spans import ASPECT, Record
@@ -22,9 +23,12 @@ from pst_hf.text.spans import ASPECT, Record
 
 @dataclass(frozen=True)
 class Labelled:
-    records: list[Record]
+    placed: list[tuple[Record, str]]  # Each record with its place in the input.
     reading: Reading
-    places: list[str]
+
+    @cached_property
+    def records(self) -> list[Record]:
+        return [record for record, _ in self.placed]
 
     def describe(self) -> str:
         labels = Counter(term["label"] for record in self.records for term in record["terms"])
@@ -44,8 +48,8 @@ def read_labelled(data: Data, options: ReadOptions = DEFAULT_OPTIONS, name: str 
     if table.format == "plain text":
         raise reading.error(f"this is plain text without labels, or has them in an unknown format. {SEE_FORMATS}")
     if table.has_fixed_columns:
-        reading.options = replace(reading.options, text_column=None)
-        layout = fixed_layout(entries, reading)
+        reading.options = replace(reading.options, text_column=None, terms_column="terms")
+        layout = find_layout(entries, reading)._replace(name="")
     elif is_checklist(list(entries[0].fields)):  # It names its own columns, whatever the flags say of other files.
         layout = Layout("checklist", *checklist.read(entries, reading))
     else:
@@ -57,31 +61,24 @@ def read_labelled(data: Data, options: ReadOptions = DEFAULT_OPTIONS, name: str 
     examples = list(recount(list(layout.examples), reading))
     meanings = read_labels({mark.label for example in examples for mark in example.marks})
     _check_wanted_labels(meanings, reading)
-    records, places = [], []
+    placed = []
     for example in examples:
         with reading.at(example.where):
-            records.append(build_record(in_characters(example, reading), meanings, reading))
-            places.append(example.where)
-    audit.check_records(records, places, reading)
+            placed.append((build_record(in_characters(example, reading), meanings, reading), example.where))
+    audit.check_records(placed, reading)
     audit.check_columns(entries, layout.columns, reading)
-    reading.count("empty texts", sum(not record["text"].strip() for record in records))
-    return Labelled(records, reading, places)
+    return Labelled(placed, reading)
 
 
 def disagreements(parts: Sequence[Labelled]) -> str | None:
     """Word a warning about the texts whose labels differ between inputs. Each input has reported its own."""
-    placed = [
-        [(record, f"{part.reading.name}, {where}") for record, where in zip(part.records, part.places, strict=True)]
-        for part in parts
-    ]
+    placed = [[(record, f"{part.reading.name}, {where}") for record, where in part.placed] for part in parts]
     reported = {found for each in placed for found in audit.find_disagreements(each)}
-    if not (found := [each for each in audit.find_disagreements(chain(*placed)) if each not in reported]):
-        return None
-    text, first, second = found[0]
-    return (
-        f"Texts whose labels disagree between files: {len(found):,}, such as {shown(text)} ({first} and {second}). "
-        "Every copy was kept; delete those that are wrong."
-    )
+    reading = Reading("")
+    for text, places in audit.find_disagreements(chain(*placed)):
+        if (text, places) not in reported:
+            reading.warn("Texts whose labels disagree between files", shown(text), places, audit.KEPT_EVERY_COPY)
+    return next(iter(reading.warning_lines()), None)
 
 
 def _with_class_names(entries: list[Entry], schema: Any) -> list[Entry]:

@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,22 +13,9 @@ from pst_hf.data.files.cells import cell_text, is_missing_cell, name_key, parse_
 from pst_hf.data.files.columns import column_names, find_column, require_column
 from pst_hf.data.files.detect import open_table
 from pst_hf.data.files.source import input_name, is_path
-from pst_hf.data.files.table import (
-    DEFAULT_OPTIONS,
-    ROWS_EXAMINED,
-    Fields,
-    Reading,
-    ReadOptions,
-    RowError,
-    Table,
-    counted,
-    listed,
-    peek,
-    shown,
-)
-from pst_hf.data.labels.cells import as_list, holds_only_spans, span_marks
+from pst_hf.data.files.table import Fields, Reading, ReadOptions, RowError, Table, counted, listed, peek, shown
 from pst_hf.data.labels.counting import in_characters
-from pst_hf.data.labels.marks import Example, build_record, read_labels
+from pst_hf.data.labels.marks import Example, as_list, build_record, holds_only_spans, read_labels, span_marks
 from pst_hf.data.reviews import dates, ratings, term_table
 from pst_hf.data.reviews.raw import WITHOUT_TEXT, Row, placed_rows
 from pst_hf.data.reviews.repeats import without_repeats
@@ -43,17 +29,14 @@ logger = logging.getLogger(__name__)
 
 # Columns that may tell where a rating comes from, and so what its scale is.
 _ORIGIN = re.compile(r"site|source|origin|platform|portal|channel|provider|shop|store|market|scale|survey|quelle")
-_NO_OPTIONS = ReviewOptions()
 
 
-def read_reviews(
-    data: Any, options: ReviewOptions = _NO_OPTIONS, read_options: ReadOptions = DEFAULT_OPTIONS
-) -> Reviews:
+def read_reviews(data: Any, options: ReviewOptions | None = None, read_options: ReadOptions | None = None) -> Reviews:
     """Read the reviews of a file, a DataFrame, a data set or a list of records, or of a list of several of these."""
     is_several = isinstance(data, list | tuple) and len(data) > 0 and not isinstance(data[0], Mapping)
-    inputs, reader = list(data) if is_several else [data], _Reader(options)
+    inputs, reader = list(data) if is_several else [data], _Reader(options or ReviewOptions())
     for each in inputs:
-        reading = Reading(input_name(each), read_options)
+        reading = Reading(input_name(each), read_options or ReadOptions())
         with open_table(each, reading) as table:
             reader.read(table, reading)
         prefix = f"{Path(reading.name).name}: " * (len(inputs) > 1)
@@ -75,14 +58,15 @@ class _Reader:
         self._options = options
         self._scale, self._words = ratings.given_scale(options.rating_scale)
         self._rows: list[ReviewRow] = []
-        self._unwanted: dict[str, Counter[str]] = defaultdict(Counter)
+        self._unwanted: list[dict[str, str]] = []  # The values of the rows that `--where` leaves out.
 
     def read(self, table: Table, reading: Reading) -> None:
         options, result = self._options, self.result
         rows, terms_column = _texts_and_terms(table, options.by, reading)
-        if not (head := list(islice(rows, ROWS_EXAMINED))):
+        head, rows = peek(rows)
+        if not head:
             raise reading.error("; ".join(["there are no rows", *reading.notes()]))
-        names = column_names({"text": ""} | _flattened(row.fields) for _, row in head)
+        names = column_names({"text": ""} | _flattened(row.fields) for row in head)
         by = list(dict.fromkeys(require_column(names, name, reading) for name in options.by))
         named = (options.rating, options.date, options.id)
         rating, date, id_ = (require_column(names, name, reading) if name else "" for name in named)
@@ -95,15 +79,15 @@ class _Reader:
         result.has_terms &= bool(terms_column)
         source = reading.name + f" ({len(result.sources)})" * (result.sources.count(reading.name) > 1)
         calendar, dated = dates.DateReader(reading, options.date_order, date), []
-        for where, (text, fields) in chain(head, rows):
+        for where, (text, fields) in rows:
             result.rows += 1
             with reading.at(where):
                 terms = _terms(where, text, fields, terms_column, reading) if terms_column else []
                 cells = {"text": text} | _flattened(fields) | {"": None}
                 # A date that `--where` leaves out may be the one that tells the day from the month.
                 day = calendar.add(cells.get(date))
-                if unwanted := [name for name in wanted if value_key(_value(cells.get(name))) not in wanted[name]]:
-                    self._unwanted[unwanted[0]][_value(cells.get(unwanted[0]))] += 1
+                if any(value_key(_value(cells.get(name))) not in keys for name, keys in wanted.items()):
+                    self._unwanted.append({name: _value(cells.get(name)) for name in wanted})
                     continue
                 text, ignored = own_words(without_surrogates(text))
                 terms = [term for term in terms if text[term["start"] : term["end"]].strip()]
@@ -144,11 +128,11 @@ class _Reader:
         """Leave out what the filters exclude, and the rows without words, which would lower every share."""
         options = self._options
         if self._unwanted and not self._rows:
-            found = (f"{name!r} has {listed(list(values))}" for name, values in self._unwanted.items())
+            values = {name: Counter(row.get(name) for row in self._unwanted) for name in self._unwanted[0]}
+            found = (f"{name!r} has {listed(list(each))}" for name, each in values.items())
             raise PSTError(f"no review matches --where. The column {', and '.join(found)}.")
         asked = " and ".join(f"{name} is {' or '.join(map(_value, each))}" for name, each in options.where.items())
-        unwanted = sum(values.total() for values in self._unwanted.values())
-        self._note(unwanted, "row", f"Left out {{}}, to keep those where {asked}.")
+        self._note(len(self._unwanted), "row", f"Left out {{}}, to keep those where {asked}.")
         if options.since or options.until:
             first, last = dates.date_range(options.since, options.until, options.date_order)
             ends = [f"from {dates.written(first)}"] * bool(options.since)

@@ -1,15 +1,17 @@
-"""Read the line formats of research corpora: CoNLL, PyABSA, `sentence####labels` and `$T$` lines."""
+"""Read the formats of research corpora: SemEval XML, CoNLL, PyABSA, `sentence####labels` and `$T$` lines."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import groupby
 from statistics import multimode
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from xml.sax import ContentHandler, SAXParseException
 
 from pst_hf.data.files.cells import parse_list, polarity_of
-from pst_hf.data.files.source import Source
-from pst_hf.data.files.table import Entry, Fields, Reading, RowError, Table, shown
+from pst_hf.data.files.source import HEAD_SIZE, Source
+from pst_hf.data.files.table import MAX_NESTING, SEE_FORMATS, TOO_DEEP, Entry, Fields, Reading, RowError, Table, shown
 from pst_hf.data.files.tokens import TAG, read_tags, tagged_record
 from pst_hf.text.spans import make_term
 
@@ -20,6 +22,7 @@ _LISTS = {"quads": re.compile(r"""####\s*\[\s*[(\[]\s*['"]"""), "ASTE": _TRIPLET
 _TAGGED = re.compile(r"####\s*\S+=(?:O|[BIEST](?:-\S+)?)(?:\s|$)")
 _PLACEHOLDER = "$T$"
 _NUMBERS = {"-1": "negative", "0": "neutral", "1": "positive"}
+_XML_START = re.compile(r"\s*<(?:\?xml|!DOCTYPE|!--|sentences?[\s>]|Reviews?[\s>])")
 
 
 class _Columns(NamedTuple):
@@ -31,7 +34,9 @@ class _Columns(NamedTuple):
 
 def read(source: Source) -> Table | None:
     reading, head = source.reading, [line.strip() for line in source.head if line.strip()]
-    if sum(bool(_TRIPLETS.search(line) or _TAGGED.search(line)) for line in head) >= len(head) / 2:
+    if source.suffix == ".xml" or _XML_START.match("".join(source.head)):
+        name, entries = "SemEval XML", _semeval_entries(source)
+    elif sum(bool(_TRIPLETS.search(line) or _TAGGED.search(line)) for line in head) >= len(head) / 2:
         name = next((name for name, pattern in _LISTS.items() if any(map(pattern.search, head))), "word=TAG lines")
         entries = _hash_entries(source, name)
     elif len(head) >= 3 and _PLACEHOLDER in head[0] and (head[2] in _NUMBERS or polarity_of(head[2])):
@@ -187,3 +192,64 @@ def _merge_repeats(entries: Iterable[Entry], reading: Reading) -> Iterator[Entry
         with_polarity = {(term["start"], term["end"]) for term in terms if term["polarity"]}
         terms = [term for term in terms if term["polarity"] or (term["start"], term["end"]) not in with_polarity]
         yield Entry(copies[0].where, {"text": text, "terms": terms})
+
+
+def _semeval_entries(source: Source) -> Iterator[Entry]:
+    """Read the `aspectTerm` elements of 2014 and the `Opinion` elements of 2015 and 2016."""
+    from defusedxml import DefusedXmlException, expatreader
+
+    parser, reading = expatreader.create_parser(), source.reading
+    parser.setContentHandler(handler := _Sentences(parser, reading))
+    try:
+        with source.open_text() as file:
+            for block in iter(partial(file.read, HEAD_SIZE), ""):
+                parser.feed(block)
+        parser.close()
+    except SAXParseException as error:
+        raise reading.error(f"not valid XML: {error.getMessage()}", f"line {error.getLineNumber()}") from None
+    except DefusedXmlException:
+        cause = "the file declares an XML entity or an external DTD, which are never expanded or fetched"
+        raise reading.error(cause, f"line {parser.getLineNumber()}") from None
+    if not handler.where:
+        raise reading.error(f"the XML has no <sentence> elements, as SemEval's has. {SEE_FORMATS}")
+    return iter(handler.entries)
+
+
+class _Sentences(ContentHandler):
+    def __init__(self, parser: Any, reading: Reading) -> None:
+        super().__init__()
+        self.parser, self.reading = parser, reading
+        self.entries: list[Entry] = []
+        self.open_elements: list[str] = []
+        # The place and the fields of the latest sentence.
+        self.where = ""
+        self.fields: Fields = {"terms": []}
+
+    def startElement(self, name: str, attrs: Any) -> None:
+        self.open_elements.append(name)
+        if len(self.open_elements) > MAX_NESTING:
+            raise self.reading.error(TOO_DEEP, f"line {self.parser.getLineNumber()}")
+        if name == "sentence":
+            self.where, self.fields = f"line {self.parser.getLineNumber()}", {**attrs, "text": None, "terms": []}
+        elif name == "text":
+            self.fields["text"] = []
+        # The offsets of a NULL target are sometimes not zero, so only the target tells.
+        elif name == "Opinion" and attrs.get("target") in (None, "NULL"):
+            self.reading.count("opinions without a target skipped")
+        elif name in ("aspectTerm", "Opinion"):
+            start, end, polarity = map(attrs.get, ("from", "to", "polarity"))
+            term = attrs.get("term" if name == "aspectTerm" else "target")
+            self.fields["terms"].append({"start": start, "end": end, "text": term, "polarity": polarity})
+
+    def characters(self, content: str) -> None:
+        if "text" in self.open_elements and self.fields["text"] is not None:
+            self.fields["text"].append(content)
+
+    def endElement(self, name: str) -> None:
+        if self.open_elements.pop() != "sentence":
+            return
+        if self.fields["text"] is None:
+            self.reading.reject("the sentence has no <text>", self.where)
+        else:
+            text, terms = "".join(self.fields["text"]), list(self.fields["terms"])
+            self.entries.append(Entry(self.where, self.fields | {"text": text, "terms": terms}))

@@ -7,9 +7,8 @@ from pst_hf.data.files.cells import as_text
 from pst_hf.data.files.columns import column_names, find_column, find_text_column
 from pst_hf.data.files.table import Entry, Fields, Reading, RowError, shown
 from pst_hf.data.files.tokens import TOKEN_COLUMNS, align_tokens, join_tokens, tagged_record
-from pst_hf.data.labels.cells import as_list, as_offset, items_of, marks_in
 from pst_hf.data.labels.counting import from_tokens
-from pst_hf.data.labels.marks import Example, Mark
+from pst_hf.data.labels.marks import Example, Mark, as_list, as_offset, items_of, marks_in
 
 TAG_COLUMNS = ("ner_tags", "tags", "labels", "ner", "bio_tags")
 

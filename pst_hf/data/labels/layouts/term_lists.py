@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 from pst_hf.data.files.cells import as_text, has_letters, is_missing_cell, name_key, optional_text, polarity_of
 from pst_hf.data.files.columns import find_column, find_text_column
 from pst_hf.data.files.table import ROWS_EXAMINED, Entry, Fields, Reading, RowError, shown
-from pst_hf.data.labels import cells
+from pst_hf.data.labels import marks
 from pst_hf.data.labels.marks import Example, Mark, cuts_a_word, fold, read_labels
 from pst_hf.text.spans import ASPECT, Span, word_spans
 
 _ASPECT_COLUMNS = ("terms", "aspect_terms", "aspects", "term", "aspect_term", "aspect")
 TERM_COLUMNS = (*_ASPECT_COLUMNS, "targets", "target", "spans", "span")
 
-_POLARITY_COLUMNS = (*cells.POLARITY_KEYS, "polarities", "sentiments", "aspect_polarity", "aspect_sentiment")
+_POLARITY_COLUMNS = (*marks.POLARITY_KEYS, "polarities", "sentiments", "aspect_polarity", "aspect_sentiment")
 _SEPARATOR = re.compile(r"[;|\n；、]")
 _COMMA = re.compile(r"，|(?<!\d),|,(?!\d)")  # Not the one in "5,000 mAh".
 
@@ -77,8 +77,8 @@ def find_term_columns(columns: Sequence[str], column: str, label_names: Sequence
     # A user who names `annotator 2` does not mean `annotator 1` too.
     terms = _family(columns, [column]) if stem(column) in map(stem, TERM_COLUMNS) else [column]
     others = [name for name in columns if name not in terms]
-    starts, ends = _family(others, cells.START_KEYS), _family(others, cells.END_KEYS)
-    labels = _family(others, label_names or (cells.LABEL_KEYS if starts and ends else ("label", "labels")))
+    starts, ends = _family(others, marks.START_KEYS), _family(others, marks.END_KEYS)
+    labels = _family(others, label_names or (marks.LABEL_KEYS if starts and ends else ("label", "labels")))
     families = (_family(others, _POLARITY_COLUMNS), labels, starts, ends)
     groups = [TermColumns(term, *(_partner(family, terms, term) for family in families)) for term in terms]
     return [group if group.start and group.end else group._replace(start="", end="") for group in groups]
@@ -133,7 +133,7 @@ def read(entries: Sequence[Entry], reading: Reading, groups: Sequence[TermColumn
     def marks_of(text: str, row: Fields) -> list[Mark]:
         words = Words(text)
         found = (_placed(row, g, text) if g.is_placed else _listed(row, g, words, commas_in_terms) for g in groups)
-        return [mark for marks in found for mark in marks]
+        return [mark for each in found for mark in each]
 
     merged: dict[str, Example] = {}
     faulty, text = set(), ""
@@ -146,7 +146,7 @@ def read(entries: Sequence[Entry], reading: Reading, groups: Sequence[TermColumn
                 if not text.strip() and above and marks_of(above, row):
                     reading.count("rows without a text, whose terms are in the text above")
                     text = above
-            marks = marks_of(text, row)
+            of_row = marks_of(text, row)
         except RowError as error:
             faulty.add(text)
             reading.reject(str(error), where)
@@ -154,7 +154,7 @@ def read(entries: Sequence[Entry], reading: Reading, groups: Sequence[TermColumn
         reading.count("empty rows skipped", not text.strip())
         if text.strip():
             reading.count("rows merged into an earlier one with the same text", text in merged)
-            merged.setdefault(text, Example(where, text, [])).marks.extend(marks)
+            merged.setdefault(text, Example(where, text, [])).marks.extend(of_row)
     examples = [example for text, example in merged.items() if text not in faulty]
     return examples if groups[0].is_placed else [longest_first(example, reading) for example in examples]
 
@@ -167,11 +167,11 @@ def _placed(row: Fields, group: TermColumns, text: str) -> Iterator[Mark]:
     if term and group.ordinal:
         # As SetFit counts: from zero, and inside words too.
         starts = [match.start() for match in re.finditer(f"(?={re.escape(term)})", text)]
-        if (ordinal := cells.as_offset(row.get(group.ordinal))) not in range(len(starts)):
+        if (ordinal := marks.as_offset(row.get(group.ordinal))) not in range(len(starts)):
             raise RowError(f"the text has no occurrence {ordinal} (counting from 0) of {shown(term)}")
         start, end = starts[ordinal], starts[ordinal] + len(term)
     else:
-        start, end = cells.as_offset(row.get(group.start)), cells.as_offset(row.get(group.end))
+        start, end = marks.as_offset(row.get(group.start)), marks.as_offset(row.get(group.end))
     yield Mark(start, end, optional_text(row.get(group.label)) or ASPECT, term, optional_text(row.get(group.polarity)))
 
 
@@ -191,10 +191,10 @@ def _listed(row: Fields, group: TermColumns, words: Words, commas_in_terms: bool
 def _parts(item: Any) -> tuple[Any, str | None, str | None]:
     """Return the term, label and polarity of a string, an object, or a quad that opens with its term."""
     if isinstance(item, dict):
-        if not cells.has_term(item):
+        if not marks.has_term(item):
             raise RowError(f"{shown(item)} has no 'term'")
-        label, polarity = (optional_text(cells.first_of(item, keys)) for keys in (("label",), cells.POLARITY_KEYS))
-        return cells.first_of(item, cells.TERM_KEYS), label, polarity
+        label, polarity = (optional_text(marks.first_of(item, keys)) for keys in (("label",), marks.POLARITY_KEYS))
+        return marks.first_of(item, marks.TERM_KEYS), label, polarity
     if isinstance(item, list | tuple) and item:
         # A quad's polarity is third; its opinion, which comes last, may be the word "positive" too.
         return item[0], None, next(filter(None, map(polarity_of, [*item[2:], *item[1:2]])), None)
@@ -204,7 +204,7 @@ def _parts(item: Any) -> tuple[Any, str | None, str | None]:
 def listed_items(cell: Any, words: Words | None = None) -> list[Any]:
     """Split a cell into its items. A part that `words` holds whole is not split at its commas."""
     if isinstance(cell, list | dict) or str(cell).lstrip().startswith("["):
-        return cells.as_list(cell)
+        return marks.as_list(cell)
     parts = [] if cell is None else _SEPARATOR.split(str(cell))
     terms = (term for part in parts for term in ([part] if words and words.find(part) else _COMMA.split(part)))
     return [term.strip() for term in terms if term.strip()]

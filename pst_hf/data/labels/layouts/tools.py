@@ -8,8 +8,7 @@ from typing import Any
 from pst_hf.data.files.cells import as_text, polarity_of
 from pst_hf.data.files.columns import column_names, find_text_column
 from pst_hf.data.files.table import Entry, Fields, Reading, RowError, listed, shown
-from pst_hf.data.labels.cells import as_list, is_span, items_of, marks_in
-from pst_hf.data.labels.marks import Example, Mark
+from pst_hf.data.labels.marks import Example, Mark, as_list, is_span, items_of, marks_in
 
 LABEL_STUDIO, JSON_MIN, PRODIGY, ARGILLA = "Label Studio", "Label Studio JSON-MIN", "Prodigy", "Argilla"
 
