@@ -3,7 +3,9 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from pandas import DataFrame
 
 from pst_hf.data.files.cells import name_key
 from pst_hf.data.files.source import Data
@@ -12,12 +14,10 @@ from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.data.pool import count_learnt
 from pst_hf.errors import DataError
 from pst_hf.inference.extractor import Extractor
+from pst_hf.metrics.metric import score_records
 from pst_hf.metrics.scores import Scores
 from pst_hf.run.results import trained_texts
 from pst_hf.text.spans import ASPECT, Record, Term
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ def evaluate(
     encoding: str | None = None,
     skip_invalid: bool = False,
     **loading: Any,
-) -> "DataFrame":
+) -> DataFrame:
     """Score a model on labelled data, and return a table of `precision`, `recall`, `f1` and `support`.
 
     The row `terms` scores exact spans. Typed terms add a row for each label. Polarities add a row for each, and the
@@ -85,8 +85,6 @@ def _read(data: Data, options: ReadOptions) -> list[Record]:
 
 
 def _score(predictions: list[list[Term]], gold: list[Record], options: ReadOptions) -> Scores:
-    from pst_hf.metrics.metric import score_records
-
     predictions = [_as_asked(terms, options) for terms in predictions]
     predicted_labels = {term["label"] for terms in predictions for term in terms}
     gold_labels = {term["label"] for record in gold for term in record["terms"]}
@@ -95,9 +93,7 @@ def _score(predictions: list[list[Term]], gold: list[Record], options: ReadOptio
     return score_records(predictions, gold)
 
 
-def _score_table(scores: Scores) -> "DataFrame":
-    import pandas as pd
-
+def _score_table(scores: Scores) -> DataFrame:
     rows: list[tuple[str, Any]] = [("terms", scores)]
     if set(scores["by_label"]) - {ASPECT}:
         rows += scores["by_label"].items()
@@ -105,7 +101,7 @@ def _score_table(scores: Scores) -> "DataFrame":
         support = sum(each["support"] for each in sentiment["by_polarity"].values())
         rows += [("terms with polarity", {"f1": sentiment["joint_f1"], "support": support})]
         rows += sentiment["by_polarity"].items()
-    table = pd.DataFrame([row for _, row in rows], index=[name for name, _ in rows], columns=SCORE_COLUMNS)
+    table = DataFrame([row for _, row in rows], index=[name for name, _ in rows], columns=SCORE_COLUMNS)
     table.attrs["scores"] = scores
     return table
 

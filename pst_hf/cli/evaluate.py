@@ -7,7 +7,6 @@ from pathlib import Path
 from pst_hf.cli.loading import MODEL_HELP, add_loading_arguments, loading_options
 from pst_hf.cli.reading import add_reading_arguments, read_options
 from pst_hf.errors import PSTError
-from pst_hf.evaluation import evaluate_model, evaluate_predictions
 from pst_hf.utils.files import write_json
 
 
@@ -26,6 +25,8 @@ def run(args: argparse.Namespace) -> None:
     for source in filter(None, [args.file, args.predictions]):
         if args.output and args.output.exists() and Path(source).exists() and args.output.samefile(source):
             raise PSTError(f"--output would replace the input {source}.")
+    from pst_hf.evaluation import evaluate_model, evaluate_predictions
+
     if args.predictions:
         scores = evaluate_predictions(args.predictions, args.file, read_options(args))
     else:

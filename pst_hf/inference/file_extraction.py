@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import islice, takewhile
 from pathlib import Path
-from typing import NamedTuple
 
 from tqdm import tqdm
 
@@ -34,14 +33,6 @@ CHUNK_CHARACTERS = 1_000_000
 FindTerms = Callable[[list[str]], list[list[Term]]]
 
 
-class Outcome(NamedTuple):
-    """The counts of an extraction, and what it logged about the input."""
-
-    rows: int
-    terms: int
-    notes: list[str]
-
-
 def extract_file(
     extractor: Extractor,
     path: str | Path,
@@ -49,11 +40,11 @@ def extract_file(
     options: ReadOptions,
     language: str | None = None,
     on_progress: Callable[[int, int], None] | None = None,
-) -> Outcome:
-    """Write one record for each row, and warn of texts that are not in the model's `language`.
+) -> tuple[int, list[str]]:
+    """Write one record for each row. Return the number of rows, and the messages that were logged.
 
-    `on_progress` is called often, with the rows done and their total, in place of a progress bar. Of several
-    processes only the main one calls this, and the others call `help_main_process`.
+    Texts that are not in `language` get a warning. `on_progress` takes the rows done and their total, in place of a
+    progress bar. Of several processes only the main one calls this, and the others call `help_main_process`.
     """
     with _with_helpers(extractor) as find_terms, rereadable(path) as local, ExitStack() as stack:
         version, reading = _version_of(local), Reading(input_name(path), options)
@@ -83,8 +74,11 @@ def extract_file(
                 bar.update(len(chunk))
 
         write_records(records(), columns, output)
-    logger.info("Found %s in %s.", counted(terms_found, "term"), counted(total, "row"))
-    return Outcome(total, terms_found, notes)
+    found = f"Found {counted(terms_found, 'term')} in {counted(total, 'row')}."
+    if total and not terms_found:
+        found += " Check that the file holds reviews of the kind that the model was trained on."
+    logger.info(found)
+    return total, [found, *notes]
 
 
 def help_main_process(extractor: Extractor) -> None:

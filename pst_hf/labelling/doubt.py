@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from pst_hf.inference.decoding import ReadingComprehension, Tagging, whole_words
+from pst_hf.inference.decoding import whole_words
 from pst_hf.inference.discriminator import ACCEPT_AT, Discriminator
 from pst_hf.inference.extractor import CHUNK_TEXTS, Extractor, Prediction
 from pst_hf.text.spans import Term

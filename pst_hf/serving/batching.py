@@ -14,12 +14,15 @@ from pst_hf.inference.backends import batches_by_length
 from pst_hf.inference.extractor import Extractor
 from pst_hf.text.spans import Term
 
+# So many full turns run together, or more small ones: enough to find sequences of like length among them.
+TURNS_AT_ONCE = 4
+
 
 class Batcher:
     """Runs the texts of many requests through one extractor, from one event loop.
 
-    A request queues one turn's worth of its sequences at a time, so a long text delays a short one by one turn and not
-    by its whole length. Small turns that are waiting run together, but none waits for company.
+    A request queues one turn's worth of its sequences at a time, so a long text delays a short one by a turn or two
+    and not by its whole length. The turns that are waiting run together, but none waits for company.
     """
 
     def __init__(self, extractor: Extractor) -> None:
@@ -56,7 +59,7 @@ class Batcher:
     def _run_waiting_turns(self) -> None:
         turns, tokens = [], 0
         with self._lock:
-            while self._waiting and tokens < self._turn_tokens:
+            while self._waiting and tokens < TURNS_AT_ONCE * self._turn_tokens:
                 sequences, result = self._waiting.popleft()
                 if result.set_running_or_notify_cancel():
                     turns.append((sequences, result))

@@ -17,7 +17,7 @@ from pst_hf.data.files.table import ROWS_EXAMINED, Reading, ReadOptions, counted
 from pst_hf.data.sample import NEW_SENTENCES
 from pst_hf.errors import PSTError
 from pst_hf.inference.extractor import Extractor
-from pst_hf.inference.file_extraction import Outcome, extract_file
+from pst_hf.inference.file_extraction import extract_file
 from pst_hf.serving.settings import LOOPBACK
 from pst_hf.text.language import language_name, language_warning
 from pst_hf.text.spans import Term, without_surrogates
@@ -156,13 +156,13 @@ class FileJobs:
         options = ReadOptions(encoding=(encoding or "").strip() or None, skip_invalid=skip_invalid)
         try:
             options = replace(options, text_column=_text_columns(columns or "", source, options))
-            outcome = extract_file(self.extractor, source, output, options, self.language, report)
-            report(outcome.rows, outcome.rows)
+            rows, messages = extract_file(self.extractor, source, output, options, self.language, report)
+            report(rows, rows)
         except _AbandonedError:
             return gr.skip()
         except (PSTError, OSError) as error:
             return None, _for_the_page(str(error), source)
-        return str(output) if outcome.rows else None, _for_the_page(_status(outcome), source)
+        return str(output) if rows else None, _for_the_page("\n".join(messages), source)
 
 
 def _text_columns(typed: str, source: Path, options: ReadOptions) -> list[str] | None:
@@ -171,15 +171,6 @@ def _text_columns(typed: str, source: Path, options: ReadOptions) -> list[str] |
     columns = column_names(row for _, row in rows)
     lines = [[line] if find_column(columns, line) else line.split(",") for line in typed.splitlines()]
     return [name.strip() for names in lines for name in names if name.strip()] or None
-
-
-def _status(outcome: Outcome) -> str:
-    found = f"Found {counted(outcome.terms, 'term')} in {counted(outcome.rows, 'row')}."
-    if not outcome.rows:
-        found = "The file has no rows, so there are no results."
-    elif not outcome.terms:
-        found += " Check that the file holds reviews of the kind that the model was trained on."
-    return "\n".join([found, *outcome.notes])
 
 
 def _for_the_page(message: str, source: Path) -> str:

@@ -13,8 +13,9 @@ from pst_hf.data import sample
 from pst_hf.inference import export as onnx_export
 from pst_hf.inference.onnx_backend import GRAPHS, is_current
 from pst_hf.metrics.scores import span_scores
-from pst_hf.models.folder import RunFolder
+from pst_hf.models.folder import RunFolder, model_files
 from pst_hf.utils.files import read_json_lines
+from tests.publish.loopback_hub import Repository
 from tests.tiny import quick_run
 
 TEXTS = [row["text"] for row in read_json_lines(sample.TEST_FILE)]
@@ -88,6 +89,14 @@ def test_extract_takes_the_float_graph_by_itself_and_imports_no_torch(exported):
     assert spans(json.loads(line)["terms"] for line in lines) == spans(
         Extractor.from_pretrained(exported, "torch")(TEXTS)
     )
+
+
+def test_a_model_on_the_hub_runs_on_its_graph(exported, hub, tmp_path, monkeypatch):
+    names = [*model_files("tagger"), *GRAPHS.values()]
+    hub.repositories["me/tiny"] = Repository(False, {name: (exported / name).read_bytes() for name in names})
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "cache"))
+    theirs, ours = (Extractor.from_pretrained(model, "onnx-int8") for model in ("me/tiny", exported))
+    assert theirs(TEXTS) == ours(TEXTS)
 
 
 def test_an_export_of_older_weights_is_never_used(exported, tmp_path, caplog):

@@ -60,6 +60,16 @@ def test_the_changes_are_added_to_the_encoder_and_a_second_load_asks_the_hub_not
     assert hub.requests == []
 
 
+def test_reading_embedding_and_copying_hash_each_file_once(shipped, tmp_path, monkeypatch):
+    hashed = []
+    monkeypatch.setattr(builtin, "file_hash", lambda file: hashed.append(file.name) or file_hash(file))
+    (_, tokenizer), (encoder, same_tokenizer) = builtin.load("builtin"), builtin.load_encoder("builtin")
+    builtin.export("builtin", tmp_path / "copy")
+    assert hashed == list(builtin.ENCODER_FILES)
+    assert tokenizer is same_tokenizer
+    assert encoder.state_dict().keys() == builtin.load("builtin")[0].bert.state_dict().keys()
+
+
 @pytest.mark.parametrize("damage", [lambda content: content[:100], lambda content: content[:-200] + b"1" * 200])
 @pytest.mark.parametrize("name", builtin.ENCODER_FILES)
 def test_a_damaged_cache_is_mended(shipped, tiny_encoder, name, damage):

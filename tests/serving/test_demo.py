@@ -113,7 +113,7 @@ def upload(tiny_tagger, tmp_path):
 
 def test_the_demo_shows_the_commands_notes_and_names_its_own_controls(upload):
     results, status = upload("empty.csv", "")
-    assert (results, "has no rows" in status) == (None, True)
+    assert (results, "in 0 rows" in status) == (None, True)
     assert "invalid rows skipped: 1" in upload("a.csv", "id,review\n1,Good screen\n2,bad, fan\n3,Fine\n", True)[1]
     assert "mostly in 'de'" in upload("b.txt", "Der Akku ist schwach, und der Lüfter ist zu laut.\n")[1]
     status = upload("c.csv", "a,b\nthe fan is loud,the screen is good\n")[1]
