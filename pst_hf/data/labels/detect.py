@@ -65,7 +65,7 @@ def _find(entries: Sequence[Entry], reading: Reading, beside_a_model: bool) -> L
     named = require_column(columns, wanted, reading) if wanted else ""
     if tools.PRODIGY in exporters:
         return Layout(tools.PRODIGY, tools.read_prodigy(entries, reading, named or "spans"), [named or "spans"])
-    if any(offsets.is_cluener(row.get("label")) for row in rows):
+    if any(offsets.is_cluener(row.get("label")) and any(row["label"].values()) for row in rows):
         return spans("CLUENER", "label")
     found = [name for name in ([named] if named else columns) if name not in NOT_TERMS and holds_spans(rows, name)]
     if len(found) > 1:

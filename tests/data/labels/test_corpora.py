@@ -134,6 +134,11 @@ def test_cluener_ends_are_inclusive(read, terms):
     assert terms(labelled, "label") == [["name", "address"]]
 
 
+def test_cluener_may_have_the_nulls_that_arrow_adds(read, terms):
+    labels = [{"name": {"小王": [[0, 1]], "小李": None}, "address": None}, {"name": None, "address": None}]
+    assert terms(read([{"text": "小王来了", "label": label} for label in labels])) == [["小王"], []]
+
+
 def test_pyabsa_repeats_are_merged_wherever_they_stand(read, terms):
     labelled = read("lid B-ASP Negative\nbase O -999\n\nOh O -999\n\nlid O -999\nbase B-ASP Positive\n")
     assert terms(labelled) == [["lid", "base"], []]

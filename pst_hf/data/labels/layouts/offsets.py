@@ -32,13 +32,14 @@ def read_spans(entries: Sequence[Entry], reading: Reading, column: str, skips_nu
 
 
 def is_cluener(cell: Any) -> bool:
-    return isinstance(cell, dict) and bool(cell) and all(isinstance(terms, dict) for terms in cell.values())
+    """Recognise CLUENER's terms by type. In Parquet and in data sets, a type that the row lacks is null."""
+    return isinstance(cell, dict) and all(isinstance(terms, dict | None) for terms in cell.values())
 
 
-def _cluener_marks(cell: dict[str, Fields]) -> Iterator[Mark]:
+def _cluener_marks(cell: Fields) -> Iterator[Mark]:
     """Read `{type: {term: [[first, last], ...]}}`, where the last character belongs to the term."""
     for label, terms in cell.items():
-        for term, places in terms.items():
+        for term, places in (terms or {}).items():
             for place in as_list(places):
                 if not isinstance(place, list) or len(place) != 2:
                     raise RowError(f"the place of {shown(term)} should be [first, last], not {shown(place)}")
