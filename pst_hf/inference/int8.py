@@ -1,5 +1,6 @@
 """Turning a float ONNX graph into an int8 one whose scales are fixed, so that no text depends on its neighbours."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -23,8 +24,11 @@ def quantize(model: ir.Model, examples: Iterable[Inputs]) -> None:
     tape, nodes = ir.tape.Tape(model.graph), list[Any](model.graph)
     products = [node for node in nodes if node.op_type == "MatMul" and _is_matrix(node.inputs[1])]
     del products[-1:]  # the head, which is small and decides every tag
-    for activation, (lowest, highest) in _ranges(model, [node.inputs[0] for node in products], examples).items():
-        _quantize_products(tape, [node for node in products if node.inputs[0] is activation], lowest, highest)
+    readers = defaultdict(list)
+    for product in products:
+        readers[product.inputs[0]].append(product)
+    for activation, (lowest, highest) in _ranges(model, list(readers), examples).items():
+        _quantize_products(tape, readers[activation], lowest, highest)
     for node in nodes:
         if node.op_type == "Gather" and _is_matrix(node.inputs[0]) and not node.attributes.get_int("axis"):
             levels, steps = _rounded(node.inputs[0].const_value.numpy(), LARGEST_EMBEDDING, axis=1)
@@ -39,7 +43,7 @@ def quantize(model: ir.Model, examples: Iterable[Inputs]) -> None:
 
 def _ranges(model: ir.Model, activations: list[Any], examples: Iterable[Inputs]) -> dict[Any, np.ndarray]:
     """Return for each of these activations the lowest and the highest value of every channel, with 0 between them."""
-    graph, activations = ir.to_proto(model), list(dict.fromkeys(activations))
+    graph = ir.to_proto(model)
     names = [graph.graph.output.add(name=each.name).name for each in activations]
     session, ranges = open_session(graph.SerializeToString()), dict[Any, np.ndarray]()
     for inputs in examples if names else ():

@@ -11,7 +11,7 @@ from pst_hf import Extractor, PSTConfig, PSTError
 from pst_hf.cli.main import main
 from pst_hf.data import sample
 from pst_hf.inference import export as onnx_export
-from pst_hf.inference.onnx_backend import GRAPHS, is_current
+from pst_hf.inference.onnx_backend import GRAPHS, import_onnxruntime, is_current, open_session
 from pst_hf.metrics.scores import span_scores
 from pst_hf.models.folder import RunFolder, model_files
 from pst_hf.utils.files import read_json_lines
@@ -53,6 +53,31 @@ def test_int8_gives_a_text_the_same_logits_in_any_company(exported):
     texts = [*TEXTS, " ".join(TEXTS[:3]), "!!! ???"]
     for text, together in zip(texts, extractor.predict(texts), strict=True):
         np.testing.assert_array_equal(extractor.predict([text])[0].logits, together.logits)
+
+
+def test_int8_takes_a_layer_that_feeds_the_next_directly_and_one_without_a_bias():
+    """As in ELECTRA's projection of its embeddings, and in ModernBERT."""
+    import_onnxruntime()
+    from onnxscript import ir
+
+    from pst_hf.inference.int8 import quantize
+
+    rng, x = np.random.default_rng(0), ir.val("x", ir.DataType.FLOAT, (50, 8))
+    tape = ir.tape.Tape(graph := ir.Graph([x], [], nodes=[], opset_imports={"": 20}, name="layers"))
+    for number, (operator, shape) in enumerate(
+        [("MatMul", (8, 8)), ("Add", 8), ("MatMul", (8, 8)), ("MatMul", (8, 3))]
+    ):
+        x = tape.op(operator, [x, tape.initializer(ir.tensor(rng.normal(size=shape).astype("f")), f"w{number}")])
+    graph.outputs.append(x)
+    model, inputs = ir.Model(graph, ir_version=10), {"x": rng.normal(size=(50, 8)).astype("f")}
+
+    def run():
+        return open_session(ir.to_proto(model).SerializeToString()).run(None, inputs)[0]
+
+    expected = run()
+    quantize(model, [inputs])
+    assert [node.op_type for node in graph] == ["Mul", "QuantizeLinear", "MatMulIntegerToFloat"] * 2 + ["MatMul"]
+    np.testing.assert_allclose(run(), expected, atol=0.03 * np.abs(expected).max())
 
 
 def test_a_finished_run_is_exported_unasked_but_only_once(tiny_encoder, tmp_path):
