@@ -4,42 +4,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pst_hf.config import PSTConfig
-    from pst_hf.errors import DataError, PSTError
-    from pst_hf.evaluation import evaluate
-    from pst_hf.inference.discriminator import Discriminator
-    from pst_hf.inference.extractor import Extractor
-    from pst_hf.insights.summary import analyze, summarize
-    from pst_hf.labelling.suggest import suggest
-    from pst_hf.metrics.metric import SpanF1
-    from pst_hf.trainer import ProgressiveSelfTrainer
-    from pst_hf.training import (
-        DiscriminatorTrainer,
-        MaskedLMTrainer,
-        ReadingComprehensionTrainer,
-        StudentTrainer,
-        TaggerTrainer,
-    )
+    from pst_hf.config import PSTConfig as PSTConfig
+    from pst_hf.errors import DataError as DataError
+    from pst_hf.errors import PSTError as PSTError
+    from pst_hf.evaluation import evaluate as evaluate
+    from pst_hf.inference.discriminator import Discriminator as Discriminator
+    from pst_hf.inference.extractor import Extractor as Extractor
+    from pst_hf.insights.summary import analyze as analyze
+    from pst_hf.insights.summary import summarize as summarize
+    from pst_hf.labelling.suggest import suggest as suggest
+    from pst_hf.metrics.metric import SpanF1 as SpanF1
+    from pst_hf.trainer import ProgressiveSelfTrainer as ProgressiveSelfTrainer
+    from pst_hf.training import DiscriminatorTrainer as DiscriminatorTrainer
+    from pst_hf.training import MaskedLMTrainer as MaskedLMTrainer
+    from pst_hf.training import ReadingComprehensionTrainer as ReadingComprehensionTrainer
+    from pst_hf.training import StudentTrainer as StudentTrainer
+    from pst_hf.training import TaggerTrainer as TaggerTrainer
 
 __version__ = "0.3.0"
-__all__ = [
-    "DataError",
-    "Discriminator",
-    "DiscriminatorTrainer",
-    "Extractor",
-    "MaskedLMTrainer",
-    "PSTConfig",
-    "PSTError",
-    "ProgressiveSelfTrainer",
-    "ReadingComprehensionTrainer",
-    "SpanF1",
-    "StudentTrainer",
-    "TaggerTrainer",
-    "analyze",
-    "evaluate",
-    "suggest",
-    "summarize",
-]
 
 # Imported on first use, so that `pst-hf --help` and `convert` do not wait for torch.
 _MODULES = {
@@ -60,6 +42,7 @@ _MODULES = {
     "suggest": "labelling.suggest",
     "summarize": "insights.summary",
 }
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:

@@ -163,9 +163,7 @@ class PSTConfig(MethodSettings):
         None, "method", "Start from the built-in models, as auto does, or teach a named encoder the starter corpus."
     )
     sentiment: bool | None = setting(
-        None,
-        "method",
-        "Also learn whether each term is positive, negative or neutral. By default only without labels.",
+        None, "method", "Give each term a polarity. By default if the model starts with them, as a built-in one does."
     )
     sentiment_model_name_or_path: str | None = setting(
         None, "method", "A classifier that teaches polarity on the pool. Without the starter, DistilBERT on SST-2."
@@ -238,8 +236,8 @@ class PSTConfig(MethodSettings):
             raise PSTError("a BiLSTM cannot be exported, so it takes no export_onnx.")
         for name in ("sentiment_model_name_or_path", "unlabeled_rating_column"):
             if getattr(self, name) and self.sentiment is False:
-                raise PSTError(f"{name} teaches polarity, so it needs --sentiment.")
-        if self.sentiment and self.architecture == "reading_comprehension":
+                raise PSTError(f"{name} teaches polarity, so it cannot go with --sentiment false.")
+        if self.asks_for_sentiment and self.architecture == "reading_comprehension":
             raise PSTError("reading_comprehension gives no polarity, so it cannot go with --sentiment.")
         if self.time_budget and self.effort:
             raise PSTError("time_budget chooses the effort. Leave one of the two settings out.")
@@ -250,10 +248,8 @@ class PSTConfig(MethodSettings):
         return any([*files, self.dataset_name, self.unlabeled_dataset_name, self.labelled_pool_file])
 
     @property
-    def leaves_recipe_open(self) -> bool:
-        """Whether the user has named no method, encoder or architecture, nor a setting of how one method learns."""
-        is_named = self.model_name_or_path or self.post_train or self.method != "auto"
-        return not is_named and set(self.method_settings()) <= {"student_layers", "num_rounds"}
+    def asks_for_sentiment(self) -> bool:
+        return bool(self.sentiment or self.sentiment_model_name_or_path or self.unlabeled_rating_column)
 
     def method_settings(self) -> list[str]:
         """Name the settings that only some methods read, and that are not at their defaults."""

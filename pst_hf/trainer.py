@@ -158,7 +158,7 @@ class ProgressiveSelfTrainer:
         if len(set(distributed.gather(pos_tagger is None))) > 1:
             raise PSTError("NLTK's data is on some machines and not on others. Set NLTK_DATA alike on all.")
         store = StageStore(Path(config.stage_cache_dir or self.output_dir / STAGES), bool(config.stage_cache_dir))
-        run = Run(Engine(config, plan, store), data.for_folds(plan.folds), encoder, teachers, self._custom, pos_tagger)
+        run = Run(Engine(config, plan, store), data.for_plan(plan), encoder, teachers, self._custom, pos_tagger)
         distributed.on_main(lambda: open_folder(folder, run, planned_files(run, method.has_discriminator)))
         if not all(distributed.gather(folder.started)):
             raise PSTError(f"some processes do not see {self.output_dir}. It must be on storage that all share.")

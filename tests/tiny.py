@@ -92,7 +92,7 @@ def as_builtin(tagger):
 
 @cache
 def sample_data():
-    return replace(load_run_data(PSTConfig(sentiment=False), {}), is_sample=False)
+    return replace(load_run_data(PSTConfig(), {}), is_sample=False)
 
 
 def planned(config, hidden_size=384, layers=6, pool_size=10_000):

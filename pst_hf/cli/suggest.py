@@ -43,13 +43,13 @@ def run(args: argparse.Namespace) -> None:
     write(checklist, tool, args.output)
     if tool == "label-studio":
         logger.info(f"The project's labelling interface:\n{label_studio_setup(checklist.classes)}")
-    sentiment = ", with --sentiment" if checklist.has_polarities else ""
     if tool in CHECKLISTS:
         logger.info(
             f"Open {args.output or 'the file'} in a spreadsheet program; it holds the instructions. Correct the "
-            f"terms, put an x in {CHECKED!r} in each row that is right, and add the file to --train_file{sentiment}."
+            f"terms, put an x in {CHECKED!r} in each row that is right, and add the file to --train_file."
         )
     else:
+        sentiment = ", with --sentiment" if checklist.has_polarities else ""
         logger.info(f"Add the corrected export to --train_file{sentiment}.")
     _advise_on_validation(RunFolder(args.model))
 

@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
     if distributed.is_main() and results["data"]["is_sample"]:
         from pst_hf.cli.sample import show_at_work
 
-        show_at_work(trainer.output_dir, config)
+        show_at_work(trainer.output_dir, config, results["plan"]["encoder"])
     distributed.stop()
 
 

@@ -4,6 +4,8 @@ import logging
 from collections.abc import Iterable
 
 from pst_hf.config import COMMON_STAGES, PSTConfig
+from pst_hf.data.files.cells import CONFLICT
+from pst_hf.data.files.table import counted, listed
 from pst_hf.errors import PSTError, unknown_name
 from pst_hf.methods import METHODS, Method
 from pst_hf.models import builtin
@@ -12,6 +14,7 @@ from pst_hf.run.data import RunData
 from pst_hf.run.encoders import Encoder
 from pst_hf.run.plan import BILSTM
 from pst_hf.text.language import is_english
+from pst_hf.text.spans import POLARITIES
 
 logger = logging.getLogger(__name__)
 
@@ -122,17 +125,34 @@ def choose_vocabulary_size(config: PSTConfig, data: RunData, encoder: Encoder) -
     return config.vocabulary_size
 
 
+def choose_sentiment(config: PSTConfig, data: RunData, is_prepared: bool) -> bool:
+    """Tell whether the model gives polarities: by default if it starts with them, or if a person has checked some."""
+    is_default = (is_prepared or data.has_checked_polarities) and config.architecture != "reading_comprehension"
+    sentiment = config.asks_for_sentiment or (config.sentiment is None and is_default)
+    terms = [term for record in (*data.train, *data.validation, *data.test) for term in record["terms"]]
+    unknown = [term["polarity"] for term in terms if term.get("polarity", CONFLICT) not in (*POLARITIES, CONFLICT)]
+    if sentiment and unknown:
+        logger.warning(
+            f"{counted(len(unknown), 'term')} with the polarity {listed(sorted(set(unknown)))} will count as "
+            "having none. Write positive, negative or neutral."
+        )
+    if not sentiment and data.terms_with_polarity:
+        logger.info("The labelled terms have polarities, which this run ignores. --sentiment learns them too.")
+    return sentiment
+
+
 def choose_sentiment_teacher(config: PSTConfig, data: RunData, is_prepared: bool = False) -> str | None:
     """Name the classifier that teaches polarity. With a named encoder, the default one is only a last resort."""
     if config.sentiment_model_name_or_path and not data.pool:
         raise PSTError("sentiment_model_name_or_path needs raw reviews. Give --unlabeled_file, or leave it out.")
-    if is_prepared:  # The start knows polarities better than that classifier does.
+    if is_prepared or config.sentiment_model_name_or_path:  # A prepared start knows more than the default one does.
         return config.sentiment_model_name_or_path
     is_needed = not data.terms_with_polarity and not data.stars
-    suits = data.sentiment and data.pool and is_english(data.language) and (is_needed or not config.model_name_or_path)
-    if data.sentiment and is_needed and not suits and not config.sentiment_model_name_or_path:
+    if data.pool and is_english(data.language) and (is_needed or not config.model_name_or_path):
+        return SENTIMENT_TEACHER
+    if is_needed:
         raise PSTError(
             "nothing here teaches polarity: the labelled terms have none. Add it to them, or give raw reviews with "
             "--unlabeled_rating_column or --sentiment_model_name_or_path. English raw reviews need neither."
         )
-    return config.sentiment_model_name_or_path or (SENTIMENT_TEACHER if suits else None)
+    return None

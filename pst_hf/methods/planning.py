@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
@@ -56,7 +56,9 @@ def plan_run(
         teachers = []
     if "teacher" in config.stages and not teachers:
         logger.warning("There is no teacher, so stages.teacher has no effect. See --teacher_model_name_or_path.")
-    sentiment_teacher = _usable_sentiment_teacher(config, data, head_start or encoder.is_builtin)
+    is_prepared = head_start or encoder.is_builtin
+    config = replace(config, sentiment=auto.choose_sentiment(config, data, is_prepared))
+    sentiment_teacher = _usable_sentiment_teacher(config, data, is_prepared) if config.sentiment else None
     resolve = partial(_resolve, config, data, method, encoder, head_start, sentiment_teacher)
     plan = resolve(teachers, config.effort or 1)
     _check_pool_size(method(plan), len(data.pool))
@@ -161,7 +163,7 @@ def _resolve(
         train_on_validation=every_label and bool(data.validation) and not folds,
         starter=starter,
         folds=folds,
-        sentiment=data.sentiment,
+        sentiment=bool(config.sentiment),
         sentiment_teacher=sentiment_teacher,
         learns_polarity_from_pool=from_pool,
     )

@@ -43,9 +43,10 @@ def _settings(results: Results) -> dict[str, Any]:
         "sentiment_model_name_or_path": plan.sentiment_teacher,
         "vocabulary_size": plan.vocabulary_size,
         "starter": bool(plan.starter),
-        "sentiment": plan.sentiment,
     }
     chosen = {name: value for name, value in planned.items() if value} | {"seed": plan.seed}
+    if plan.sentiment or plan.is_prepared:
+        chosen["sentiment"] = plan.sentiment
     if used["time_budget"]:  # A budget gives a different plan on another machine.
         used |= {"time_budget": None, "effort": plan.effort}
     # Earlier releases accepted settings that the method did not read.

@@ -3,7 +3,6 @@
 import logging
 import random
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -12,14 +11,15 @@ from datasets import Dataset
 
 from pst_hf.config import PSTConfig
 from pst_hf.data import sample
-from pst_hf.data.files.cells import CONFLICT
 from pst_hf.data.files.formats.arrow import load_split
 from pst_hf.data.files.source import check_exists
-from pst_hf.data.files.table import Reading, ReadOptions, counted, listed
-from pst_hf.data.labels.labelled import disagreements, read_labelled
+from pst_hf.data.files.table import Reading, ReadOptions, counted
+from pst_hf.data.labels.labelled import Labelled, disagreements, read_labelled
 from pst_hf.data.pool import Stars, build_pool, count_learnt, sentence_key
 from pst_hf.data.reviews.raw import read_rows
 from pst_hf.errors import PSTError
+from pst_hf.models.folder import SPLITS
+from pst_hf.run.plan import Plan
 from pst_hf.text.language import identify_language, language_warning
 from pst_hf.text.spans import ASPECT, POLARITIES, Record, Term, bare_record, without_surrogates
 
@@ -40,7 +40,10 @@ class RunData:
     is_sample: bool
     # Whether the user gave the validation sentences, rather than the run holding them out.
     own_validation: bool = False
-    sentiment: bool = False
+    # Whether a training file is a checklist from `suggest` in which a person has checked polarities.
+    has_checked_polarities: bool = False
+    # Those that the model will give. `for_plan` sets them.
+    polarities: list[str] = field(default_factory=list)
     # The terms of each pool sentence, where the pool is labelled. No training reads them.
     hidden_terms: dict[str, list[Term]] | None = None
     # For the pool's sentences whose review has a rating, that rating from 0 to 1.
@@ -49,13 +52,6 @@ class RunData:
     @property
     def terms_with_polarity(self) -> int:
         return sum(term.get("polarity") in POLARITIES for record in self.train for term in record["terms"])
-
-    @property
-    def polarities(self) -> list[str]:
-        """The polarities that the model will give. If there are labels, they decide whether `neutral` is one."""
-        terms = [term for record in self.train for term in record["terms"]]
-        has_neutral = not terms or any(term.get("polarity") == "neutral" for term in terms)
-        return [each for each in POLARITIES if has_neutral or each != "neutral"] if self.sentiment else []
 
     @property
     def is_typed(self) -> bool:
@@ -70,9 +66,18 @@ class RunData:
         splits = {"validation": self.validation, "test": self.test}
         return {split: records for split, records in splits.items() if records}
 
-    def for_folds(self, folds: int) -> "RunData":
+    def for_plan(self, plan: Plan) -> "RunData":
         """Return the data that a run uses. With cross-validation, the validation sentences are training ones too."""
-        return replace(self, train=[*self.train, *self.validation], validation=[]) if folds else self
+        train, validation = ([*self.train, *self.validation], []) if plan.folds else (self.train, self.validation)
+        train, validation, test = (
+            [bare_record(record["text"], record["terms"], plan.sentiment) for record in records]
+            for records in (train, validation, self.test)
+        )
+        # Labelled polarities decide whether `neutral` is one. Without any, a model keeps it if it knows it already.
+        labelled = {term.get("polarity") for record in train for term in record["terms"]} & {*POLARITIES}
+        has_neutral = "neutral" in labelled if labelled else plan.is_prepared
+        polarities = [each for each in POLARITIES if plan.sentiment and (has_neutral or each != "neutral")]
+        return replace(self, train=train, validation=validation, test=test, polarities=polarities)
 
     def count_learnt(self, earlier: Sequence[str]) -> dict[str, int]:
         """Count for each held-out split, if any, its texts that the run trains on or that were learnt `earlier`."""
@@ -97,9 +102,8 @@ def load_run_data(config: PSTConfig, datasets: dict[str, Dataset]) -> RunData:
     seed = config.seed if config.data_seed is None else config.data_seed
     has_labels = "train" in datasets or bool(config.train_file or config.dataset_name)
     has_raw = "unlabeled" in datasets or bool(config.unlabeled_file or config.unlabeled_dataset_name)
-    if config.sentiment is None:
-        config = replace(config, sentiment=not has_labels or (is_sample and config.leaves_recipe_open))
-    labelled, validation, test = (_read(config, datasets, split) for split in ("train", "validation", "test"))
+    parts = [_read(config, datasets, split) for split in SPLITS]
+    labelled, validation, test = map(_records, parts)
     if not labelled and (has_labels or not (has_raw or config.labelled_pool_file)):
         raise PSTError("there is no labelled data to train on. Give --train_file, or only --unlabeled_file.")
     own_validation = bool(validation)
@@ -109,7 +113,9 @@ def load_run_data(config: PSTConfig, datasets: dict[str, Dataset]) -> RunData:
     language = config.language or identify_language(list(texts) or first_texts(config, datasets.get("unlabeled")))
     if language and not re.fullmatch("[a-z]{2}", language):
         logger.warning(f"The language {language!r} is no code like `en`, so it gets no sentence splitter of its own.")
-    without_pool = RunData(train, validation, test, [], language, is_sample, own_validation, bool(config.sentiment))
+    checked = _records([part for part in parts[0] if part.is_checklist])
+    has_checked = any("polarity" in term for record in checked for term in record["terms"])
+    without_pool = RunData(train, validation, test, [], language, is_sample, own_validation, has_checked)
     if config.unlabeled_rating_column and not has_raw:
         raise PSTError("unlabeled_rating_column needs raw reviews. Give --unlabeled_file, or leave it out.")
     if has_raw and config.labelled_pool_file:
@@ -118,7 +124,7 @@ def load_run_data(config: PSTConfig, datasets: dict[str, Dataset]) -> RunData:
         if config.method == "auto":
             logger.info("Without raw reviews (--unlabeled_file) there is no self-training, only the baseline.")
         return without_pool
-    if config.method == "supervised" and not config.post_train and not config.sentiment:
+    if config.method == "supervised" and has_labels and not config.post_train and not config.asks_for_sentiment:
         logger.info("The method is supervised, so the raw reviews are not read.")
         return without_pool
     if config.labelled_pool_file:
@@ -139,7 +145,7 @@ def _labelled_options(config: PSTConfig) -> ReadOptions:
     )
 
 
-def _read(config: PSTConfig, datasets: dict[str, Dataset], split: str) -> list[Record]:
+def _read(config: PSTConfig, datasets: dict[str, Dataset], split: str) -> list[Labelled]:
     options = _labelled_options(config)
     files = config.train_file if split == "train" else filter(None, [getattr(config, f"{split}_file")])
     parts = [read_labelled(file, options) for file in files]
@@ -154,26 +160,12 @@ def _read(config: PSTConfig, datasets: dict[str, Dataset], split: str) -> list[R
         logger.info(f"Read {part.describe()}")
     if warning := disagreements(parts):
         logger.warning(warning)
-    records = [record for part in parts for record in part.records if record["text"].strip()]
-    if split == "train" or config.sentiment:
-        _report_polarities(records, bool(config.sentiment))
-    return [_plain(record, config) for record in records]
+    return parts
 
 
-def _plain(record: Record, config: PSTConfig) -> Record:
-    return bare_record(without_surrogates(record["text"]), record["terms"], bool(config.sentiment))
-
-
-def _report_polarities(records: list[Record], sentiment: bool) -> None:
-    found = Counter(term["polarity"] for record in records for term in record["terms"] if "polarity" in term)
-    if not sentiment and found.keys() & POLARITIES:
-        logger.info("The labelled terms have polarities, which this run ignores. --sentiment learns them too.")
-    unknown = {name: count for name, count in found.items() if name not in (*POLARITIES, CONFLICT)}
-    if sentiment and unknown:
-        logger.warning(
-            f"{counted(sum(unknown.values()), 'term')} with the polarity {listed(sorted(unknown))} will count as "
-            "having none. Write positive, negative or neutral."
-        )
+def _records(parts: Sequence[Labelled]) -> list[Record]:
+    records = (record for part in parts for record in part.records if record["text"].strip())
+    return [bare_record(without_surrogates(record["text"]), record["terms"], True) for record in records]
 
 
 def _split(
@@ -222,7 +214,7 @@ def _read_labelled_pool(config: PSTConfig, file: str, used: list[Record], seed: 
     """Take as the pool the sentences of a labelled file that the run does not use, with their texts unchanged."""
     labelled, excluded = read_labelled(file, _labelled_options(config)), _keys(used) | {""}
     logger.info(f"Read {labelled.describe()}")
-    distinct = {sentence_key(record["text"]): _plain(record, config) for record in labelled.records}
+    distinct = {sentence_key(record["text"]): record for record in _records([labelled])}
     unused = [record for key, record in distinct.items() if key not in excluded]
     if not unused:
         raise PSTError(f"every sentence of {file} is in use already, so no pool is left. Set --max_train_samples.")

@@ -141,7 +141,7 @@ class Forecast:
         self._row_lengths = cache(lambda name, texts: load(name).row_lengths(texts))
 
     def dry_run(self, plan: Plan, method: Callable[[Run], None]) -> DryEngine:
-        data, encoder = self._data.for_folds(plan.folds), self._load(plan.encoder)
+        data, encoder = self._data.for_plan(plan), self._load(plan.encoder)
         store = StageStore(Path(), shared=True)  # which is never written or pruned
         engine = DryEngine(self._config, plan, store, data=data, encoder=encoder, row_lengths=self._row_lengths)
         method(run := Run(engine, data, encoder, [self._load(name) for name in plan.teachers]))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pst_hf.config import MethodSettings
+from pst_hf.models import builtin
 
 # What a plan calls the encoder of `--architecture bilstm`, which no name loads.
 BILSTM = "a BiLSTM"
@@ -66,6 +67,11 @@ class Plan(MethodSettings):
     sentiment: bool = False
     sentiment_teacher: str | None = None
     learns_polarity_from_pool: bool = False
+
+    @property
+    def is_prepared(self) -> bool:
+        """Whether taggers know terms and polarities from their start, as a built-in model or by the starter corpus."""
+        return self.starter or builtin.is_builtin(self.encoder)
 
     def seed_for(self, purpose: str) -> int:
         """Derive a seed from the run's, so that a stage's randomness depends on nothing that ran before it."""

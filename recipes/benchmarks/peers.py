@@ -13,7 +13,6 @@ import json
 import subprocess
 import sys
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +41,7 @@ def with_words(record: Record) -> dict[str, Any]:
 def measure(tool: str, data_set: Path, seed: int, python: str, folder: Path) -> dict[str, Any]:
     test_file, predictions = str(data_set / "test.xml"), folder / "predictions.jsonl"
     config = PSTConfig(train_file=[str(data_set / "train.xml")], test_file=test_file, max_train_samples=300, seed=seed)
-    data = load_run_data(replace(config, sentiment=True), {})
+    data = load_run_data(config, {})
     write_json_lines(folder / "train.jsonl", map(with_words, data.train))
     write_json_lines(folder / "test.jsonl", (with_words({**record, "terms": []}) for record in data.test))
     subprocess.run([python, SCRIPT, tool, folder, str(seed)], check=True)

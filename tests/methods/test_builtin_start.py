@@ -7,7 +7,7 @@ from pst_hf.data import sample
 from pst_hf.models.loading import load_trained, weights_digest
 from pst_hf.run.verdict import cautions
 from pst_hf.utils.files import read_json
-from tests.tiny import TAGS, planned, quick_run, steps, typed_results
+from tests.tiny import planned, quick_run, steps, typed_results
 
 FILES = {"model_name_or_path": None, "unlabeled_file": sample.UNLABELED_FILE, "max_unlabeled_samples": 40}
 
@@ -32,7 +32,7 @@ def test_with_labels_both_models_keep_their_heads(tiny_builtin, tiny_tagger, tmp
     start = weights_digest(load_trained(tiny_tagger).base_model)
     assert trainings["baseline"]["before"] == trainings["teacher-1"]["before"] == start
     assert min(each["validation"]["f1"] for each in (results["baseline"], *results["teachers"])) > 0.5
-    assert list(read_json(tmp_path / "config.json")["id2label"].values()) == TAGS
+    assert read_json(tmp_path / "config.json")["polarities"] == ["negative", "neutral", "positive"]
 
 
 def test_a_built_in_models_discriminator_starts_from_the_encoder_beneath_it(tiny_builtin, tmp_path, trainings):

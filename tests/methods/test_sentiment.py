@@ -11,12 +11,15 @@ from transformers import AutoModelForSequenceClassification
 
 from pst_hf import Extractor, PSTConfig, PSTError
 from pst_hf.cli.main import main
+from pst_hf.data import sample
 from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.inference.clause_sentiment import ClauseSentiment
 from pst_hf.inference.export import export
 from pst_hf.methods.auto import SENTIMENT_TEACHER, choose_sentiment_teacher
+from pst_hf.methods.planning import plan_run
 from pst_hf.models.loading import load_tokenizer, save_model
 from pst_hf.run.data import load_run_data
+from pst_hf.run.encoders import Encoder
 from pst_hf.text.spans import make_term
 from pst_hf.utils.files import read_json, write_json_lines
 from tests.tiny import distilling, offered, quick_run, steps
@@ -46,6 +49,11 @@ def files(folder, change=lambda term: term):
         write_json_lines(folder / f"{name}.jsonl", rows)
     paths = {f"{name}_file": folder / f"{name}.jsonl" for name in ("train", "test", "unlabeled")}
     return paths | {"language": "en", "long_text_probability": 0, "join_probability": 0, "trainer_settings": {}}
+
+
+def planned_data(config):
+    data = load_run_data(config, {})
+    return data.for_plan(plan_run(config, data, lambda name: Encoder(name, name, "", None, 384, 6, 0, 0)))
 
 
 def without_polarity(term):
@@ -149,10 +157,32 @@ def test_typed_terms_of_which_some_have_a_polarity_in_the_papers_method_and_back
         assert (term["text"], term["label"], term["polarity"]) == ("screen", "DISPLAY", "negative")
 
 
-def test_without_the_flag_polarities_are_left_out_and_the_user_is_told_of_it(tmp_path, caplog):
-    data = load_run_data(PSTConfig(**files(tmp_path)), {})
+def test_a_plain_encoder_leaves_polarities_out_and_the_user_is_told_of_it(tmp_path, caplog):
+    data = planned_data(PSTConfig(**files(tmp_path), starter=False))
     assert (data.polarities, data.terms_with_polarity) == ([], 0)
     assert "--sentiment learns them too" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("change", "settings", "expected"),
+    [
+        (dict, {}, ["negative", "neutral", "positive"]),
+        (without_polarity, {}, ["negative", "neutral", "positive"]),
+        (lambda term: term | {"polarity": "positive"}, {}, ["negative", "positive"]),
+        (without_polarity, {"model_name_or_path": "mine", "starter": True}, ["negative", "neutral", "positive"]),
+        (dict, {"sentiment": False}, []),
+    ],
+)
+def test_a_model_that_starts_with_polarities_keeps_them(tmp_path, change, settings, expected):
+    assert planned_data(PSTConfig(**files(tmp_path, change) | settings)).polarities == expected
+
+
+def test_a_checklists_polarities_are_learnt_from_any_start(tmp_path):
+    rows = ["x,The fan is loud.,fan,negative", "x,The screen is great.,screen,positive", "x,It came today.,,"]
+    (tmp_path / "next.csv").write_text("\n".join(["checked,sentence,term 1,polarity 1", *rows]))
+    settings = {"train_file": tmp_path / "next.csv", "validation_file": sample.TEST_FILE, "model_name_or_path": "mine"}
+    assert planned_data(PSTConfig(**settings)).terms_with_polarity == 2
+    assert planned_data(PSTConfig(**settings, sentiment=False)).terms_with_polarity == 0
 
 
 def test_the_default_teacher_is_for_english_and_another_language_needs_some_source(tmp_path):

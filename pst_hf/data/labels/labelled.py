@@ -30,6 +30,10 @@ class Labelled:
     def records(self) -> list[Record]:
         return [record for record, _ in self.placed]
 
+    @property
+    def is_checklist(self) -> bool:
+        return self.reading.format.endswith("checklist")
+
     def describe(self) -> str:
         labels = Counter(term["label"] for record in self.records for term in record["terms"])
         found = f"{counted(len(self.records), 'sentence')}, {counted(labels.total(), 'term')}"
