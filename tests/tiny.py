@@ -95,10 +95,17 @@ def sample_data():
     return replace(load_run_data(PSTConfig(), {}), is_sample=False)
 
 
-def planned(config, hidden_size=384, layers=6, pool_size=10_000):
-    """The method, with its plan, that these settings give with an encoder of this size."""
-    data = replace(sample_data(), pool=["Raw."] * pool_size)
-    plan = plan_run(config, data, lambda name: Encoder(name, name, "", None, hidden_size, layers, 0, 0))
+class Unloaded(Encoder):
+    """An encoder's sizes, which are all that a plan needs."""
+
+    def f1_as_shipped(self, records):
+        return 0.0
+
+
+def planned(config, hidden_size=384, layers=6, pool_size=10_000, **changes):
+    """The method, with its plan, that these settings give with an encoder of this size and these `changes` of data."""
+    data = replace(sample_data(), pool=["Raw."] * pool_size, **changes)
+    plan = plan_run(config, data, lambda name: Unloaded(name, name, "", None, hidden_size, layers, 0, 0))
     return METHODS[plan.method](plan)
 
 

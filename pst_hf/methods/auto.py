@@ -30,6 +30,12 @@ LEAST_POOL_TO_TRIM = 2000
 # The built-in sample is a demonstration, and should be over in minutes.
 SAMPLE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = (builtin.MULTILINGUAL, MULTILINGUAL_ENCODER)
+# With fewer labelled sentences, holding some out costs more than it tells.
+LEAST_LABELS_TO_HOLD_OUT = 100
+# A built-in model that scores this F1 on the user's labels follows their rule, and fast training would only unlearn.
+# Its rates rise to the usual ones as it falls `UNFAMILIAR_F1_GAP` below that, or as the labels reach `MANY_LABELS`.
+FAMILIAR_F1, UNFAMILIAR_F1_GAP, MANY_LABELS, GENTLEST = 0.85, 0.45, 1500, 0.25
+SENTENCES_TO_SCORE = 300
 SENTIMENT_TEACHER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
 
@@ -97,9 +103,20 @@ def choose_teachers(config: PSTConfig, data: RunData, method: type[Method], enco
     """Name the teachers. A run with a named encoder gets no default one, since its user may be offline."""
     if config.teacher_model_name_or_path or config.model_name_or_path or data.is_sample or not method.has_teachers:
         return config.teacher_model_name_or_path
-    if encoder in MULTILINGUAL:  # What XLM-R would learn from the English corpus alone is unmeasured.
-        return [MULTILINGUAL_TEACHER] if data.train else []
+    if encoder == builtin.MULTILINGUAL:  # XLM-R starts from nothing, so it teaches only once validation can judge it.
+        return [MULTILINGUAL_TEACHER] if data.labelled >= LEAST_LABELS_TO_HOLD_OUT and data.train else []
+    if encoder == MULTILINGUAL_ENCODER:
+        return [MULTILINGUAL_TEACHER]
     return [builtin.TEACHER if encoder == builtin.ENGLISH else DEFAULT_TEACHER]
+
+
+def choose_rate_share(config: PSTConfig, data: RunData, encoder: Encoder) -> float:
+    """Return the share of the usual learning rates at which the delivered encoder trains."""
+    if not encoder.is_builtin or config.learning_rate or choose_student_layers(config, encoder):
+        return 1.0
+    f1 = encoder.f1_as_shipped(data.train[:SENTENCES_TO_SCORE]) if data.train else FAMILIAR_F1
+    share = (FAMILIAR_F1 - f1) / UNFAMILIAR_F1_GAP + len(data.train) / MANY_LABELS
+    return round(min(1.0, max(GENTLEST, share)), 2)
 
 
 def choose_student_layers(config: PSTConfig, encoder: Encoder) -> int | None:

@@ -4,20 +4,25 @@ import logging
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
+from pst_hf import stages
 from pst_hf.data.files.table import counted
 from pst_hf.methods.base import Method, StageDefaults, prepare
 from pst_hf.run.encoders import Encoder, Trained
 from pst_hf.run.results import TeacherResult
 from pst_hf.run.run import Run
+from pst_hf.stages.curriculum import certainty
 
 logger = logging.getLogger(__name__)
 
 # The labelled sentences are repeated until they number this share of the pool.
 GOLD_WEIGHT = 0.2
-# A student has seen them, so it needs only this share of a usual fine-tuning afterwards.
-STUDENT_FINETUNE_SHARE = 0.125
+# A built-in model sees them at most so often, since it would learn a few by heart and forget what it knew.
+MAX_GOLD_REPEATS = 3
+# Teachers change next to nothing in the sentences that a good tagger is sure of. A small pool is labelled whole.
+DOUBTFUL_SHARE, LEAST_DOUBTFUL = 0.5, 1000
 # A student without its upper layers has more to learn, and trains for this many times the steps.
 SHALLOW_STUDENT_SHARE = 3
 # Below the full effort, teachers label only that share of the pool, counting it as at least this many sentences.
@@ -47,26 +52,36 @@ class Distill(Method):
     def run_rounds(self, run: Run, baseline: Trained) -> None:
         others = [_train_teacher(run, f"teacher-{n}", encoder) for n, encoder in enumerate(run.teachers, start=1)]
         run.teacher_results = [teacher.result for teacher in others]
-        latest, name, layers, fit = baseline, "baseline", self.plan.student_layers, run.engine.fit
+        latest, name, layers = baseline, "baseline", self.plan.student_layers
         for number, size in enumerate(self.round_sizes(len(run.data.pool)), start=1):
             own = Teacher(name, latest, TeacherResult(run.encoder.name, run.rounds[-1].validation, taught=False))
             defers = self.plan.defers_to_teachers and any(each.f1 >= own.f1 for each in others)
             teachers = _good_enough(others if defers else [own, *others])
-            soft = run.engine.soft_labels(teachers, run.data.pool[:size], run.objectives.scheme)
+            texts = self._worth_labelling(run, latest, run.data.pool[:size])
+            soft = run.engine.soft_labels(teachers, texts, run.objectives.scheme)
 
-            gold = run.data.train * max(1, round(GOLD_WEIGHT * size / max(1, len(run.data.train))))
+            repeats = round(GOLD_WEIGHT * len(texts) / max(1, len(run.data.train)))
+            gold = run.data.train * max(1, min(MAX_GOLD_REPEATS, repeats) if run.encoder.is_builtin else repeats)
             objective = run.objectives.soft_tags(gold, soft, [each.key for each in teachers.values()])
-            share, name = SHALLOW_STUDENT_SHARE if layers else 1, f"finetune-{number}"
-            student = fit(f"student-{number}", "student", latest, objective, share=share, kept_layers=layers)
-            latest = run.train_tagger(name, "finetune", run.data.train, student, STUDENT_FINETUNE_SHARE)
+            share, name = SHALLOW_STUDENT_SHARE if layers else 1, f"student-{number}"
+            latest = run.engine.fit(name, "student", latest, objective, share=share, kept_layers=layers)
 
             offered = [{"text": row["text"], "terms": row["terms"], "acceptance": [], "kept": True} for row in soft]
             if not run.end_round(latest, offered, len(offered)):
                 break
 
+    def _worth_labelling(self, run: Run, tagger: Trained, texts: list[str]) -> list[str]:
+        count = max(LEAST_DOUBTFUL, round(DOUBTFUL_SHARE * len(texts)))
+        if not self.plan.skips_sure_sentences or count >= len(texts):
+            return texts
+        ease = run.engine.column("certainty", tagger, texts, partial(stages.score_difficulty, difficulty=certainty))
+        _, doubtful = stages.cut_curriculum(ease, [len(texts) - count, count])
+        return [texts[index] for index in sorted(doubtful)]
+
     @classmethod
     def stage_defaults(cls, encoder: Encoder, teachers: Sequence[Encoder]) -> dict[str, StageDefaults]:
-        defaults = super().stage_defaults(encoder, teachers) | {"student": StageDefaults(70, encoder.learning_rate)}
+        student = StageDefaults(50 if encoder.is_builtin else 70, encoder.learning_rate)
+        defaults = super().stage_defaults(encoder, teachers) | {"student": student}
         for number, teacher in enumerate(teachers, start=1):
             rate = teacher.learning_rate * (2 if teacher.hidden_size > WIDEST_UNFROZEN else 1)
             defaults[f"starter-teacher-{number}"] = StageDefaults(100, rate)
@@ -82,7 +97,7 @@ class Distill(Method):
         if layers := self.plan.student_layers:
             yield f"The student keeps {counted(layers, 'layer')}, and is delivered whatever it scores."
         if (labelled := self.round_sizes(len(run.data.pool))[0]) < len(run.data.pool):
-            yield f"At this effort, only {labelled:,} of the pool's {len(run.data.pool):,} sentences are labelled."
+            yield f"At this effort, only {labelled:,} of the pool's {len(run.data.pool):,} sentences are read."
         yield from super().notes(run)
 
 

@@ -15,6 +15,7 @@ from pst_hf.inference.discriminator import default_question
 from pst_hf.inference.windows import WindowTokenizer
 from pst_hf.methods import auto
 from pst_hf.methods.base import Method, StageDefaults
+from pst_hf.models import builtin
 from pst_hf.run.arguments import describe_device, is_built_for_bf16, resolve_precision
 from pst_hf.run.data import RunData
 from pst_hf.run.encoders import Encoder
@@ -35,9 +36,11 @@ EFFORTS = (2.0, 1.5, 1.25, 1.0, 0.8, 0.65, 0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 
 LEAST_EFFORT_WITH_DEFAULT_TEACHER = 0.5
 MIN_ROUND_SENTENCES = 30
 LONG_TEXT_PROBABILITY = 0.3
-# With fewer labelled sentences, holding some out costs more than it tells.
-LEAST_LABELS_TO_HOLD_OUT = 100
 FOLDS = 3
+# Fewer validation sentences than this share of the labels add less than another fine-tuning loses.
+LEAST_SHARE_TO_LEARN = 0.1
+# The kinds of stage that train the tagger that is delivered.
+TAGGER_STAGES = ("baseline", "student", "pretrain", "finetune")
 
 
 def plan_run(
@@ -59,7 +62,8 @@ def plan_run(
     is_prepared = head_start or encoder.is_builtin
     config = replace(config, sentiment=auto.choose_sentiment(config, data, is_prepared))
     sentiment_teacher = _usable_sentiment_teacher(config, data, is_prepared) if config.sentiment else None
-    resolve = partial(_resolve, config, data, method, encoder, head_start, sentiment_teacher)
+    rate_share = auto.choose_rate_share(config, data, encoder)
+    resolve = partial(_resolve, config, data, method, encoder, head_start, sentiment_teacher, rate_share)
     plan = resolve(teachers, config.effort or 1)
     _check_pool_size(method(plan), len(data.pool))
     if config.time_budget is None:
@@ -99,6 +103,7 @@ def _resolve(
     encoder: Encoder,
     head_start: bool,
     sentiment_teacher: str | None,
+    rate_share: float,
     teachers: Sequence[Encoder],
     effort: float,
 ) -> Plan:
@@ -108,7 +113,8 @@ def _resolve(
 
     def stage(name: str, defaults: StageDefaults) -> StagePlan:
         own = config.stages.get(name.partition("-")[0], {})  # teacher-2 is a teacher
-        rate = own.get("learning_rate", config.learning_rate or defaults.learning_rate)
+        usual_rate = defaults.learning_rate * (rate_share if name in TAGGER_STAGES else 1)
+        rate = own.get("learning_rate", config.learning_rate or usual_rate)
         share = (SAMPLE_EFFORT if data.is_sample else 1) * effort
         share *= defaults.share_if_prepared if name in prepared else 1
         if name.startswith("starter"):
@@ -123,10 +129,10 @@ def _resolve(
         return StagePlan(**{**settings, **own})
 
     rounds = min(method.default_rounds, SAMPLE_ROUNDS) if data.is_sample else method.default_rounds
-    labelled = len(data.train) + len(data.validation)
     may_fold = "baseline" in prepared and not method.needs_validation and not data.own_validation
-    folds = min(FOLDS, labelled) if may_fold and labelled < LEAST_LABELS_TO_HOLD_OUT else 0
-    every_label = method.trains_on_validation and not data.own_validation
+    folds = min(FOLDS, data.labelled) if may_fold and data.labelled < auto.LEAST_LABELS_TO_HOLD_OUT else 0
+    is_worth_learning = len(data.validation) >= LEAST_SHARE_TO_LEARN * data.labelled
+    every_label = method.trains_on_validation and not data.own_validation and is_worth_learning
     if config.train_on_validation is not None:
         every_label = config.train_on_validation
     own_settings: dict[str, Any] = {each.name: getattr(config, each.name) for each in fields(MethodSettings)} | {
@@ -158,6 +164,7 @@ def _resolve(
         teachers=[teacher.name for teacher in teachers],
         # The multilingual encoder is a weak tagger, whose labels would only dilute a better teacher's.
         defers_to_teachers=bool(teachers) and encoder.name in auto.MULTILINGUAL,
+        skips_sure_sentences=encoder.name == builtin.ENGLISH and bool(teachers) and not own_settings["student_layers"],
         vocabulary_size=auto.choose_vocabulary_size(config, data, encoder),
         effort=float(effort),
         train_on_validation=every_label and bool(data.validation) and not folds,

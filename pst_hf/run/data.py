@@ -50,6 +50,10 @@ class RunData:
     stars: dict[str, float] = field(default_factory=dict)
 
     @property
+    def labelled(self) -> int:
+        return len(self.train) + len(self.validation)
+
+    @property
     def terms_with_polarity(self) -> int:
         return sum(term.get("polarity") in POLARITIES for record in self.train for term in record["terms"])
 

@@ -23,6 +23,7 @@ from pst_hf.inference.discriminator import default_question
 from pst_hf.inference.extractor import Extractor
 from pst_hf.inference.torch_backend import window_tokenizer
 from pst_hf.inference.windows import WindowTokenizer
+from pst_hf.metrics.scores import span_scores
 from pst_hf.models import builtin
 from pst_hf.models.bilstm import BiLSTMConfig, BiLSTMForTokenClassification
 from pst_hf.models.layers import can_be_cut, carry_head_over
@@ -37,7 +38,7 @@ from pst_hf.models.loading import (
 from pst_hf.run.arguments import is_built_for_bf16
 from pst_hf.run.data import RunData
 from pst_hf.run.plan import BILSTM
-from pst_hf.text.spans import ASPECT, POLARITIES
+from pst_hf.text.spans import ASPECT, POLARITIES, Record
 from pst_hf.text.tags import TagScheme
 from pst_hf.utils.files import digest
 
@@ -106,6 +107,11 @@ class Encoder:
         if self.name == BILSTM:
             return 2e-3
         return 2e-4 if self.hidden_size <= 384 else 5e-5 if self.hidden_size <= 768 else 2e-5
+
+    def f1_as_shipped(self, records: Sequence[Record]) -> float:
+        """Score a built-in model on labelled sentences, before it has learnt any."""
+        found = Extractor.from_model(*builtin.load(self.name))([record["text"] for record in records])
+        return span_scores(found, [record["terms"] for record in records])["f1"]
 
     @cached_property
     def has_language_head(self) -> bool:

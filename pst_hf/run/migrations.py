@@ -79,8 +79,10 @@ def upgrade_unfinished(folder: RunFolder, identity: dict[str, Any]) -> None:
     """Make another release's unfinished run this release's, keeping the stages that still fit."""
     manifest = folder.manifest()
     plan, has_new_pool = manifest["plan"], manifest["inputs"]["pool"] != identity["inputs"]["pool"]
-    # The starter corpus has grown since 0.3.0, and `pretrain_only` now fine-tunes between its rounds.
-    has_changed = has_new_pool or plan.get("starter") or plan.get("tagger_retraining") == "pretrain_only"
+    # Since 0.3.0 the starter corpus has grown, students are not fine-tuned, and `pretrain_only` is between its rounds.
+    is_past_student = plan["method"] == "distill" and any((folder.path / STAGES).glob("finetune-1-*"))
+    is_pretrain_only = plan.get("tagger_retraining") == "pretrain_only"
+    has_changed = has_new_pool or plan.get("starter") or is_past_student or is_pretrain_only
     for stage in sorted((folder.path / STAGES).glob("*-*/")):
         name, suffix = stage.name.rpartition("-")[0], PARTIAL_SUFFIX * stage.name.endswith(PARTIAL_SUFFIX)
         if has_changed and (stage / MODEL_CONFIG).exists() and not any(stage.glob("*.safetensors")):

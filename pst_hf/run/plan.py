@@ -56,6 +56,8 @@ class Plan(MethodSettings):
     teachers: list[str] = field(default_factory=list)
     # Whether the baseline stays out of the soft labels when a teacher scores at least as well on validation.
     defers_to_teachers: bool = False
+    # Whether teachers label only the part of the pool that the tagger doubts most.
+    skips_sure_sentences: bool = False
     # The delivered model's number of pieces, if that is less than the encoder's.
     vocabulary_size: int | None = None
     effort: float = 1.0

@@ -5,8 +5,10 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
+from scipy.special import entr
 
 from pst_hf.inference.extractor import Extractor
+from pst_hf.text.tags import softmax
 
 Difficulty = Callable[[np.ndarray], float]
 
@@ -19,6 +21,11 @@ def mean_top_logit(logits: np.ndarray) -> float:
 def mean_absolute_logit(logits: np.ndarray) -> float:
     """Score a sentence for reading comprehension, where the logit of a predicted "no" is the output's negative."""
     return float(np.abs(logits).mean())
+
+
+def certainty(logits: np.ndarray) -> float:
+    """Score a sentence by minus its tags' mean entropy."""
+    return -float(entr(softmax(logits)).sum()) / (len(logits) + 5)  # or very short ones would seem the least sure
 
 
 def score_difficulty(

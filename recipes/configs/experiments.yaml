@@ -79,14 +79,7 @@ variants:
       select: best
       join_probability: 0.1
   auto_all_labels: {settings: {<<: *defaults, max_train_samples: null}}
-  auto_small_pool: {settings: {<<: *defaults, max_unlabeled_samples: 1200}}
-  auto_in_chinese: {settings: {<<: *defaults, max_unlabeled_samples: 2000}}
-  # `labels` makes a training file of so many sentences, which is then all that the run has. `polarities` false strips those.
-  sentiment: {settings: {<<: *defaults, sentiment: true}}
-  sentiment_unlabelled: {settings: {<<: *defaults, sentiment: true}, polarities: false}
-  student_12_layers: {settings: {<<: *defaults, sentiment: true, max_unlabeled_samples: 10000}}
-  student_6_layers: {settings: {<<: *defaults, sentiment: true, max_unlabeled_samples: 10000, student_layers: 6}}
-  student_3_layers: {settings: {<<: *defaults, sentiment: true, max_unlabeled_samples: 10000, student_layers: 3}}
+  # `labels` makes a training file of so many sentences, which is then all that the run has.
   no_labels: {settings: {<<: *defaults, train_file: []}}
   labels_50: {settings: *defaults, labels: 50}
   plain_50: {settings: {<<: *defaults, method: supervised, train_on_validation: true}, labels: 50}
@@ -177,36 +170,17 @@ tables:
     data_sets: [lap14]
     variants: [short_pst_dis]
     sizes: [paper]
-  auto:
-    title: A few hundred labels
-    study: default
-    data_sets: &semeval_2014 [lap14, res14]
-    variants: [default_supervised_450, auto]
-    sizes: [cpu]
-  other_domains:
-    title: Other kinds of review
-    study: default
-    data_sets: [hotel, clothing]
-    variants: [auto_small_pool]
-    sizes: [cpu]
-  other_language:
-    title: Another language
-    study: default
-    data_sets: [cluener]
-    variants: [auto_in_chinese]
-    sizes: [cpu]
-  sentiment:
-    title: Terms with their polarity
-    study: default
-    data_sets: *semeval_2014
-    variants: [sentiment, student_12_layers, student_6_layers, student_3_layers, sentiment_unlabelled, no_labels]
-    measure: sentiment
-    sizes: [cpu]
   few_labels:
-    title: Few labels, or none
+    title: No labels, or 50
     study: default
     data_sets: [lap14, res14, hotel, clothing]
-    variants: [no_labels, plain_50, labels_50]
+    variants: [no_labels, labels_50, plain_50]
+    sizes: [cpu]
+  auto:
+    title: 450 labels
+    study: default
+    data_sets: &semeval_2014 [lap14, res14]
+    variants: [auto, default_supervised_450]
     sizes: [cpu]
   default_discriminator:
     title: The discriminator with MiniLM-L12

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean, stdev
 
-from pst_hf.text.spans import POLARITIES
 from pst_hf.utils.files import write_text
 from study.grid import GRID, PAGES, stored_runs
 from study.plots import plot_gains, plot_labels, plot_rounds
@@ -13,7 +12,7 @@ from study.tables import Result, Row, measured_tables
 
 START = "<!-- From here, `python recipes/experiments.py report` writes the page. -->"
 END = "<!-- It writes up to here. -->"
-WHOLE_REVIEW_VARIANTS = ("auto", "sentiment", "no_labels", "labels_50")
+WHOLE_REVIEW_VARIANTS = ("auto",)
 
 
 def write_pages(docs: Path, results: Path) -> None:
@@ -37,7 +36,7 @@ def _sections(study: str, size: str, runs: dict[str, Result], images: Path) -> I
         if len(all_rows) > 1:
             plot_gains(all_rows, images / f"gains-{size}.svg")
             yield f"![Each gain with its interval, beside the paper's](images/gains-{size}.svg)"
-    measures: dict[str, Callable[[Row], dict[str, str]]] = {"f1": _f1, "accuracy": _accuracy, "sentiment": _sentiment}
+    measures: dict[str, Callable[[Row], dict[str, str]]] = {"f1": _f1, "accuracy": _accuracy}
     for name, rows in tables.items():
         measure = GRID["tables"][name].get("measure", "f1")
         # A mean time over different machines would be true of none of them.
@@ -58,12 +57,14 @@ def _sections(study: str, size: str, runs: dict[str, Result], images: Path) -> I
 
 def _f1(row: Row) -> dict[str, str]:
     published = [None if row.against else row.published("baseline"), row.published("f1")]
+    with_polarity = [run["final"]["sentiment"]["joint_f1"] for run in row.runs if "sentiment" in run["final"]]
     return {
         "Baseline": "" if row.against else _spread([run["baseline"]["f1"] for run in row.runs]),
         "F1": _spread([run["final"]["f1"] for run in row.runs]),
         f"Gain over `{row.against}`" if row.against else "Gain": (
             "{:+.1f} ({:+.1f} to {:+.1f})".format(*row.gain) if row.gain else ""
         ),
+        "F1 with polarity": _spread(with_polarity) if with_polarity else "",
         "Paper": " → ".join(f"{figure:.1f}" for figure in published if figure),
     }
 
@@ -81,17 +82,6 @@ def _accuracy(row: Row) -> dict[str, str]:
         **{f"{rule} rejected": _spread(shares) for rule, shares in by_rule.items()},
         "Accuracy": _spread([each["accuracy"] for each in found]),
         "Paper": f"{published:.1f}" if published else "",
-    }
-
-
-def _sentiment(row: Row) -> dict[str, str]:
-    scores = [run["final"]["sentiment"] for run in row.runs]
-    return {
-        "Terms": _spread([run["final"]["f1"] for run in row.runs]),
-        "With polarity": _spread([each["joint_f1"] for each in scores]),
-        "The same in the stock pipeline": _spread([run["pipeline"]["sentiment"]["joint_f1"] for run in row.runs]),
-        **{name.capitalize(): _spread([each["by_polarity"][name]["f1"] for each in scores]) for name in POLARITIES},
-        "Accuracy on positive and negative terms": _spread([run["two_way_accuracy"] for run in row.runs]),
     }
 
 

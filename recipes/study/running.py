@@ -4,9 +4,7 @@ import json
 import random
 import subprocess
 import sys
-from itertools import product
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import yaml
@@ -15,7 +13,7 @@ from benchmarks.common import machine
 from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.metrics.scores import sentence_counts
 from pst_hf.models.folder import RunFolder
-from pst_hf.text.spans import Term, bare_record
+from pst_hf.text.spans import bare_record
 from pst_hf.utils.files import write_json_lines, write_text
 from study.grid import GRID, Experiment
 
@@ -32,12 +30,11 @@ def run(experiment: Experiment, data: Path, work: Path, results: Path, flags: li
     folder = work / experiment.name
     folder.mkdir(parents=True, exist_ok=True)
     settings, variant = local_settings(experiment, data), GRID["variants"][experiment.variant]
-    if variant.keys() & {"labels", "polarities"}:
-        records = read_labelled(settings["train_file"]).records
-        if "labels" in variant:
-            records = random.Random(experiment.seed).sample(records, variant["labels"])
-        bare = (bare_record(each["text"], each["terms"], variant.get("polarities", True)) for each in records)
-        write_json_lines(folder / "labels.jsonl", bare)
+    if "labels" in variant:
+        records = random.Random(experiment.seed).sample(
+            read_labelled(settings["train_file"]).records, variant["labels"]
+        )
+        write_json_lines(folder / "labels.jsonl", (bare_record(each["text"], each["terms"], True) for each in records))
         settings["train_file"] = str(folder / "labels.jsonl")
     write_text(folder / "settings.yaml", yaml.safe_dump(settings, allow_unicode=True))
     places = ["--config", folder / "settings.yaml", "--output_dir", folder, "--stage_cache_dir", work / "stages"]
@@ -79,21 +76,9 @@ def _outcome(folder: RunFolder) -> dict[str, Any]:
         **{name: results.get(name) for name in ("discriminator", "discriminator_checks", "pipeline")},
         "teachers": {each["encoder"]: _f1(each["validation"]) for each in results.get("teachers", [])},
         "f1_before_training_on_validation": before["test"]["f1"] if before else None,
-        "two_way_accuracy": _two_way_accuracy([row["terms"] for row in predicted], gold),
+        "learning_rate": results["plan"]["stages"]["baseline"]["learning_rate"],
     }
 
 
 def _f1(scores: dict[str, Any] | None) -> float | None:
     return scores["f1"] if scores else None
-
-
-def _two_way_accuracy(found: list[list[Term]], gold: list[list[Term]]) -> float | None:
-    """Of the positive and negative gold terms that were found, the share that got their polarity."""
-    right = [
-        ours["polarity"] == theirs["polarity"]
-        for predicted, labelled in zip(found, gold, strict=True)
-        for ours, theirs in product(predicted, labelled)
-        if (ours["start"], ours["end"]) == (theirs["start"], theirs["end"])
-        and theirs.get("polarity") in ("positive", "negative")
-    ]
-    return fmean(right) if right else None

@@ -1,13 +1,18 @@
 """Default runs start from the built-in models, for which a tiny tagger stands in."""
 
 import pytest
+import torch
 
 from pst_hf import Extractor, PSTConfig, PSTError
 from pst_hf.data import sample
+from pst_hf.methods.auto import MULTILINGUAL_TEACHER
+from pst_hf.models import builtin
 from pst_hf.models.loading import load_trained, weights_digest
+from pst_hf.run.encoders import Encoder
 from pst_hf.run.verdict import cautions
-from pst_hf.utils.files import read_json
-from tests.tiny import planned, quick_run, steps, typed_results
+from pst_hf.stages.curriculum import certainty
+from pst_hf.utils.files import read_json, read_json_lines
+from tests.tiny import Unloaded, offered, planned, quick_run, record, sample_data, steps, typed_results
 
 FILES = {"model_name_or_path": None, "unlabeled_file": sample.UNLABELED_FILE, "max_unlabeled_samples": 40}
 
@@ -28,11 +33,55 @@ def test_without_labels_only_the_student_trains(tiny_builtin, tiny_tagger, tmp_p
 def test_with_labels_both_models_keep_their_heads(tiny_builtin, tiny_tagger, tmp_path, trainings):
     brief = {"stages": steps(baseline=1, teacher=1, student=1, finetune=1), "learning_rate": 1e-4}
     results = quick_run("", tmp_path, **FILES, train_file=sample.TRAIN_FILE, **brief)
-    assert list(trainings) == ["baseline", "teacher-1", "student-1", "finetune-1", "finetune-all"]
+    assert list(trainings) == ["baseline", "teacher-1", "student-1", "finetune-all"]
     start = weights_digest(load_trained(tiny_tagger).base_model)
     assert trainings["baseline"]["before"] == trainings["teacher-1"]["before"] == start
     assert min(each["validation"]["f1"] for each in (results["baseline"], *results["teachers"])) > 0.5
     assert read_json(tmp_path / "config.json")["polarities"] == ["negative", "neutral", "positive"]
+
+
+def test_the_teacher_labels_only_what_the_baseline_doubts_most(tiny_builtin, tmp_path, monkeypatch):
+    monkeypatch.setattr("pst_hf.methods.distill.LEAST_DOUBTFUL", 10)
+    quick_run("", tmp_path, **FILES, stages=steps(student=1))
+    pool = [row["text"] for row in read_json_lines(tmp_path / "data" / "pool.jsonl")]
+    start = Extractor.from_model(*builtin.load("builtin"))
+    by_doubt = sorted(zip((certainty(each.logits) for each in start.predict(pool)), pool, strict=True))
+    assert {row["text"] for row in offered(tmp_path, 1)} == {text for _, text in by_doubt[:20]}
+
+
+@pytest.mark.parametrize(
+    ("f1", "sentences", "settings", "rate"),
+    [
+        (0.8, 50, {}, 5e-5),
+        (0.3, 50, {}, 2e-4),
+        (0.76, 300, {}, 8e-5),
+        (0.8, 3000, {}, 2e-4),
+        (0.8, 50, {"learning_rate": 1e-3}, 1e-3),
+    ],
+)
+def test_a_built_in_model_trains_gently_on_few_labels_that_follow_its_rule(monkeypatch, f1, sentences, settings, rate):
+    monkeypatch.setattr(Unloaded, "f1_as_shipped", lambda *_: f1)
+    stages = planned(PSTConfig(**settings), train=sample_data().train[:1] * sentences).plan.stages
+    assert [stages[name].learning_rate for name in ("baseline", "student")] == pytest.approx([rate, rate])
+    assert stages["teacher-1"].learning_rate == settings.get("learning_rate", 2e-4)
+
+
+def test_a_built_in_model_is_scored_before_it_trains(tiny_builtin):
+    encoder, records = Encoder.load("builtin", torch.device("cpu"), ["Fine."]), sample_data().train
+    assert encoder.f1_as_shipped(records) > 0.5
+    assert encoder.f1_as_shipped([record("The screen is great.", "great")]) == 0
+
+
+def test_few_validation_sentences_among_many_labels_are_not_worth_another_fine_tuning():
+    many = sample_data().train * 10
+    assert planned(PSTConfig()).plan.train_on_validation
+    assert not planned(PSTConfig(), train=many).plan.train_on_validation
+    assert planned(PSTConfig(train_on_validation=True), train=many).plan.train_on_validation
+
+
+def test_xlm_r_teaches_the_multilingual_model_only_where_validation_can_judge_it():
+    assert planned(PSTConfig(), language="de").plan.teachers == [MULTILINGUAL_TEACHER]
+    assert planned(PSTConfig(), language="de", train=sample_data().train[:40], validation=[]).plan.teachers == []
 
 
 def test_a_built_in_models_discriminator_starts_from_the_encoder_beneath_it(tiny_builtin, tmp_path, trainings):

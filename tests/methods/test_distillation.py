@@ -56,16 +56,15 @@ def f1(model, file):
 def test_what_each_stage_starts_from_and_trains_on(tiny_encoder, tiny_teacher, tmp_path, trainings):
     brief = {name: {"max_steps": 2} for name in distilling()["stages"]}
     results = quick_run(tiny_encoder, tmp_path, **distilling(tiny_teacher, post_train=True, stages=brief))
-    assert list(trainings)[2:] == ["baseline", "teacher-1", "student-1", "finetune-1", "finetune-all"]
+    assert list(trainings)[2:] == ["baseline", "teacher-1", "student-1", "finetune-all"]
     assert trainings["teacher-1"]["before"] == weights_digest(
         load_with_new_head(str(tiny_teacher), TAGS, 0).base_model
     )
     assert trainings["baseline"]["before"] == trainings["post-training"]["after"]
     assert trainings["student-1"]["before"] == trainings["baseline"]["after"]
-    assert trainings["finetune-1"]["before"] == trainings["student-1"]["after"]
-    assert trainings["finetune-all"]["before"] == trainings["finetune-1"]["after"]
+    assert trainings["finetune-all"]["before"] == trainings["student-1"]["after"]
     train, validation = (results["data"][split]["sentences"] for split in ("train", "validation"))
-    assert [each["rows"] for each in trainings.values()][3:] == [train, train + 120, train, train + validation]
+    assert [each["rows"] for each in trainings.values()][3:] == [train, train + 120, train + validation]
     delivered = AutoModelForTokenClassification.from_pretrained(tmp_path)
     assert weights_digest(delivered.base_model) == trainings["finetune-all"]["after"]
 
@@ -88,7 +87,7 @@ def test_the_pool_gets_the_mean_of_the_teachers_probabilities(distilled):
 
 def test_no_validation_score_is_that_of_a_model_that_trained_on_it(distilled):
     final, data = read_json(distilled / "results.json")["final"], distilled / "data"
-    before = stage(distilled, f"finetune-{final['round']}")
+    before = stage(distilled, f"student-{final['round']}")
     assert (
         final["validation"]["f1"] == f1(before, data / "validation.jsonl") != f1(distilled, data / "validation.jsonl")
     )
@@ -125,7 +124,7 @@ def test_validation_sentences_that_the_user_gave_are_not_trained_on_unasked(tiny
     files |= {"validation_file": tmp_path / "validation.jsonl", "stage_cache_dir": tmp_path / "stages"}
     files["stages"] = {name: {"max_steps": 3} for name in ("baseline", "student", "finetune")}
     quick_run(tiny_encoder, tmp_path / "a", **distilling(**files))
-    assert list(trainings) == ["baseline", "student-1", "finetune-1"]
+    assert list(trainings) == ["baseline", "student-1"]
     results = quick_run(tiny_encoder, tmp_path / "b", **distilling(**files, train_on_validation=True))
     assert trainings["finetune-all"]["rows"] == trainings["baseline"]["rows"] + 100, "all but the odd one"
     assert "F1 over exact spans, before the last fine-tuning" in (tmp_path / "b" / "README.md").read_text("utf-8")

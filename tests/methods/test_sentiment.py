@@ -19,10 +19,9 @@ from pst_hf.methods.auto import SENTIMENT_TEACHER, choose_sentiment_teacher
 from pst_hf.methods.planning import plan_run
 from pst_hf.models.loading import load_tokenizer, save_model
 from pst_hf.run.data import load_run_data
-from pst_hf.run.encoders import Encoder
 from pst_hf.text.spans import make_term
 from pst_hf.utils.files import read_json, write_json_lines
-from tests.tiny import distilling, offered, quick_run, steps
+from tests.tiny import Unloaded, distilling, offered, quick_run, steps
 
 TERMS = {"screen": "DISPLAY", "keyboard": "INPUT", "battery life": "POWER", "fan": "POWER", "trackpad": "INPUT"}
 ADJECTIVES = {"positive": ["great", "good"], "negative": ["loud", "slow"], "neutral": ["new"]}
@@ -53,7 +52,7 @@ def files(folder, change=lambda term: term):
 
 def planned_data(config):
     data = load_run_data(config, {})
-    return data.for_plan(plan_run(config, data, lambda name: Encoder(name, name, "", None, 384, 6, 0, 0)))
+    return data.for_plan(plan_run(config, data, lambda name: Unloaded(name, name, "", None, 384, 6, 0, 0)))
 
 
 def without_polarity(term):

@@ -49,7 +49,7 @@ def test_a_shallow_student_takes_more_and_cheaper_steps(deep_encoder):
     one, two, whole = (forecast.dry_run(each.plan, each.run) for each in methods.values())
     assert one.steps["student-1"] == two.steps["student-1"] == pytest.approx(3 * whole.steps["student-1"], abs=3)
     cheaper = [name for name in one.steps if one.seconds[name] < two.seconds[name]]
-    assert cheaper == ["student-1", "finetune-1", "finetune-all"]
+    assert cheaper == ["student-1", "finetune-all"]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""What releases 0.2.0 and 0.3.0 stored still opens, and an unfinished run ends with the weights it would have had."""
+"""What releases 0.2.0 and 0.3.0 stored still opens, and an unfinished run goes on from the stages that it has."""
 
 import json
 import shutil
@@ -89,10 +89,23 @@ def test_an_unfinished_run_keeps_all_its_stages(unpack, release, name, trainings
     with pytest.raises(PSTError, match=r"long_text_probability was not set and is 0\.5"):
         trainer(name, "unfinished", long_text_probability=0.5).train()
     trainer(name, "unfinished").train()
-    left = {"pst_dis": ["finetune-2"], "distill": ["student-1", "finetune-1", "finetune-all"]}
+    left = {"pst_dis": ["finetune-2"], "distill": ["student-1", "finetune-all"]}
     assert list(trainings) == left[name]
     assert "An earlier release began this run. It keeps" in caplog.text
-    assert logits(f"{name}-unfinished") == pytest.approx(logits(f"{name}-finished"), abs=0.02)
+    if name == "pst_dis":  # Those releases' students had one more fine-tuning.
+        assert logits(f"{name}-unfinished") == pytest.approx(logits(f"{name}-finished"), abs=0.02)
+    ours, theirs = (read_json(Path(f"{name}-{state}/results.json")) for state in ("unfinished", "finished"))
+    assert ours["final"]["test"]["f1"] == pytest.approx(theirs["final"]["test"]["f1"], abs=0.1)
+
+
+def test_a_student_whose_weights_were_pruned_after_its_fine_tuning_is_trained_again(unpack, trainings, monkeypatch):
+    trainer, stages = unpack("0.3.0"), Path("distill-unfinished/stages")
+    use_pool(monkeypatch, stored_pool("distill"))
+    (student,) = stages.glob("student-1-*")
+    shutil.copytree(*stages.glob("language-head-*"), student.with_suffix(""))
+    shutil.move(student, stages / "finetune-1-0123456789abcdef.partial")
+    assert trainer("distill", "unfinished").train()["final"]["round"] == 1
+    assert ("baseline" in trainings, "student-1" in trainings) == (False, True)
 
 
 @pytest.mark.parametrize("release", ["0.2.0", "0.3.0"])

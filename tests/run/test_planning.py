@@ -35,7 +35,9 @@ def encoder(tiny_encoder, data):
 
 
 @pytest.fixture
-def plan(data, encoder):
+def plan(data, encoder, monkeypatch):
+    monkeypatch.setattr(Encoder, "f1_as_shipped", lambda *_: 0.0)
+
     def load_teacher(name):
         return replace(encoder, name=name, hidden_size=768, seconds_per_token=4e-3)
 
