@@ -213,7 +213,7 @@ class Engine:
 
     def candidates(self, records: Sequence[Record], **options: Any) -> list[Row]:
         """Return a row for each term, with its negatives. `options` are those of `stages.make_candidates`."""
-        return list(map_rows(stages.make_candidates, records, fn_kwargs=options, remove_columns=["text", "terms"]))
+        return map_rows(stages.make_candidates, records, fn_kwargs=options, remove_columns=["text", "terms"])
 
     def filter(
         self, name: str, rows: list[Row], discriminator: Trained | None, keep: Filter, keep_key: str | None

@@ -17,21 +17,26 @@ BATCH_SIZE = 1000
 _UNHASHED = {"new_fingerprint": "stage"}
 
 
-def map_rows(function: Callable[..., Any], rows: Sequence[Mapping[str, Any]], **options: Any) -> Iterator[Row]:
+def map_rows(function: Callable[..., Any], rows: Sequence[Mapping[str, Any]], **options: Any) -> list[Row]:
     """Map a batched function over rows. `options` are those of `Dataset.map`."""
-    # A data set for each batch, since Arrow cannot infer the type of `terms` from a first batch that has none.
-    for start in range(0, len(rows), BATCH_SIZE):
-        with _without_bars():
-            batch = Dataset.from_list(list(rows[start : start + BATCH_SIZE]))
-            mapped = batch.map(function, batched=True, batch_size=None, **_UNHASHED, **options)
-        yield from mapped.to_list()
+    if not rows:
+        return []
+    # One batch, since Arrow cannot infer the type of `terms` from a first batch that has none.
+    with _without_bars():
+        mapped = Dataset.from_list(list(rows)).map(function, batched=True, batch_size=None, **_UNHASHED, **options)
+    return mapped.to_list()
 
 
 def map_across_processes(function: Callable[..., Any], rows: Sequence[Row], description: str) -> list[Row]:
     """Map a function that adds columns. Each process maps its share, and all get every row."""
 
     def map_share(share: list[Row]) -> list[Row]:
-        return list(progress_bar(description, len(share), "sentence", iterable=map_rows(function, share)))
+        mapped: list[Row] = []
+        with progress_bar(description, len(share), "sentence") as bar:
+            for start in range(0, len(share), BATCH_SIZE):
+                mapped += map_rows(function, share[start : start + BATCH_SIZE])
+                bar.update(len(mapped) - start)
+        return mapped
 
     return distributed.sharded(map_share, rows)
 
