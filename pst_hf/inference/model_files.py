@@ -18,11 +18,10 @@ def find_file(model: str | Path, name: str, revision: str | None = None) -> Path
     if Path(model).is_dir():
         return Path(model, name) if Path(model, name).is_file() else None
     from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError
 
     try:
         return Path(hf_hub_download(str(model), name, revision=revision))
-    except (EntryNotFoundError, OSError, ValueError):  # where the whole model is missing, loading it says why
+    except (OSError, ValueError):  # where the whole model is missing, loading it says why
         return None
 
 

@@ -59,8 +59,8 @@ def build_app(extractor: Extractor, limits: Limits, token: str | None = None, or
     extractor(["The first call sets up the kernels."])
     batcher = Batcher(extractor)
     requests = _Quota(limits.max_concurrent_requests, "the queue is full")
-    # Small requests count against neither of these, so large ones cannot crowd them out.
-    large_bytes = _Quota(limits.max_large_bytes, "the queue for large requests is full")
+    # Tokens take far more memory than text. Small requests count in neither quota, and so always have room.
+    large_bytes = _Quota(4 * limits.max_body_bytes, "the queue for large requests is full")
     arriving_bytes = _Quota(limits.max_transit_bytes, "too many large requests are arriving at once")
 
     async def respond(shape: type[HubBody | ExtractBody], request: Request) -> Response:

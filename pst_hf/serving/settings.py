@@ -28,11 +28,6 @@ class Limits:
                 raise PSTError(f"{name} must be above 0, not {value}.")
 
     @property
-    def max_large_bytes(self) -> int:
-        """The total size of the large requests in progress. Their tokens take far more memory than their text."""
-        return 4 * self.max_body_bytes
-
-    @property
     def max_transit_bytes(self) -> int:
         """The total size of the bodies that are still arriving, and likewise of the answers not yet read."""
         return 32 * self.max_body_bytes
