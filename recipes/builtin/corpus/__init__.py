@@ -17,7 +17,7 @@ class MarkedText(Record):
 
 
 def read_folder(name: str) -> list[MarkedText]:
-    """Read `english`, or `languages`."""
+    """Read one of the folders beside this file."""
     return [marked for file in sorted((FOLDER / name).glob("*.txt")) for marked in read_file(file)]
 
 
