@@ -3,7 +3,7 @@
 import argparse
 import random
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,12 +12,13 @@ import numpy as np
 import torch
 
 from builtin.corpus import FOLDER as CORPUS
-from builtin.corpus import read_file, read_folder
+from builtin.corpus import parse_review, read_file, read_folder
 from builtin.passages import (
     CLAUSE,
     CLAUSE_WEIGHT,
     TAG_WEIGHT,
     Passage,
+    fill_windows,
     from_corpus,
     from_real,
     load_passages,
@@ -26,7 +27,8 @@ from builtin.passages import (
     vary_lengths,
 )
 from builtin.real_reviews import UNSEEN_KINDS, read_dmaste, read_roast, read_unlabelled
-from builtin.shipping import ship
+from builtin.shipping import Tuning, ship
+from builtin.switching import switch_terms
 from builtin.teaching import doubt, predict_words, taught
 from builtin.training import Encoder, train
 from pst_hf.data.pool import sentence_key
@@ -34,7 +36,7 @@ from pst_hf.data.starter import read_corpus
 from pst_hf.inference.export import export
 from pst_hf.inference.extractor import Extractor
 from pst_hf.models import builtin
-from pst_hf.models.loading import save_model
+from pst_hf.models.loading import load_tokenizer, save_model
 
 TEACHER = Encoder(
     "FacebookAI/roberta-base",
@@ -62,9 +64,11 @@ MULTILINGUAL = Encoder(
     hardened=True,
     word_agreement=2.0,
 )
+# On long texts its attention must learn to stay near a word, for which it needs its positions and lower layers.
+MULTILINGUAL_WHOLE = MULTILINGUAL._replace(learning_rate=1.6e-4, frozen_layers=0, word_agreement=6.0, tag_share=2)
 SHIPPED = "shipped.safetensors"
 # Chosen on training sentences: without it, the student calls too many opinions neutral.
-NEUTRAL_BIAS = -0.5
+LESS_NEUTRAL = Tuning(polarity_biases=(0, -0.5, 0))
 RAW_WORDS = {"electronics": 170_000, "grocery": 120_000, "book": 90_000, "home": 70_000, "fashion": 50_000}
 # Four in five raw reviews are happy, and it is complaints that the student misses.
 STAR_SHARES = {(1, 2): 0.4, (3,): 0.25, (4, 5): 0.35}
@@ -113,6 +117,34 @@ def languages(rng: random.Random, folder: str = "languages") -> list[Passage]:
     """The reviews in other languages. Each file is varied by itself, so that a long text is in one language."""
     files = sorted((CORPUS / folder).glob("*.txt"))
     return [each for file in files for each in vary_lengths(map(from_corpus, read_file(file)), rng, long_share=0.2)]
+
+
+def by_language(*folders: str) -> dict[str, list[str]]:
+    """The marked lines of these folders of the corpus, by the code of their language."""
+    lines: dict[str, list[str]] = {}
+    for file in sorted(file for folder in folders for file in (CORPUS / folder).glob("*.txt")):
+        code = file.stem if file.parent.name.endswith("languages") else "en"
+        lines.setdefault(code, []).extend(file.read_text("utf-8").splitlines())
+    return lines
+
+
+def parsed(lines: Iterable[str]) -> list[Passage]:
+    return [from_corpus(parse_review(line)) for line in lines]
+
+
+def with_long_texts(
+    groups: Iterable[list[Passage]], rng: random.Random, long_share: float, sizes: Sequence[int]
+) -> list[Passage]:
+    """Join a share of each group into long texts, half of them from single sentences, and vary the rest."""
+    tokenizer = load_tokenizer(MULTILINGUAL.name, MULTILINGUAL.revision)
+    passages = []
+    for group in groups:
+        shuffled, count = rng.sample(group, len(group)), int(len(group) * long_share)
+        loose = [sentence for each in shuffled[: count // 2] for sentence in each.cut(least=4)]
+        parts = rng.sample(loose, len(loose)) + shuffled[count // 2 : count]
+        passages += fill_windows(parts, rng, sizes, lambda text: len(tokenizer.tokenize(text)))
+        passages += vary_lengths(shuffled[count:], rng, long_share=0)
+    return passages
 
 
 def teacher_start(stage: Stage) -> None:
@@ -179,7 +211,7 @@ def student(stage: Stage) -> None:
     written = reviews("wordy") * 2 + reviews() + sample_words(reviews(), 120_000, stage.rng) + sentences() * 3
     passages = vary_lengths(stage.taught(words=360_000) + written, stage.rng, long_share=0.15)
     train(STUDENT._replace(learning_rate=3.5e-4, tag_share=3), passages, stage.folder, stage.earlier("student_alone"))
-    ship(STUDENT, stage.folder, stage.folder / SHIPPED, NEUTRAL_BIAS)
+    ship(STUDENT, stage.folder, stage.folder / SHIPPED, LESS_NEUTRAL)
 
 
 def teacher_terms(stage: Stage) -> None:
@@ -202,7 +234,33 @@ def multilingual(stage: Stage) -> None:
     for folder in ("languages", "wordy_languages") * 2:
         passages += languages(stage.rng, folder)
     train(MULTILINGUAL._replace(tag_share=3), passages, stage.folder, stage.earlier("multilingual_start"))
-    ship(MULTILINGUAL, stage.folder, stage.folder / SHIPPED, NEUTRAL_BIAS)
+    ship(MULTILINGUAL, stage.folder, stage.folder / SHIPPED, LESS_NEUTRAL)
+
+
+def multilingual_long(stage: Stage) -> None:
+    """Most of the text is long, and some of it is code-switched."""
+    lines = by_language("languages", "wordy_languages")
+    english = stage.rng.sample(by_language("english", "wordy")["en"], 1200)
+    switched = parsed(switch_terms({**lines, "en": english}, MULTILINGUAL, stage.rng))
+    groups = [parsed(stage.rng.sample(own, len(own) * 2 // 3)) for own in lines.values()]
+    groups += [sample_words(switched, 35_000, stage.rng), stage.taught(words=30_000)]
+    groups.append(sample_words(reviews(), 50_000, stage.rng))
+    passages = with_long_texts(groups, stage.rng, long_share=0.6, sizes=(128, 256, 384, 500))
+    train(MULTILINGUAL_WHOLE, passages, stage.folder, stage.earlier("multilingual"))
+    ship(MULTILINGUAL_WHOLE, stage.folder, stage.folder / SHIPPED, LESS_NEUTRAL)
+
+
+def multilingual_hard(stage: Stage) -> None:
+    """The hard reviews are shown twice, and long texts are no longer than the stock pipeline's window."""
+    lines, older = by_language("hard_languages"), by_language("languages", "wordy_languages")
+    samples = {code: stage.rng.sample(own, min(len(own), 200)) for code, own in lines.items()}
+    groups = [parsed(own) for own in lines.values()] * 2
+    groups += [parsed(stage.rng.sample(own, len(own) // 2)) for own in older.values()]
+    groups.append(sample_words(parsed(switch_terms(samples, MULTILINGUAL, stage.rng)), 20_000, stage.rng))
+    groups += [stage.taught(words=30_000), sample_words(reviews("wordy") + reviews(), 45_000, stage.rng)]
+    passages = with_long_texts(groups, stage.rng, long_share=0.4, sizes=(140,))
+    train(MULTILINGUAL_WHOLE._replace(tag_share=2.5), passages, stage.folder, stage.earlier("multilingual_long"))
+    ship(MULTILINGUAL_WHOLE, stage.folder, stage.folder / SHIPPED, LESS_NEUTRAL)
 
 
 def install(stage: Stage) -> None:
@@ -216,7 +274,8 @@ STAGES: dict[str, Callable[[Stage], None]] = {
     stage.__name__: stage
     for stage in (
         *(teacher_start, teacher_clauses, teacher, student_start, student_alone),
-        *(pool, teacher_labels, student, teacher_terms, multilingual_start, multilingual, install),
+        *(pool, teacher_labels, student, teacher_terms, multilingual_start, multilingual),
+        *(multilingual_long, multilingual_hard, install),
     )
 }
 

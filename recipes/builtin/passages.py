@@ -2,7 +2,7 @@
 
 import random
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -146,3 +146,19 @@ def vary_lengths(passages: Iterable[Passage], rng: random.Random, long_share: fl
         else:
             varied.append(passage)
     return varied + waiting
+
+
+def fill_windows(
+    passages: Iterable[Passage], rng: random.Random, sizes: Sequence[int], count_tokens: Callable[[str], int]
+) -> list[Passage]:
+    """Join all passages into texts of up to one of these sizes in tokens. A count of words suits only one language."""
+    groups: list[list[Passage]] = []
+    room = 0
+    for passage in passages:
+        tokens = count_tokens(passage.text)
+        if tokens > room:
+            groups.append([])
+            room = rng.choice(sizes)
+        groups[-1].append(passage)
+        room -= tokens
+    return list(map(join, groups))

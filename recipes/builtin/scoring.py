@@ -88,7 +88,7 @@ class Scorer:
 
     def tricky(self) -> Scores:
         """Model-written sentences with negation, wishes and sarcasm. A term counts if it is found, and on its side."""
-        records = read_file(Path(__file__).with_name(f"tricky_{self.split}.txt"))
+        records = self._own("tricky")
         right = [
             any(_overlaps(_span(gold), [_span(term)]) and term["polarity"] == gold["polarity"] for term in found)
             for record, found in zip(records, self._found(records), strict=True)
@@ -97,20 +97,25 @@ class Scorer:
         return {"sentences": len(records), "terms_right": _share(right)}
 
     def pipeline(self) -> Scores:
-        """The stock pipeline beside `extract`, on sentences and on sentences joined into reviews of 300 words."""
-        is_english = self.model.config.vocab_size < 100_000
-        files = ["semeval/lap14/{}.xml", "semeval/res14/{}.xml"] if is_english else ["semeval16/french_{}.xml"]
+        """The stock pipeline beside `extract`, on short texts and on the same joined into long ones.
+
+        No Chinese reviews that people have labelled are at hand, so model-written ones that no stage learns stand in.
+        A Chinese character counts as a word, so it takes more of them to overflow the pipeline's window.
+        """
+        if self.model.config.vocab_size < 100_000:
+            sets = {name: (self._semeval(f"semeval/{name}/{{}}.xml"), 300) for name in ("lap14", "res14")}
+        else:
+            sets = {"french": (self._semeval("semeval16/french_{}.xml"), 300), "chinese": (self._own("chinese"), 900)}
         scores = {}
         with TemporaryDirectory() as folder:
             save_model(self.model, self.tokenizer, folder)
-            for file in files:
-                sentences = self._semeval(file)
-                reviews = join_records(sentences, lambda text: len(word_spans(text)), 300)
-                for name, records in {"sentences": sentences, "reviews": reviews}.items():
+            for name, (short, words) in sets.items():
+                joined = join_records(short, lambda text: len(word_spans(text)), words)
+                for length, records in {"sentences": short, "reviews": joined}.items():
                     stock = pipeline_terms(Path(folder), [each["text"] for each in records], torch.device("cpu"))
-                    both = {"extract": self._found(records), "pipeline": stock}
-                    scores[f"{file.split('/')[1].partition('_')[0]} {name}"] = {
-                        reader: _f1s(found, records) for reader, found in both.items()
+                    scores[f"{name} {length}"] = {
+                        "extract": _f1s(self._found(records), records),
+                        "pipeline": _f1s(stock, records) | {"cut_words": _cut_words(stock, records)},
                     }
         return scores
 
@@ -126,6 +131,9 @@ class Scorer:
         # res16's training set holds res15's test set.
         records = read_labelled(self.data / pattern.replace("res16", "res15").format("train"), LENIENT).records
         return random.Random(0).sample(records, min(DEV_SENTENCES, len(records)))
+
+    def _own(self, name: str) -> list[Record]:
+        return list(read_file(Path(__file__).with_name(f"{name}_{self.split}.txt")))
 
     def _found(self, records: Sequence[Record]) -> list[list[Term]]:
         return self.extractor(record["text"] for record in records)
@@ -153,6 +161,15 @@ def _f1s(found: Sequence[Sequence[Term]], records: Sequence[Record]) -> Scores:
     plain, joint = span_scores(found, gold), sentiment_scores(found, gold)["sentiment"]["joint_f1"]
     shares = {name: plain[name] for name in ("precision", "recall", "f1")} | {"f1_with_polarity": joint}
     return {name: round(100 * share, 1) for name, share in shares.items()}
+
+
+def _cut_words(found: Sequence[Sequence[Term]], records: Sequence[Record]) -> Scores:
+    """Give the share of the terms that begin or end inside a word."""
+    cut = []
+    for terms, record in zip(found, records, strict=True):
+        inside = {place for start, end in word_spans(record["text"]) for place in range(start + 1, end)}
+        cut += [not inside.isdisjoint(_span(term)) for term in terms]
+    return _share(cut)
 
 
 def _share(outcomes: Sequence[bool]) -> Scores:

@@ -2,29 +2,43 @@
 
 import json
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file, save_file
 from transformers import AutoConfig
 
-from builtin.passages import BEGIN, CLAUSE, INSIDE, OUTPUTS, OUTSIDE, POLARITY
+from builtin.passages import BEGIN, CLAUSE, INSIDE, OUTPUTS, OUTSIDE, POLARITY, TAG
 from builtin.training import Encoder, load
 from pst_hf.inference.clauses import OFFSET
 from pst_hf.models.builtin import ENCODER_FILES
 from pst_hf.models.loading import load_tokenizer
-from pst_hf.text.spans import ASPECT, POLARITIES
+from pst_hf.text.spans import ASPECT, CLAUSE_POLARITIES, POLARITIES
 from pst_hf.text.tags import CLAUSE_OUTPUTS, TagScheme
 from pst_hf.utils.files import file_hash
 
 TAGS = TagScheme.for_labels([ASPECT], POLARITIES).names
 
 
-def ship(encoder: Encoder, stage: Path, output: Path, neutral_bias: float = 0.0) -> None:
-    """Write a stage's weights. `neutral_bias` is added to the logit of a term being neutral."""
+class Tuning(NamedTuple):
+    """What is chosen after training, on training splits."""
+
+    # These are added to the logits of the three tags, and of a term's three polarities.
+    tag_biases: tuple[float, float, float] = (0, 0, 0)
+    polarity_biases: tuple[float, float, float] = (0, 0, 0)
+    # The share of a clause's leaning to praise or complaint that is added to its terms'.
+    clause_share: float = 0
+    # The most tokens that the stock pipeline reads at once, if fewer than the encoder takes.
+    window: int | None = None
+
+
+UNTUNED = Tuning()
+
+
+def ship(encoder: Encoder, stage: Path, output: Path, tuning: Tuning = UNTUNED) -> None:
     trained = load_file(stage / "trained.safetensors")
-    trained["classifier.bias"][POLARITY.start + POLARITIES.index("neutral")] += neutral_bias
-    tensors = _stock_head(trained.pop("classifier.weight"), trained.pop("classifier.bias"))
+    tensors = _stock_head(*_tuned(trained.pop("classifier.weight"), trained.pop("classifier.bias"), tuning))
     original = load(encoder)[0].state_dict()
     for name, weight in trained.items():
         layer, _, part = name.rpartition(".")
@@ -36,7 +50,20 @@ def ship(encoder: Encoder, stage: Path, output: Path, neutral_bias: float = 0.0)
             tensors |= {f"{name}:levels": (change / steps).round().to(torch.int8), f"{name}:steps": steps}
         else:
             tensors[name] = weight
-    save_file(tensors, output, metadata={"pst_hf": json.dumps(_facts(encoder), sort_keys=True)})
+    save_file(tensors, output, metadata={"pst_hf": json.dumps(_facts(encoder, tuning.window), sort_keys=True)})
+
+
+def _tuned(weight: torch.Tensor, bias: torch.Tensor, tuning: Tuning) -> tuple[torch.Tensor, torch.Tensor]:
+    unit = torch.eye(OUTPUTS)
+    term, clause = (
+        unit[group][names.index("positive")] - unit[group][names.index("negative")]
+        for group, names in ((POLARITY, POLARITIES), (CLAUSE, CLAUSE_POLARITIES))
+    )
+    mixing = unit + tuning.clause_share / 2 * torch.outer(term, clause)
+    weight, bias = mixing @ weight, mixing @ bias
+    bias[TAG] += torch.tensor(tuning.tag_biases)
+    bias[POLARITY] += torch.tensor(tuning.polarity_biases)
+    return weight, bias
 
 
 def _stock_head(weight: torch.Tensor, bias: torch.Tensor) -> dict[str, torch.Tensor]:
@@ -48,7 +75,7 @@ def _stock_head(weight: torch.Tensor, bias: torch.Tensor) -> dict[str, torch.Ten
     return {"classifier.weight": rows @ weight, "classifier.bias": rows @ bias - offsets}
 
 
-def _facts(encoder: Encoder) -> dict[str, object]:
+def _facts(encoder: Encoder, window: int | None) -> dict[str, object]:
     outputs = [*TAGS, *CLAUSE_OUTPUTS]
     config = AutoConfig.from_pretrained(encoder.name, revision=encoder.revision).to_diff_dict()
     for name in ("architectures", "transformers_version"):
@@ -59,7 +86,8 @@ def _facts(encoder: Encoder) -> dict[str, object]:
         "polarities": POLARITIES,
     }
     tokenizer = load_tokenizer(encoder.name, encoder.revision)
-    settings = {"model_max_length": tokenizer.model_max_length, "model_input_names": tokenizer.model_input_names}
+    longest = window or tokenizer.model_max_length
+    settings = {"model_max_length": longest, "model_input_names": tokenizer.model_input_names}
     return {
         "encoder": encoder.name,
         "revision": encoder.revision,
