@@ -1,14 +1,18 @@
 """Logits from a torch model."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import torch
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from pst_hf.inference.backends import Inputs
 from pst_hf.inference.windows import WindowTokenizer
-from pst_hf.models.fast_paths import count_workers, without_cudnn_attention, worker_pool
+from pst_hf.models.fast_paths import OneDnnLinear, count_workers, prefers_onednn, without_cudnn_attention, worker_pool
 from pst_hf.models.loading import weights_digest
 
+# oneDNN prepares a kernel for each new shape, which on a smaller batch costs more than it saves.
+MIN_ONEDNN_TOKENS = 128
 # With fewer, workers would mostly wait for the one with the last batch.
 MIN_BATCHES_FOR_A_WORKER = 3
 
@@ -42,7 +46,9 @@ class TorchBackend:
         """Run one batch, or its two halves if the device runs out of memory."""
         try:
             tensors = {name: torch.from_numpy(array).to(self.model.device) for name, array in inputs.items()}
-            with without_cudnn_attention(self.model.device):
+            is_large = self.model.device.type == "cpu" and inputs["input_ids"].size >= MIN_ONEDNN_TOKENS
+            linear = OneDnnLinear() if is_large and prefers_onednn() else nullcontext()
+            with linear, without_cudnn_attention(self.model.device):
                 logits = self.model(**tensors).logits.float().cpu().numpy()
             return logits if logits.ndim == 3 else logits[:, None]  # a sequence classifier has one position
         except RuntimeError as error:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -19,9 +20,31 @@ from pst_hf.models.packing import PACKABLE
 MAX_WORKERS = 4
 
 
+def _capabilities() -> dict[str, Any]:
+    """Return what torch knows of the CPU. An older torch tells nothing."""
+    return dict(getattr(torch.cpu, "get_capabilities", dict)())
+
+
 def has_bf16() -> bool:
-    """Tell whether the CPU computes in bf16. An older torch does not say."""
-    return hasattr(torch.cpu, "get_capabilities") and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return bool(_capabilities().get("avx512_bf16"))
+
+
+@cache
+def prefers_onednn() -> bool:
+    """Tell whether this is AMD's AVX-512, where MKL has half of oneDNN's speed, and torch has its private call."""
+    cpu = _capabilities()
+    return bool(cpu.get("avx512_f")) and "AMD" in cpu["cpu_name"] and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+
+
+class OneDnnLinear(TorchFunctionMode):
+    """Sends float32 linear layers to oneDNN, where bf16 ones go by themselves. It keeps no gradients."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        if func is functional.linear and len(args) == 3 and args[0].dtype == torch.float32:
+            return torch.ops.mkldnn._linear_pointwise(*args, "none", [], "")
+        return func(*args, **(kwargs or {}))
 
 
 def count_workers(model: PreTrainedModel, threads: int, most: int = MAX_WORKERS) -> int:
