@@ -144,7 +144,8 @@ def choose_vocabulary_size(config: PSTConfig, data: RunData, encoder: Encoder) -
 
 def choose_sentiment(config: PSTConfig, data: RunData, is_prepared: bool) -> bool:
     """Tell whether the model gives polarities: by default if it starts with them, or if a person has checked some."""
-    is_default = (is_prepared or data.has_checked_polarities) and config.architecture != "reading_comprehension"
+    is_checked = data.has_checked_polarities and data.terms_with_polarity > 0
+    is_default = (is_prepared or is_checked) and config.architecture != "reading_comprehension"
     sentiment = config.asks_for_sentiment or (config.sentiment is None and is_default)
     terms = [term for record in (*data.train, *data.validation, *data.test) for term in record["terms"]]
     unknown = [term["polarity"] for term in terms if term.get("polarity", CONFLICT) not in (*POLARITIES, CONFLICT)]

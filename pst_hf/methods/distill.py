@@ -53,11 +53,12 @@ class Distill(Method):
         others = [_train_teacher(run, f"teacher-{n}", encoder) for n, encoder in enumerate(run.teachers, start=1)]
         run.teacher_results = [teacher.result for teacher in others]
         latest, name, layers = baseline, "baseline", self.plan.student_layers
-        for number, size in enumerate(self.round_sizes(len(run.data.pool)), start=1):
+        # The same sentences in every round: the teachers label them once, and their weights are then deleted.
+        texts = self._worth_labelling(run, baseline, run.data.pool[: self.round_sizes(len(run.data.pool))[0]])
+        for number in range(1, self.plan.num_rounds + 1):
             own = Teacher(name, latest, TeacherResult(run.encoder.name, run.rounds[-1].validation, taught=False))
             defers = self.plan.defers_to_teachers and any(each.f1 >= own.f1 for each in others)
             teachers = _good_enough(others if defers else [own, *others])
-            texts = self._worth_labelling(run, latest, run.data.pool[:size])
             soft = run.engine.soft_labels(teachers, texts, run.objectives.scheme)
 
             repeats = round(GOLD_WEIGHT * len(texts) / max(1, len(run.data.train)))

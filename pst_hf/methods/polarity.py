@@ -23,6 +23,7 @@ def learn_polarity(run: Run) -> None:
     if run.prepared:
         # Training on terms without a polarity would make the start's polarities drift, so it learns its own.
         texts = [each["text"] for each in labelled if any(t.get("polarity") not in POLARITIES for t in each["terms"])]
+        texts += [] if run.objectives.trusts_teachers else run.data.pool
         run.positive_probability = _from_tagger(run, run.prepared, texts) | run.positive_probability
     elif run.plan.learns_polarity_from_pool:
         run.prepared = run.engine.fit("polarity", "polarity", run.encoder, run.objectives.polarity_alone())

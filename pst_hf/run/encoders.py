@@ -109,8 +109,10 @@ class Encoder:
         return 2e-4 if self.hidden_size <= 384 else 5e-5 if self.hidden_size <= 768 else 2e-5
 
     def f1_as_shipped(self, records: Sequence[Record]) -> float:
-        """Score a built-in model on labelled sentences, before it has learnt any."""
+        """Score a built-in model on labelled sentences, before it has learnt any. A sole label may have any name."""
         found = Extractor.from_model(*builtin.load(self.name))([record["text"] for record in records])
+        if len(labels := {term["label"] for record in records for term in record["terms"]}) == 1:
+            found = [[{**term, "label": min(labels)} for term in terms] for terms in found]
         return span_scores(found, [record["terms"] for record in records])["f1"]
 
     @cached_property

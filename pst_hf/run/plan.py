@@ -75,6 +75,11 @@ class Plan(MethodSettings):
         """Whether taggers know terms and polarities from their start, as a built-in model or by the starter corpus."""
         return self.starter or builtin.is_builtin(self.encoder)
 
+    @property
+    def are_teachers_prepared(self) -> bool:
+        """Whether that holds for every model that labels the pool."""
+        return self.starter or all(map(builtin.is_builtin, [self.encoder, *self.teachers]))
+
     def seed_for(self, purpose: str) -> int:
         """Derive a seed from the run's, so that a stage's randomness depends on nothing that ran before it."""
         return int.from_bytes(hashlib.sha256(f"{self.seed}:{purpose}".encode()).digest()[:4]) >> 1

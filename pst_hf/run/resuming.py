@@ -48,7 +48,7 @@ def _identity(run: Run) -> dict[str, Any]:
         **{split: digest(getattr(data, split)) for split in ("train", "validation", "test", "pool")},
         "encoder": run.encoder.key,
         **({"teachers": [each.key for each in run.teachers]} if run.teachers else {}),
-        **({"stars": digest(data.stars)} if data.stars else {}),
+        "stars": digest(data.stars) if data.stars else None,
         "pos_tagger": run.pos_tagger is not None,
         **run.custom.digests,
     }

@@ -102,7 +102,7 @@ class Run:
             plan.long_text_probability,
             plan.reading_question,
             self.positive_probability,
-            trusts_teachers=plan.is_prepared or bool(data.terms_with_polarity),
+            trusts_teachers=plan.are_teachers_prepared or bool(data.terms_with_polarity),
         )
 
     @property

@@ -11,8 +11,9 @@ from pst_hf.models.loading import load_trained, weights_digest
 from pst_hf.run.encoders import Encoder
 from pst_hf.run.verdict import cautions
 from pst_hf.stages.curriculum import certainty
+from pst_hf.training.tagger import SentimentTrainer
 from pst_hf.utils.files import read_json, read_json_lines
-from tests.tiny import Unloaded, offered, planned, quick_run, record, sample_data, steps, typed_results
+from tests.tiny import Unloaded, distilling, offered, planned, quick_run, record, sample_data, steps, typed_results
 
 FILES = {"model_name_or_path": None, "unlabeled_file": sample.UNLABELED_FILE, "max_unlabeled_samples": 40}
 
@@ -49,6 +50,27 @@ def test_the_teacher_labels_only_what_the_baseline_doubts_most(tiny_builtin, tmp
     assert {row["text"] for row in offered(tmp_path, 1)} == {text for _, text in by_doubt[:20]}
 
 
+def test_a_second_round_does_not_need_the_teachers_deleted_weights(tiny_builtin, tmp_path, monkeypatch):
+    monkeypatch.setattr("pst_hf.methods.distill.LEAST_DOUBTFUL", 10)
+    quick_run("", tmp_path, **FILES, stages=steps(student=5), num_rounds=2)
+    assert [row["text"] for row in offered(tmp_path, 1)] == [row["text"] for row in offered(tmp_path, 2)]
+
+
+def test_a_teacher_that_has_seen_no_polarity_does_not_teach_it(tiny_builtin, tiny_teacher, tmp_path, monkeypatch):
+    seen, record_labels = {}, SentimentTrainer.record_labels
+
+    def watched(self, record, offsets):
+        if "probabilities" in record:
+            seen[record["text"]] = (self.trusts_teachers, bool(record["positive_probability"]))
+        return record_labels(self, record, offsets)
+
+    monkeypatch.setattr(SentimentTrainer, "record_labels", watched)
+    brief = distilling(tiny_teacher, stages=steps(baseline=1, teacher=1, student=1), train_on_validation=False)
+    results = quick_run("", tmp_path, **FILES, train_file=sample.TRAIN_FILE, **brief)
+    assert results["data"]["terms_with_polarity"] == 0
+    assert set(seen.values()) == {(False, True)}, "the built-in model's opinion is learnt instead"
+
+
 @pytest.mark.parametrize(
     ("f1", "sentences", "settings", "rate"),
     [
@@ -69,6 +91,8 @@ def test_a_built_in_model_trains_gently_on_few_labels_that_follow_its_rule(monke
 def test_a_built_in_model_is_scored_before_it_trains(tiny_builtin):
     encoder, records = Encoder.load("builtin", torch.device("cpu"), ["Fine."]), sample_data().train
     assert encoder.f1_as_shipped(records) > 0.5
+    renamed = [each | {"terms": [term | {"label": "PART"} for term in each["terms"]]} for each in records]
+    assert encoder.f1_as_shipped(renamed) == encoder.f1_as_shipped(records)
     assert encoder.f1_as_shipped([record("The screen is great.", "great")]) == 0
 
 

@@ -135,6 +135,9 @@ def test_raw_reviews_teach_polarity_where_the_labels_have_none(tiny_encoder, cla
     assert min(scores["positive"]["recall"], scores["negative"]["recall"]) > 0.9
     assert results["data"]["polarities"] == ["negative", "positive"]
     assert "Wrong polarities" in (tmp_path / "model" / "report.html").read_text("utf-8"), "the neutral terms"
+    if source == "stars":
+        with pytest.raises(PSTError, match=r"What differs: .*the raw reviews' ratings"):
+            quick_run(tiny_encoder, tmp_path / "model", **settings | files(tmp_path, without_polarity))
 
 
 def test_typed_terms_of_which_some_have_a_polarity_in_the_papers_method_and_back_from_a_tool(tiny_encoder, tmp_path):
@@ -182,6 +185,13 @@ def test_a_checklists_polarities_are_learnt_from_any_start(tmp_path):
     settings = {"train_file": tmp_path / "next.csv", "validation_file": sample.TEST_FILE, "model_name_or_path": "mine"}
     assert planned_data(PSTConfig(**settings)).terms_with_polarity == 2
     assert planned_data(PSTConfig(**settings, sentiment=False)).terms_with_polarity == 0
+
+
+def test_a_checklist_without_a_polarity_to_learn_does_not_ask_for_sentiment(tmp_path):
+    rows = ["x,The fan is so-so.,fan,mixed", "x,It came today.,,"]
+    (tmp_path / "next.csv").write_text("\n".join(["checked,sentence,term 1,polarity 1", *rows]))
+    settings = {"train_file": tmp_path / "next.csv", "validation_file": sample.TEST_FILE, "model_name_or_path": "mine"}
+    assert planned_data(PSTConfig(**settings)).polarities == []
 
 
 def test_the_default_teacher_is_for_english_and_another_language_needs_some_source(tmp_path):
