@@ -3,7 +3,8 @@
 import math
 import types
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
+from functools import partial
 from os import PathLike, fspath
 from typing import Any, Literal, Union, get_args, get_origin
 
@@ -28,7 +29,7 @@ _MAY_BE_ZERO = (
 )
 
 
-def setting(default: Any, group: str, help: str, *, changes_result: bool = True) -> Any:
+def _setting(default: Any, help: str, *, group: str, changes_result: bool = True) -> Any:
     """Declare a dataclass field that is also a flag. A run refuses to resume if one that `changes_result` differs."""
     metadata = {"group": group, "help": help, "changes_result": changes_result}
     if isinstance(default, list | dict):
@@ -72,57 +73,48 @@ def _number(name: str, value: Any, kind: type) -> Any:
     return number
 
 
-def _data(default: Any, help: str) -> Any:
-    """Declare where data is or how it is read. A resumed run compares the data itself, and not these."""
-    return setting(default, "data", help, changes_result=False)
-
-
-def _run(default: Any, help: str, group: str = "run") -> Any:
-    return setting(default, group, help, changes_result=False)
+_method, _training, _papers = (partial(_setting, group=group) for group in ("method", "training", PAPERS_GROUP))
+_sampling = partial(_setting, group="data")
+# A resumed run compares the data itself, and not where it is or how it is read.
+_data, _run, _hub = (partial(_setting, group=group, changes_result=False) for group in ("data", "run", "hub"))
 
 
 @dataclass(kw_only=True)
 class MethodSettings:
     """The settings that only some methods read. Each method lists its own in `reads`, and refuses the others."""
 
-    architecture: Literal["tagger", "reading_comprehension", "bilstm"] = setting(
-        "tagger", "training", "B/I/O tags on the encoder, starts and ends in answer to a question, or a BiLSTM tagger."
+    architecture: Literal["tagger", "reading_comprehension", "bilstm"] = _training(
+        "tagger", "B/I/O tags on the encoder, starts and ends in answer to a question, or a BiLSTM tagger."
     )
-    num_rounds: int | None = setting(None, "method", "Rounds of self-training. By default 4, or 1 for distill.")
-    teacher_model_name_or_path: list[str] = setting(
-        [], "method", "Encoders to train on your labels, to label the pool. RoBERTa or XLM-R if you name no encoder."
+    num_rounds: int | None = _method(None, "Rounds of self-training. By default 4, or 1 for distill.")
+    teacher_model_name_or_path: list[str] = _method(
+        [], "Encoders to train on your labels, to label the pool. RoBERTa or XLM-R if you name no encoder."
     )
-    student_layers: int | None = setting(None, "method", "Deliver a faster model, with only this many layers.")
-    curriculum_order: Literal["easy_first", "random", "hard_first"] = setting(
-        "easy_first", PAPERS_GROUP, "The order in which the pool is offered."
+    student_layers: int | None = _method(None, "Deliver a faster model, with only this many layers.")
+    curriculum_order: Literal["easy_first", "random", "hard_first"] = _papers(
+        "easy_first", "The order in which the pool is offered."
     )
-    subset_sizes: Literal["growing", "equal", "shrinking"] = setting(
-        "growing", PAPERS_GROUP, "How the size of a round's subset compares with the last one's."
+    subset_sizes: Literal["growing", "equal", "shrinking"] = _papers(
+        "growing", "How the size of a round's subset compares with the last one's."
     )
-    subset_increment: int | None = setting(
-        None, PAPERS_GROUP, "The difference between two subsets, in sentences. By default, the size of the smallest."
+    subset_increment: int | None = _papers(
+        None, "The difference between two subsets, in sentences. By default, the size of the smallest."
     )
-    tagger_retraining: Literal["pretrain_finetune", "joint", "pretrain_only"] = setting(
-        "pretrain_finetune",
-        PAPERS_GROUP,
-        "Train on kept, then labelled sentences; on both; or skip the last fine-tuning.",
+    tagger_retraining: Literal["pretrain_finetune", "joint", "pretrain_only"] = _papers(
+        "pretrain_finetune", "Train on kept, then labelled sentences; on both; or skip the last fine-tuning."
     )
-    negative_rules: list[Literal["E1", "E2", "E3", "E4"]] = setting(
-        ["E1", "E2", "E3", "E4"], PAPERS_GROUP, "Wrong left boundary, wrong right boundary, not an aspect, wrong type."
+    negative_rules: list[Literal["E1", "E2", "E3", "E4"]] = _papers(
+        ["E1", "E2", "E3", "E4"], "Wrong left boundary, wrong right boundary, not an aspect, wrong type."
     )
-    discriminator_question: str | None = setting(None, PAPERS_GROUP, "With {term} in it, and {label} for typed terms.")
-    discriminator_retraining: Literal["continue", "restart", "none"] = setting(
-        "continue",
-        PAPERS_GROUP,
-        "Go on from the last round with a sample of the data, start anew on all of it, or stop.",
+    discriminator_question: str | None = _papers(None, "With {term} in it, and {label} for typed terms.")
+    discriminator_retraining: Literal["continue", "restart", "none"] = _papers(
+        "continue", "Go on from the last round with a sample of the data, start anew on all of it, or stop."
     )
-    discriminator_negatives: Literal["sample", "all"] = setting(
-        "sample", PAPERS_GROUP, "An epoch shows one freshly drawn negative for each term, or every one of them."
+    discriminator_negatives: Literal["sample", "all"] = _papers(
+        "sample", "An epoch shows one freshly drawn negative for each term, or every one of them."
     )
-    min_discriminator_accuracy: float = setting(
-        0.6,
-        PAPERS_GROUP,
-        "A discriminator with less on validation never filters. 0 turns the check off, as in the paper.",
+    min_discriminator_accuracy: float = _papers(
+        0.6, "A discriminator with less on validation never filters. 0 turns the check off, as in the paper."
     )
 
 
@@ -151,49 +143,49 @@ class PSTConfig(MethodSettings):
     skip_invalid: bool = _data(False, "Count and skip invalid rows instead of stopping.")
     labels: list[str] = _data([], "Keep only terms of these types.")
     untyped: bool = _data(False, "Merge all types into ASPECT.")
-    language: str | None = setting(None, "data", "ISO 639-1 code. By default, identified from the labelled text.")
-    restore_apostrophes: bool = setting(False, "data", "Turn `cant` into `can't` in the pool, as the paper does.")
-    max_train_samples: int | None = setting(None, "data", "Sample this many sentences, besides those for validation.")
-    train_fraction: float = setting(1.0, "data", "Sample this share of the sentences left after validation's.")
-    max_unlabeled_samples: int = setting(10_000, "data", "The size of the pool, in sentences.")
-    data_seed: int | None = setting(None, "data", "Fixes the split and the samples. By default, seed.")
+    language: str | None = _sampling(None, "ISO 639-1 code. By default, identified from the labelled text.")
+    restore_apostrophes: bool = _sampling(False, "Turn `cant` into `can't` in the pool, as the paper does.")
+    max_train_samples: int | None = _sampling(None, "Sample this many sentences, besides those for validation.")
+    train_fraction: float = _sampling(1.0, "Sample this share of the sentences left after validation's.")
+    max_unlabeled_samples: int = _sampling(10_000, "The size of the pool, in sentences.")
+    data_seed: int | None = _sampling(None, "Fixes the split and the samples. By default, seed.")
 
-    method: str = setting("auto", "method", "distill, supervised, st, st_dis, pst or pst_dis. auto picks the best.")
-    starter: bool | None = setting(
-        None, "method", "Start from the built-in models, as auto does, or teach a named encoder the starter corpus."
+    method: str = _method("auto", "distill, supervised, st, st_dis, pst or pst_dis. auto picks the best.")
+    starter: bool | None = _method(
+        None, "Start from the built-in models, as auto does, or teach a named encoder the starter corpus."
     )
-    sentiment: bool | None = setting(
-        None, "method", "Give each term a polarity. By default if the model starts with them, as a built-in one does."
+    sentiment: bool | None = _method(
+        None, "Give each term a polarity. By default if the model starts with them, as a built-in one does."
     )
-    sentiment_model_name_or_path: str | None = setting(
-        None, "method", "A classifier that teaches polarity on the pool. Without the starter, DistilBERT on SST-2."
+    sentiment_model_name_or_path: str | None = _method(
+        None, "A classifier that teaches polarity on the pool. Without the starter, DistilBERT on SST-2."
     )
-    time_budget: float | None = setting(None, "method", "Minutes. The plan is scaled to fit them on this machine.")
-    effort: float | None = setting(None, "method", "Scales the steps, and below 1 what teachers label. By default 1.")
-    train_on_validation: bool | None = setting(
-        None, "method", "End by fine-tuning on the validation sentences too. By default if distill held them out."
+    time_budget: float | None = _method(None, "Minutes. The plan is scaled to fit them on this machine.")
+    effort: float | None = _method(None, "Scales the steps, and below 1 what teachers label. By default 1.")
+    train_on_validation: bool | None = _method(
+        None, "End by fine-tuning on the validation sentences too. By default if distill held them out."
     )
-    select: Literal["best", "last"] = setting("best", "method", "Deliver the best model on validation, or the last.")
-    join_probability: float = setting(0.1, "method", "How often sentences are joined, to teach reading whole reviews.")
-    long_text_probability: float | None = setting(
-        None, "method", "How often a batch is read as one long review. By default 0.3, or 0 if join_probability is."
+    select: Literal["best", "last"] = _method("best", "Deliver the best model on validation, or the last.")
+    join_probability: float = _method(0.1, "How often sentences are joined, to teach reading whole reviews.")
+    long_text_probability: float | None = _method(
+        None, "How often a batch is read as one long review. By default 0.3, or 0 if join_probability is."
     )
 
-    model_name_or_path: str | None = setting(None, "training", "A Hub name or a folder. By default, a built-in model.")
-    reading_question: str = setting(READING_QUESTION, "training", "What reading_comprehension asks of a sentence.")
-    word_vectors_file: str | None = setting(None, "training", "For bilstm, in GloVe's text format. By default, none.")
-    vocabulary_size: int | None = setting(
-        None, "training", "Cut a multilingual vocabulary to this many pieces. With a large pool, auto keeps 70,000."
+    model_name_or_path: str | None = _training(None, "A Hub name or a folder. By default, a built-in model.")
+    reading_question: str = _training(READING_QUESTION, "What reading_comprehension asks of a sentence.")
+    word_vectors_file: str | None = _training(None, "For bilstm, in GloVe's text format. By default, none.")
+    vocabulary_size: int | None = _training(
+        None, "Cut a multilingual vocabulary to this many pieces. With a large pool, auto keeps 70,000."
     )
-    post_train: bool = setting(False, "training", "First train the encoder to fill in masked words of the pool.")
-    num_train_epochs: float | None = setting(None, "training", "Epochs on the labelled data. By default, by its size.")
-    learning_rate: float | None = setting(None, "training", "For the encoder. By default, by its width.")
-    head_learning_rate: float | None = setting(None, "training", "By default ten times learning_rate.")
-    total_batch_size: int = setting(16, "training", "Sentences per optimiser step, whatever the devices.")
-    seed: int = setting(42, "training", "The same seed gives the same result.")
-    bf16: bool | None = setting(None, "training", "Mixed precision. By default on where the GPU or CPU has it.")
-    stages: dict[str, dict[str, Any]] = setting({}, "training", "A stage's own settings, by the stage's name.")
-    trainer_settings: dict[str, Any] = setting({}, "training", "Other fields of TrainingArguments, for every stage.")
+    post_train: bool = _training(False, "First train the encoder to fill in masked words of the pool.")
+    num_train_epochs: float | None = _training(None, "Epochs on the labelled data. By default, by its size.")
+    learning_rate: float | None = _training(None, "For the encoder. By default, by its width.")
+    head_learning_rate: float | None = _training(None, "By default ten times learning_rate.")
+    total_batch_size: int = _training(16, "Sentences per optimiser step, whatever the devices.")
+    seed: int = _training(42, "The same seed gives the same result.")
+    bf16: bool | None = _training(None, "Mixed precision. By default on where the GPU or CPU has it.")
+    stages: dict[str, dict[str, Any]] = _training({}, "A stage's own settings, by the stage's name.")
+    trainer_settings: dict[str, Any] = _training({}, "Other fields of TrainingArguments, for every stage.")
 
     output_dir: str | None = _run(None, "Becomes the finished model; resumed if unfinished. By default out/model.")
     overwrite_output_dir: bool = _run(False, "Start again, deleting only what an earlier run wrote.")
@@ -204,13 +196,13 @@ class PSTConfig(MethodSettings):
     export_onnx: bool | None = _run(None, "Add ONNX graphs to the finished model. By default with the extra onnx.")
     report_to: list[str] = _run([], "Trackers, as in TrainingArguments. TensorBoard writes to output_dir/tensorboard.")
 
-    push_to_hub: bool = _run(False, "Upload the finished model.", "hub")
-    hub_model_id: str | None = _run(None, "The repository. By default, the name of output_dir.", "hub")
-    hub_private_repo: bool = _run(True, "Whether the repository must be private.", "hub")
-    license: str | None = _run(None, "For the card, as the Hub names it: apache-2.0, cc-by-nc-4.0, other.", "hub")
-    data_name: str | None = _run(None, "What the card calls the labelled data.", "hub")
-    labelled_by: str | None = _run(None, "Who or what labelled it. By default the card says human-labelled.", "hub")
-    widget_examples: list[str] = _run([], "Sentences to publish in the card, for the Hub's widget.", "hub")
+    push_to_hub: bool = _hub(False, "Upload the finished model.")
+    hub_model_id: str | None = _hub(None, "The repository. By default, the name of output_dir.")
+    hub_private_repo: bool = _hub(True, "Whether the repository must be private.")
+    license: str | None = _hub(None, "For the card, as the Hub names it: apache-2.0, cc-by-nc-4.0, other.")
+    data_name: str | None = _hub(None, "What the card calls the labelled data.")
+    labelled_by: str | None = _hub(None, "Who or what labelled it. By default the card says human-labelled.")
+    widget_examples: list[str] = _hub([], "Sentences to publish in the card, for the Hub's widget.")
 
     def __post_init__(self) -> None:
         for each in fields(self):
@@ -255,9 +247,6 @@ class PSTConfig(MethodSettings):
         """Name the settings that only some methods read, and that are not at their defaults."""
         given = [name for name, default in vars(MethodSettings()).items() if getattr(self, name) != default]
         return given + [f"stages.{kind}" for kind in self.stages if kind not in COMMON_STAGES]
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def _check_stage(name: str, settings: Any) -> dict[str, Any]:

@@ -34,10 +34,7 @@ from pst_hf.run.resuming import explained, open_folder, stored_plan
 from pst_hf.run.run import CustomFunctions, Run
 from pst_hf.run.store import StageStore
 from pst_hf.run.verdict import leak_warning, summary
-from pst_hf.stages.curriculum import Difficulty
-from pst_hf.stages.negatives import NegativeRule
-from pst_hf.stages.pseudo_labels import Filter
-from pst_hf.text.language import load_pos_tagger
+from pst_hf.stages import Difficulty, Filter, NegativeRule, load_pos_tagger
 from pst_hf.utils import distributed
 from pst_hf.utils.host import as_guest
 

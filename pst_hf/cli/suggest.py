@@ -8,8 +8,7 @@ from pst_hf.cli.loading import add_loading_arguments, loading_options
 from pst_hf.cli.reading import add_reading_arguments, read_options
 from pst_hf.data.files.own_tables import CHECKED
 from pst_hf.data.files.source import check_exists
-from pst_hf.labelling.files import CHECKLISTS, SUFFIXES, checked_format, label_studio_setup, write
-from pst_hf.labelling.suggest import find_suggestions
+from pst_hf.labelling.suggest import CHECKLISTS, SUFFIXES, checked_format, find_suggestions, label_studio_setup, write
 from pst_hf.models.folder import RunFolder, data_file
 from pst_hf.run.results import Results
 from pst_hf.utils import distributed

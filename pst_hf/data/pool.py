@@ -37,22 +37,8 @@ MIN_LETTERS_INSIDE = 20
 @dataclass(frozen=True)
 class Pool:
     sentences: list[str]
-    reviews_read: int
-    reviews_split: int
-    sentences_found: int
-    repeats: int
-    held_out: int
-    wordless: int
-    # The review that each sentence comes from.
-    reviews: list[str]
-
-    def describe(self) -> str:
-        chosen = f" (a sample of {self.reviews_split:,} split)" if self.reviews_split < self.reviews_read else ""
-        return (
-            f"{self.reviews_read:,} reviews{chosen}, {self.sentences_found:,} sentences; dropped {self.repeats:,} "
-            f"repeated, {self.held_out:,} that repeat a held-out sentence and {self.wordless:,} without a word; "
-            f"sampled {len(self.sentences):,}"
-        )
+    reviews: list[str]  # the one that each sentence comes from
+    description: str
 
 
 def sentence_key(text: str) -> str:
@@ -70,7 +56,8 @@ def build_pool(
     language: str = "en",
 ) -> Pool:
     """Sample `size` distinct sentences, none of which repeats a text in `exclude` or a sentence of one."""
-    reviews, reviews_read = _sample_reviews(texts, max(MIN_REVIEWS_SPLIT, REVIEWS_PER_SENTENCE * size), seed)
+    most = max(MIN_REVIEWS_SPLIT, REVIEWS_PER_SENTENCE * size)
+    reviews, read = _sample_reviews(map(without_surrogates, texts), most, seed)
     split = load_sentence_splitter(language)
     excluded = {sentence_key(part) for text in exclude for part in (text, *split(without_markup(text).text))}
     distinct: dict[str, tuple[str, str]] = {}
@@ -89,8 +76,13 @@ def build_pool(
     sentences, sources = [sentence for sentence, _ in chosen], [review for _, review in chosen]
     if restore_apostrophes:
         sentences = [_CONTRACTION.sub(lambda match: "'".join(filter(None, match.groups())), s) for s in sentences]
-    repeats = found - held_out - wordless - len(distinct)
-    return Pool(sentences, reviews_read, reviews.total(), found, repeats, held_out, wordless, sources)
+    part = f" (a sample of {reviews.total():,} split)" if reviews.total() < read else ""
+    description = (
+        f"{read:,} reviews{part}, {found:,} sentences; dropped {found - held_out - wordless - len(distinct):,} "
+        f"repeated, {held_out:,} that repeat a held-out sentence and {wordless:,} without a word; "
+        f"sampled {len(sentences):,}"
+    )
+    return Pool(sentences, sources, description)
 
 
 def _sample_reviews(texts: Iterable[str], size: int, seed: int) -> tuple[Counter[str], int]:
@@ -100,15 +92,11 @@ def _sample_reviews(texts: Iterable[str], size: int, seed: int) -> tuple[Counter
     read = 0
     for text in texts:
         read += 1
-        if text in copies:
-            copies[text] += 1
-            continue
-        copies[text] = 1
-        entry = (-_rank(text, seed), text)
-        if len(highest_first) < size:
-            heapq.heappush(highest_first, entry)
-        else:
-            copies.pop(heapq.heappushpop(highest_first, entry)[1])
+        copies[text] += 1
+        if copies[text] == 1:
+            heapq.heappush(highest_first, (-_rank(text, seed), text))
+        if len(highest_first) > size:
+            del copies[heapq.heappop(highest_first)[1]]
     return copies, read
 
 

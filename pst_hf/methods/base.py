@@ -1,26 +1,32 @@
 """What every method declares, and the stages that all of them run before and after their rounds."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar, NamedTuple
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
 
 from pst_hf.config import COMMON_STAGES
 from pst_hf.data.files.table import counted
 from pst_hf.data.starter import read_corpus
-from pst_hf.methods.polarity import learn_polarity
+from pst_hf.inference.extractor import Extractor
 from pst_hf.run.encoders import BuiltinTagger, Encoder, Trained
 from pst_hf.run.objectives import Objectives
 from pst_hf.run.plan import Plan
 from pst_hf.run.run import Run
-from pst_hf.text.spans import ASPECT, POLARITIES, Record, Term
+from pst_hf.text.spans import ASPECT, POLARITIES, Record, Term, word_spans
+from pst_hf.text.tags import softmax, word_of_each_token
 
 # Long or fast fine-tuning would undo what a tagger has learnt from the pool.
 SHORT_FINETUNE_SHARE = 0.25
 FINETUNE_RATE_SHARE = 0.5
 # Before post-training, a new language-model head is fitted alone, for this share of the steps.
 NEW_HEAD_SHARE = 0.3
+# How likely a word is to be positive in a review with the fewest stars, and in one with the most.
+PRIOR_AT_FEWEST_STARS, PRIOR_AT_MOST_STARS = 0.15, 0.85
 
 
 class StageDefaults(NamedTuple):
@@ -80,9 +86,9 @@ class Method:
         plan, data = self.plan, run.data
         if plan.post_train:
             run.encoder = post_train(run, run.encoder)
-        run.prepared = prepare(run, "starter", run.encoder, run.objectives)
+        run.prepared = prepare(run, "starter", run.encoder)
         if plan.sentiment:
-            learn_polarity(run)
+            _learn_polarity(run)
         if plan.folds:
             run.out_of_fold = _predict_out_of_fold(run)
         baseline = run.train_tagger("baseline", "baseline", data.train, run.start)
@@ -129,20 +135,18 @@ def post_train(run: Run, encoder: Encoder, name: str = "post-training") -> Encod
     return engine.fit(name, "post_training", encoder, masked_words()).as_encoder()
 
 
-def prepare(
-    run: Run, kind: str, encoder: Encoder, like: Objectives, frozen_layers: int | None = None
-) -> Trained | None:
+def prepare(run: Run, kind: str, encoder: Encoder, joins: bool = True, frozen: int | None = None) -> Trained | None:
     """Return a tagger that finds terms already, if the plan has one: a built-in model, or the starter corpus's.
 
-    That stage joins sentences as `like` does. It ignores the run's seed, so runs with one `stage_cache_dir` share it.
+    That stage ignores the run's seed, so runs with one `stage_cache_dir` share it.
     """
     if encoder.is_builtin:
-        return BuiltinTagger.of(encoder)
+        return BuiltinTagger(Path(), encoder.key, encoder)
     if not run.plan.starter:
         return None
-    objective = Objectives([ASPECT], POLARITIES, like.join_probability, like.long_text_probability).tags(read_corpus())
+    objective = Objectives(run.plan, [ASPECT], POLARITIES, joins=joins).tags(read_corpus())
     engine = replace(run.engine, plan=replace(run.plan, seed=0))
-    return engine.fit(kind, kind, encoder, objective, frozen_layers=frozen_layers)
+    return engine.fit(kind, kind, encoder, objective, frozen_layers=frozen)
 
 
 def _predict_out_of_fold(run: Run) -> list[list[Term]]:
@@ -152,11 +156,54 @@ def _predict_out_of_fold(run: Run) -> list[list[Term]]:
     for fold in range(folds):
         rest = [record for index, record in enumerate(records) if index % folds != fold]
         tagger = run.train_tagger(f"fold-{fold + 1}", "baseline", rest, run.start)
-        texts = [record["text"] for record in records[fold::folds]]
-        found[fold::folds] = [row["terms"] for row in run.engine.label(f"validation-fold-{fold + 1}", tagger, texts)]
+        found[fold::folds] = run.engine.terms(f"validation-fold-{fold + 1}", tagger, records[fold::folds])
     return found
 
 
 def _learnable_validation(run: Run) -> list[Record]:
     labels = set(run.data.labels)
     return [record for record in run.data.validation if {term["label"] for term in record["terms"]} <= labels]
+
+
+def _learn_polarity(run: Run) -> None:
+    """Set `run.positive_probability`, which every later stage learns wherever it has no better label."""
+    labelled = [*run.data.train, *run.data.validation]
+    if run.plan.learns_polarity_from_pool:
+        run.positive_probability = _from_classifier_and_stars(run)
+    if run.prepared:
+        # Training on terms without a polarity would make the start's polarities drift, so it learns its own.
+        texts = [each["text"] for each in labelled if any(t.get("polarity") not in POLARITIES for t in each["terms"])]
+        texts += [] if run.objectives.trusts_teachers else run.data.pool
+        run.positive_probability = _from_tagger(run, run.prepared, texts) | run.positive_probability
+    elif run.plan.learns_polarity_from_pool:
+        run.prepared = run.engine.fit("polarity", "polarity", run.encoder, run.objectives.polarity_alone())
+        texts = [each["text"] for each in labelled] + (run.data.pool if run.plan.num_rounds else [])
+        run.positive_probability = _from_tagger(run, run.prepared, texts)
+
+
+def _from_classifier_and_stars(run: Run) -> dict[str, list[float]]:
+    """Combine, by multiplying odds, what the sentiment teacher and the ratings say of each word of the pool."""
+    pool, stars = run.data.pool, run.data.stars
+    if run.plan.sentiment_teacher:
+        found = dict(zip(pool, run.engine.classify_clauses(run.plan.sentiment_teacher, pool), strict=True))
+    else:
+        found = {text: [0.5] * len(word_spans(text)) for text in pool if text in stars}
+    for text, share in stars.items():
+        prior = PRIOR_AT_FEWEST_STARS + share * (PRIOR_AT_MOST_STARS - PRIOR_AT_FEWEST_STARS)
+        found[text] = [round(prior * p / (prior * p + (1 - prior) * (1 - p)), 4) for p in found[text]]
+    return found
+
+
+def _from_tagger(run: Run, tagger: Trained, texts: list[str]) -> dict[str, list[float]]:
+    return dict(zip(texts, run.engine.column("word-polarity", tagger, texts, _judge_words), strict=True))
+
+
+def _judge_words(batch: Mapping[str, Any], extractor: Extractor) -> dict[str, list[list[float]]]:
+    """Add to rows with `text`, for each word, the tagger's probability of positive against negative."""
+    sides = np.array([[name.endswith(side) for side in ("negative", "positive")] for name in extractor.tag_names])
+    has_side, column = sides.any(axis=1), []
+    for text, found in zip(batch["text"], extractor.predict(batch["text"]), strict=True):
+        logits = found.logits[:, has_side] if len(found.logits) else np.zeros((1, sides.sum()))
+        by_token = softmax(logits.astype(float)) @ sides[has_side, 1]
+        column.append(by_token[word_of_each_token(found.offsets, word_spans(text))].round(4).tolist())
+    return {"positive_probability": column}

@@ -104,9 +104,9 @@ class Distill(Method):
 
 def _train_teacher(run: Run, name: str, encoder: Encoder) -> Teacher:
     """Train a teacher on the labelled sentences. They are never joined, since it will only read single ones."""
-    unjoined = replace(run.objectives, join_probability=0.0, long_text_probability=0.0)
+    unjoined = replace(run.objectives, joins=False)
     frozen = encoder.layers // 3 if encoder.hidden_size > WIDEST_UNFROZEN else None
-    start = prepare(run, f"starter-{name}", encoder, unjoined, frozen) or encoder
+    start = prepare(run, f"starter-{name}", encoder, joins=False, frozen=frozen) or encoder
     if run.data.train:
         tagger = run.engine.fit(name, name, start, unjoined.tags(run.data.train), frozen_layers=frozen)
     else:

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, replace
-from functools import partial
 from typing import Any
 
 from pst_hf.config import MethodSettings, PSTConfig
@@ -20,7 +19,7 @@ from pst_hf.run.arguments import describe_device, is_built_for_bf16, resolve_pre
 from pst_hf.run.data import RunData
 from pst_hf.run.encoders import Encoder
 from pst_hf.run.forecast import Forecast
-from pst_hf.run.plan import BILSTM, Plan, StagePlan
+from pst_hf.run.plan import Plan, StagePlan
 from pst_hf.run.run import Run
 from pst_hf.text.spans import Record
 from pst_hf.utils import distributed
@@ -43,11 +42,9 @@ LEAST_SHARE_TO_LEARN = 0.1
 TAGGER_STAGES = ("baseline", "student", "pretrain", "finetune")
 
 
-def plan_run(
-    config: PSTConfig, data: RunData, load: Callable[[str], Encoder], custom_functions: Sequence[str] = ()
-) -> Plan:
-    """Return the plan of a new run. `load` gives an encoder by its name."""
-    method = auto.choose_method(config, bool(data.pool), custom_functions)
+def plan_run(config: PSTConfig, data: RunData, load: Callable[[str], Encoder], custom: Sequence[str] = ()) -> Plan:
+    """Return the plan of a new run. `load` gives an encoder by its name, and `custom` names the user's functions."""
+    method = auto.choose_method(config, bool(data.pool), custom)
     head_start = auto.needs_head_start(config, data, method)
     encoder = load(auto.choose_encoder(config, data, method, head_start))
     try:
@@ -59,12 +56,28 @@ def plan_run(
         teachers = []
     if "teacher" in config.stages and not teachers:
         logger.warning("There is no teacher, so stages.teacher has no effect. See --teacher_model_name_or_path.")
-    is_prepared = head_start or encoder.is_builtin
-    config = replace(config, sentiment=auto.choose_sentiment(config, data, is_prepared))
-    sentiment_teacher = _usable_sentiment_teacher(config, data, is_prepared) if config.sentiment else None
+    outline = _outline(config, data, method, encoder, head_start or encoder.is_builtin)
     rate_share = auto.choose_rate_share(config, data, encoder)
-    resolve = partial(_resolve, config, data, method, encoder, head_start, sentiment_teacher, rate_share)
-    plan = resolve(teachers, config.effort or 1)
+
+    def complete(teachers: Sequence[Encoder], effort: float) -> Plan:
+        models = {"baseline": encoder} | {f"teacher-{n}": teacher for n, teacher in enumerate(teachers, start=1)}
+        prepared = {name for name, model in models.items() if head_start or model.is_builtin}
+        plan = replace(outline, stages={}, teachers=[teacher.name for teacher in teachers], effort=float(effort))
+        plan.starter = head_start and not all(model.is_builtin for model in models.values())
+        # The multilingual encoder is a weak tagger, whose labels would only dilute a better teacher's.
+        plan.defers_to_teachers = bool(teachers) and encoder.name in auto.MULTILINGUAL
+        plan.skips_sure_sentences = bool(teachers) and encoder.name == builtin.ENGLISH and not plan.student_layers
+        is_used = {"starter": plan.starter, "polarity": plan.learns_polarity_from_pool and "baseline" not in prepared}
+        for name, defaults in method.stage_defaults(encoder, teachers).items():
+            kind = name.partition("-")[0]  # teacher-2 is a teacher
+            share = (SAMPLE_EFFORT if data.is_sample else 1) * effort
+            share *= defaults.share_if_prepared if name in prepared else 1
+            if is_used.get(kind, True):
+                share = min(1, effort) if kind == "starter" else share
+                plan.stages[name] = _stage(config, kind, defaults, share, rate_share if kind in TAGGER_STAGES else 1)
+        return plan
+
+    plan = complete(teachers, config.effort or 1)
     _check_pool_size(method(plan), len(data.pool))
     if config.time_budget is None:
         return plan
@@ -74,7 +87,7 @@ def plan_run(
         options = [each for each in options if each[0] >= LEAST_EFFORT_WITH_DEFAULT_TEACHER]
         options += [(effort, []) for effort in EFFORTS]
     for effort, chosen in options:
-        plan = resolve(chosen, effort)
+        plan = complete(chosen, effort)
         if (seconds := forecast.dry_run(plan, method(plan).run).total_seconds) <= 60 * config.time_budget:
             break
     else:
@@ -96,40 +109,12 @@ def _usable_sentiment_teacher(config: PSTConfig, data: RunData, is_prepared: boo
     return name
 
 
-def _resolve(
-    config: PSTConfig,
-    data: RunData,
-    method: type[Method],
-    encoder: Encoder,
-    head_start: bool,
-    sentiment_teacher: str | None,
-    rate_share: float,
-    teachers: Sequence[Encoder],
-    effort: float,
-) -> Plan:
-    models = {"baseline": encoder} | {f"teacher-{n}": teacher for n, teacher in enumerate(teachers, start=1)}
-    prepared = {name for name, model in models.items() if head_start or model.is_builtin}
-    starter = head_start and not all(model.is_builtin for model in models.values())
-
-    def stage(name: str, defaults: StageDefaults) -> StagePlan:
-        own = config.stages.get(name.partition("-")[0], {})  # teacher-2 is a teacher
-        usual_rate = defaults.learning_rate * (rate_share if name in TAGGER_STAGES else 1)
-        rate = own.get("learning_rate", config.learning_rate or usual_rate)
-        share = (SAMPLE_EFFORT if data.is_sample else 1) * effort
-        share *= defaults.share_if_prepared if name in prepared else 1
-        if name.startswith("starter"):
-            share = min(1, effort)
-        settings = {
-            "learning_rate": rate,
-            "head_learning_rate": config.head_learning_rate or (1 if encoder.name == BILSTM else 10) * rate,
-            "total_batch_size": config.total_batch_size,
-            "epoch_scale": defaults.epoch_scale * share,
-            "num_train_epochs": config.num_train_epochs if defaults.follows_epochs else None,
-        }
-        return StagePlan(**{**settings, **own})
-
+def _outline(config: PSTConfig, data: RunData, method: type[Method], encoder: Encoder, is_prepared: bool) -> Plan:
+    """Return the part of a plan that depends on neither the teachers nor the effort."""
+    sentiment = auto.choose_sentiment(config, data, is_prepared)
+    sentiment_teacher = _usable_sentiment_teacher(config, data, is_prepared) if sentiment else None
     rounds = min(method.default_rounds, SAMPLE_ROUNDS) if data.is_sample else method.default_rounds
-    may_fold = "baseline" in prepared and not method.needs_validation and not data.own_validation
+    may_fold = is_prepared and not method.needs_validation and not data.own_validation
     folds = min(FOLDS, data.labelled) if may_fold and data.labelled < auto.LEAST_LABELS_TO_HOLD_OUT else 0
     is_worth_learning = len(data.validation) >= LEAST_SHARE_TO_LEARN * data.labelled
     every_label = method.trains_on_validation and not data.own_validation and is_worth_learning
@@ -141,39 +126,39 @@ def _resolve(
         "negative_rules": sorted(set(config.negative_rules)),
         "discriminator_question": config.discriminator_question or default_question(data.is_typed),
     }
+    # Only the last round has the fewer layers, or lacks the fine-tuning, that these settings ask for.
+    needs_last = own_settings["student_layers"] or config.tagger_retraining == "pretrain_only"
     long_texts = LONG_TEXT_PROBABILITY if config.join_probability else 0.0
     bf16, trainer_settings = resolve_precision(config)
-    kinds, from_pool = method.stage_defaults(encoder, teachers), bool(sentiment_teacher or data.stars)
-    unused = (*(["polarity"] if "baseline" in prepared or not from_pool else []), *([] if starter else ["starter"]))
     return Plan(
         **own_settings,
         encoder=encoder.name,
         reading_question=config.reading_question if config.architecture == "reading_comprehension" else None,
         post_train=config.post_train,
         method=method.name,
-        # Only the last round has the fewer layers, or lacks the fine-tuning, that these settings ask for.
-        select="last"
-        if own_settings["student_layers"] or config.tagger_retraining == "pretrain_only"
-        else config.select,
+        select="last" if needs_last else config.select,
         join_probability=config.join_probability,
         long_text_probability=long_texts if config.long_text_probability is None else config.long_text_probability,
         seed=config.seed,
         bf16=bf16,
-        stages={name: stage(name, defaults) for name, defaults in kinds.items() if not name.startswith(unused)},
+        stages={},
         trainer_settings=trainer_settings,
-        teachers=[teacher.name for teacher in teachers],
-        # The multilingual encoder is a weak tagger, whose labels would only dilute a better teacher's.
-        defers_to_teachers=bool(teachers) and encoder.name in auto.MULTILINGUAL,
-        skips_sure_sentences=encoder.name == builtin.ENGLISH and bool(teachers) and not own_settings["student_layers"],
         vocabulary_size=auto.choose_vocabulary_size(config, data, encoder),
-        effort=float(effort),
         train_on_validation=every_label and bool(data.validation) and not folds,
-        starter=starter,
         folds=folds,
-        sentiment=bool(config.sentiment),
+        sentiment=sentiment,
         sentiment_teacher=sentiment_teacher,
-        learns_polarity_from_pool=from_pool,
+        learns_polarity_from_pool=bool(sentiment_teacher or data.stars),
     )
+
+
+def _stage(config: PSTConfig, kind: str, defaults: StageDefaults, share: float, rate_share: float) -> StagePlan:
+    """Scale a stage's default steps and rate. The user's settings win, and those for this `kind` above all."""
+    own = config.stages.get(kind, {})
+    rate = own.get("learning_rate", config.learning_rate or defaults.learning_rate * rate_share)
+    head_rate = config.head_learning_rate or (1 if config.architecture == "bilstm" else 10) * rate
+    epochs = config.num_train_epochs if defaults.follows_epochs else None
+    return replace(StagePlan(rate, head_rate, config.total_batch_size, defaults.epoch_scale * share, epochs), **own)
 
 
 def _check_pool_size(method: Method, pool_size: int) -> None:

@@ -13,11 +13,13 @@ from pst_hf.errors import PSTError
 from pst_hf.inference.discriminator import default_question
 from pst_hf.methods.base import SHORT_FINETUNE_SHARE, Method, StageDefaults
 from pst_hf.run.encoders import Encoder, Trained
-from pst_hf.run.mapping import Row
+from pst_hf.run.engine import Row
 from pst_hf.run.results import DiscriminatorAccuracy, DiscriminatorCheck
 from pst_hf.run.run import Run
-from pst_hf.stages.negatives import NEGATIVE_RULES, NegativeRule
+from pst_hf.stages import NEGATIVE_RULES, NegativeRule
 from pst_hf.text.spans import Record, bare_record
+
+logger = logging.getLogger(__name__)
 
 # With more than six layers, a discriminator at the tagger's learning rate often collapses to one answer for all.
 DEEP_DISCRIMINATOR_RATE = 5e-5
@@ -28,8 +30,6 @@ _DISCRIMINATOR = (
     *("negative_rules", "discriminator_question", "discriminator_retraining", "discriminator_negatives"),
     *("min_discriminator_accuracy", "stages.discriminator"),
 )
-logger = logging.getLogger(__name__)
-
 # A discriminator that goes on from the last round gets this share of the steps of its first training.
 CONTINUED_SHARE = 0.25
 # A retraining that loses this much accuracy has begun to collapse, even if it is still above the minimum.
@@ -168,14 +168,13 @@ class CheckedDiscriminator:
             return
         passed = scores.accuracy >= max(least, self.good_accuracy - MAX_ACCURACY_LOST)
         self.run.discriminator_checks.append(DiscriminatorCheck(name, scores.accuracy, passed))
+        found = f"{scores.accuracy:.0%} accurate on validation"
         if passed:
             self.good, self.good_accuracy = model, scores.accuracy
-            logger.info(f"{name}: {scores.accuracy:.0%} accurate on validation")
+            logger.info(f"{name}: {found}")
         else:
             instead = " The last good one filters instead." if self.good else ""
-            logger.warning(
-                f"{name} will not filter: it is only {scores.accuracy:.0%} accurate on validation.{instead}"
-            )
+            logger.warning(f"{name} will not filter: it is only {found}.{instead}")
 
     def _accuracy(self, model: Trained, split: str, rules: Mapping[str, NegativeRule]) -> DiscriminatorAccuracy | None:
         return self.run.engine.accuracy(model, self._candidates(self.run.data.held_out[split], rules), split)

@@ -32,7 +32,7 @@ def reproduction(results: Results) -> Reproduction:
 
 def _settings(results: Results) -> dict[str, Any]:
     """Collect what the user set, and the choices that a later version might make differently."""
-    used, plan, defaults = results.config, results.plan, PSTConfig().to_dict()
+    used, plan, defaults = results.config, results.plan, vars(PSTConfig())
     used = defaults | used | {"trainer_settings": without_bookkeeping(used["trainer_settings"])}
     names = [f.name for f in fields(PSTConfig) if f.metadata["changes_result"] or f.metadata["group"] == "data"]
     planned = {

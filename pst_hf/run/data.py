@@ -4,7 +4,7 @@ import logging
 import random
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from itertools import islice
 
 from datasets import Dataset
@@ -114,7 +114,8 @@ def load_run_data(config: PSTConfig, datasets: dict[str, Dataset]) -> RunData:
     train, validation = _split(labelled, validation, config, seed) if labelled else ([], validation)
     _check_labelled(train, validation, test)
     texts = (record["text"] for record in labelled or [*validation, *test])
-    language = config.language or identify_language(list(texts) or first_texts(config, datasets.get("unlabeled")))
+    first_reviews = islice(_raw_texts(config, datasets.get("unlabeled"), None), TEXTS_FOR_LANGUAGE)
+    language = config.language or identify_language(list(texts) or list(first_reviews))
     if language and not re.fullmatch("[a-z]{2}", language):
         logger.warning(f"The language {language!r} is no code like `en`, so it gets no sentence splitter of its own.")
     checked = _records([part for part in parts[0] if part.is_checklist])
@@ -134,19 +135,12 @@ def load_run_data(config: PSTConfig, datasets: dict[str, Dataset]) -> RunData:
     if config.labelled_pool_file:
         hidden = _read_labelled_pool(config, config.labelled_pool_file, [*train, *validation, *test], seed)
         return replace(without_pool, pool=list(hidden), hidden_terms=hidden)
-    pool, stars = read_pool(config, datasets.get("unlabeled"), [*validation, *test], language, seed)
+    pool, stars = _read_pool(config, datasets.get("unlabeled"), [*validation, *test], language, seed)
     return replace(without_pool, pool=pool, stars=stars)
 
 
 def _labelled_options(config: PSTConfig) -> ReadOptions:
-    return ReadOptions(
-        text_column=config.text_column,
-        terms_column=config.terms_column,
-        encoding=config.encoding,
-        skip_invalid=config.skip_invalid,
-        labels=tuple(config.labels) or None,
-        untyped=config.untyped,
-    )
+    return ReadOptions(**{each.name: getattr(config, each.name) for each in fields(ReadOptions)})
 
 
 def _read(config: PSTConfig, datasets: dict[str, Dataset], split: str) -> list[Labelled]:
@@ -227,20 +221,20 @@ def _read_labelled_pool(config: PSTConfig, file: str, used: list[Record], seed: 
     return {record["text"]: record["terms"] for record in pool}
 
 
-def read_pool(
+def _read_pool(
     config: PSTConfig, dataset: Dataset | None, held_out: Sequence[Record], language: str | None, seed: int
 ) -> tuple[list[str], dict[str, float]]:
     """Return the pool's sentences, and the rating from 0 to 1 of those whose review has one."""
     stars = Stars(config.unlabeled_rating_column) if config.unlabeled_rating_column else None
     pool = build_pool(
-        map(without_surrogates, _raw_texts(config, dataset, stars)),
+        _raw_texts(config, dataset, stars),
         size=config.max_unlabeled_samples,
         seed=seed,
         exclude=[record["text"] for record in held_out],
         restore_apostrophes=config.restore_apostrophes,
         language=language or "und",
     )
-    logger.info(f"Read the pool: {pool.describe()}.")
+    logger.info(f"Read the pool: {pool.description}.")
     if not pool.sentences:
         raise PSTError("the raw reviews hold no sentence to learn from. To train without them, leave them out.")
     if warning := language_warning(pool.sentences, language, "The raw reviews"):
@@ -248,15 +242,8 @@ def read_pool(
     return pool.sentences, stars.shares(dict(zip(pool.sentences, pool.reviews, strict=True))) if stars else {}
 
 
-def first_texts(config: PSTConfig, dataset: Dataset | None) -> list[str]:
-    """Return enough raw reviews to tell their language by."""
-    return list(islice(_raw_texts(config, dataset, None), TEXTS_FOR_LANGUAGE))
-
-
 def _raw_texts(config: PSTConfig, dataset: Dataset | None, stars: Stars | None) -> Iterator[str]:
-    options = ReadOptions(
-        text_column=config.unlabeled_text_column, encoding=config.encoding, skip_invalid=config.skip_invalid
-    )
+    options = ReadOptions(config.unlabeled_text_column, encoding=config.encoding, skip_invalid=config.skip_invalid)
     sources = [(file, read_rows(file, options)) for file in config.unlabeled_file]
     if dataset is not None:
         sources.append(("unlabeled_dataset", read_rows(dataset, options, "unlabeled_dataset")))

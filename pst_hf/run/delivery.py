@@ -63,11 +63,6 @@ def deliver(folder: RunFolder, run: Run, write_documents: Callable[[], None]) ->
     distributed.on_main(write)
 
 
-def _predict(run: Run, tagger: Trained, split: str, number: int) -> list[list[Term]]:
-    texts = [record["text"] for record in run.data.held_out[split]]
-    return [row["terms"] for row in run.engine.label(f"{split}-{number}", tagger, texts)]
-
-
 def _scored_on(run: Run, split: str) -> Trained:
     """Return the tagger behind a split's final score, which is never one that has trained on that split."""
     return run.delivered if split == "test" else run.chosen.tagger
@@ -82,8 +77,8 @@ def _rows_to_keep(run: Run) -> dict[str, list[Any]]:
         if split == "validation" and run.out_of_fold is not None:
             baseline = final = run.out_of_fold
         else:
-            baseline = _predict(run, run.rounds[0].tagger, split, 0)
-            final = _predict(run, _scored_on(run, split), split, run.chosen.number)
+            baseline = run.engine.terms(f"{split}-0", run.rounds[0].tagger, records)
+            final = run.engine.terms(f"{split}-{run.chosen.number}", _scored_on(run, split), records)
         files[paths.predictions_file(split)] = [
             {"text": record["text"], "terms": terms, "baseline_terms": baseline_terms}
             for record, terms, baseline_terms in zip(records, final, baseline, strict=True)
@@ -106,14 +101,14 @@ def _results(run: Run) -> results.Results:
         pseudo_labelled=chosen.pseudo_labelled,
         before_training_on_validation=scores if run.refitted else None,
     )
-    gain = None
-    if data.held_out and chosen.number:  # before any training on the validation sentences, which the baseline lacks
-        before, after = (_predict(run, each.tagger, split, each.number) for each in (run.rounds[0], chosen))
-        interval = gain_interval(before, after, [record["terms"] for record in data.held_out[split]])
+    gain, records = None, data.held_out.get(split)
+    if records and chosen.number:  # before any training on the validation sentences, which the baseline lacks
+        before, after = (engine.terms(f"{split}-{r.number}", r.tagger, records) for r in (run.rounds[0], chosen))
+        interval = gain_interval(before, after, [record["terms"] for record in records])
         gain = results.Gain(split, scores[split]["f1"] - baseline[split]["f1"], *interval)
-    pipeline = _pipeline_scores(run, split) if data.held_out and not run.plan.reading_question else None
+    pipeline = _pipeline_scores(run, split) if records and not run.plan.reading_question else None
     versions = {"pst-hf": __version__} | {name: version(name) for name in ("torch", "transformers")}
-    fp16 = bool(run.plan.trainer_settings.get("fp16"))
+    device, fp16 = describe_device(engine.device), bool(run.plan.trainer_settings.get("fp16"))
     return results.Results(
         format_version=paths.FORMAT_VERSION,
         config=asdict(engine.config),
@@ -125,9 +120,7 @@ def _results(run: Run) -> results.Results:
         trained=list(dict.fromkeys(engine.trained.values())),
         seconds=engine.store.seconds,
         cpu_seconds=sum(stage.cpu_seconds for stage in engine.store.visited),
-        environment=results.Environment(
-            describe_device(engine.device), run.plan.bf16, fp16, platform.python_version(), versions
-        ),
+        environment=results.Environment(device, run.plan.bf16, fp16, platform.python_version(), versions),
         teachers=run.teacher_results,
         gain=gain,
         pipeline=pipeline,
@@ -138,9 +131,8 @@ def _results(run: Run) -> results.Results:
 
 def _data_facts(run: Run) -> results.DataFacts:
     data, corpora = run.data, run.labelled_splits | ({"starter": read_corpus()} if run.plan.starter else {})
-    sizes: dict[str, Any] = {
-        name: results.Size(len(rows), sum(len(r["terms"]) for r in rows)) for name, rows in corpora.items()
-    }
+    terms = {name: sum(len(record["terms"]) for record in records) for name, records in corpora.items()}
+    sizes: dict[str, Any] = {name: results.Size(len(records), terms[name]) for name, records in corpora.items()}
     return results.DataFacts(
         **sizes,
         pool=results.Size(len(data.pool)),
@@ -181,8 +173,7 @@ def _pipeline_scores(run: Run, split: str) -> results.PipelineScores:
 
     scores = results.PipelineScores(split, **stock(records), arguments=arguments)
     if long := join_records(records, lambda text: sum(tagger.encoder.row_lengths([text])) - 2, JOINED_TOKENS):
-        rows = engine.label("joined", tagger, [record["text"] for record in long])
-        ours = _headline([row["terms"] for row in rows], [record["terms"] for record in long])
+        ours = _headline(engine.terms("joined", tagger, long), [record["terms"] for record in long])
         scores.joined = {"texts": len(long), "tokens": JOINED_TOKENS, **stock(long), "extract": ours}
     return scores
 

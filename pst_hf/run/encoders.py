@@ -24,17 +24,9 @@ from pst_hf.inference.extractor import Extractor
 from pst_hf.inference.torch_backend import window_tokenizer
 from pst_hf.inference.windows import WindowTokenizer
 from pst_hf.metrics.scores import span_scores
-from pst_hf.models import builtin
+from pst_hf.models import builtin, loading
 from pst_hf.models.bilstm import BiLSTMConfig, BiLSTMForTokenClassification
 from pst_hf.models.layers import can_be_cut, carry_head_over
-from pst_hf.models.loading import (
-    load_language_model,
-    load_tokenizer,
-    load_trained,
-    load_with_new_head,
-    saved_class,
-    weights_digest,
-)
 from pst_hf.run.arguments import is_built_for_bf16
 from pst_hf.run.data import RunData
 from pst_hf.run.plan import BILSTM
@@ -83,12 +75,12 @@ class Encoder:
         """Load an encoder once, so that a bad one stops the run at its start, and time it on some of `texts`."""
         if builtin.is_builtin(name):
             model, tokenizer = builtin.load(name)
-            source, weights = builtin.describe(builtin.weights_file(name))["encoder"], weights_digest(model)
+            source, weights = builtin.describe(builtin.weights_file(name))["encoder"], loading.weights_digest(model)
         else:
             source = source or _pretrained(name)
-            tokenizer = load_tokenizer(source)
-            model = load_with_new_head(source, TagScheme.for_labels([ASPECT]).names, seed=0)
-            weights = weights_digest(model.base_model)
+            tokenizer = loading.load_tokenizer(source)
+            model = loading.load_with_new_head(source, TagScheme.for_labels([ASPECT]).names, seed=0)
+            weights = loading.weights_digest(model.base_model)
         key = digest([weights, tokenizer.get_vocab()])
         speed = in_bf16 = _seconds_per_token(Extractor.from_model(model.to(device), tokenizer), texts)
         if is_built_for_bf16(device):
@@ -96,6 +88,11 @@ class Encoder:
         layers = getattr(model.config, "num_hidden_layers", 1)
         sizes = (model.config.hidden_size, layers, model.num_parameters())
         return cls(name, source, key, tokenizer, *sizes, speed, can_be_cut(model), in_bf16 / speed)
+
+    @property
+    def encoder(self) -> Self:
+        """Itself, so that every `Start` has an encoder."""
+        return self
 
     @property
     def is_builtin(self) -> bool:
@@ -117,7 +114,7 @@ class Encoder:
 
     @cached_property
     def has_language_head(self) -> bool:
-        return load_language_model(self.source, seed=0)[1]
+        return loading.load_language_model(self.source, seed=0)[1]
 
     @cached_property
     def window_tokenizer(self) -> Callable[[str | None], WindowTokenizer]:
@@ -143,7 +140,7 @@ class Trained:
     encoder: Encoder
 
     def load(self) -> PreTrainedModel:
-        return load_trained(self.folder)
+        return loading.load_trained(self.folder)
 
     def as_encoder(self) -> Encoder:
         """Return this model as an encoder, so that a stage which starts from it draws a new head."""
@@ -153,18 +150,13 @@ class Trained:
 class BuiltinTagger(Trained):
     """A built-in model with its head. It is assembled in memory, and has no folder."""
 
-    @classmethod
-    def of(cls, encoder: Encoder) -> Self:
-        return cls(Path(), encoder.key, encoder)
-
     def load(self) -> PreTrainedModel:
         model = builtin.load(self.encoder.name)[0]
         carry_head_over(model, TagScheme.for_labels([ASPECT], POLARITIES).names, POLARITIES)  # without the clauses
         return model
 
 
-def encoder_of(start: Encoder | Trained) -> Encoder:
-    return start.encoder if isinstance(start, Trained) else start
+Start = Encoder | Trained
 
 
 def _seconds_per_token(extractor: Extractor, texts: Sequence[str]) -> float:
@@ -178,7 +170,7 @@ def _seconds_per_token(extractor: Extractor, texts: Sequence[str]) -> float:
 
 
 def _pretrained(name: str) -> str:
-    if (kind := saved_class(name)) == BiLSTMForTokenClassification.__name__:
+    if (kind := loading.saved_class(name)) == BiLSTMForTokenClassification.__name__:
         raise PSTError(f"{name} is a BiLSTM, not a pretrained encoder. --architecture bilstm trains one.")
     if kind.endswith("ForTokenClassification"):
         logger.info(f"{name} is already a tagger. Its head is replaced by a new one, and its encoder is kept.")

@@ -2,16 +2,19 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+import datasets
 import numpy as np
 import torch
 from accelerate.utils.memory import clear_device_cache
+from datasets import Dataset
 from transformers import PreTrainedModel
 
 from pst_hf import stages
@@ -26,17 +29,23 @@ from pst_hf.models import layers
 from pst_hf.models.loading import load_language_model, load_tokenizer, load_with_new_head, save_model
 from pst_hf.models.vocabulary import trim_vocabulary
 from pst_hf.run.arguments import training_arguments
-from pst_hf.run.encoders import Encoder, Trained, encoder_of
-from pst_hf.run.mapping import Row, map_across_processes, map_rows, mark_kept
+from pst_hf.run.encoders import Encoder, Start, Trained
 from pst_hf.run.objectives import Objective
 from pst_hf.run.plan import Plan, StagePlan
 from pst_hf.run.results import DiscriminatorAccuracy
 from pst_hf.run.store import StageStore
-from pst_hf.stages.pseudo_labels import Filter
-from pst_hf.text.spans import Record
+from pst_hf.text.spans import Record, Term
 from pst_hf.text.tags import TagScheme
 from pst_hf.training.running import TensorBoardWriter, train_or_resume
 from pst_hf.utils import distributed
+from pst_hf.utils.progress import progress_bar
+
+Row = dict[str, Any]
+# A batched function for `Dataset.map`.
+Mapper = Callable[..., Any]
+BATCH_SIZE = 1000
+# Without a fingerprint, `datasets` would hash the function with the weights that it holds.
+_UNHASHED = {"new_fingerprint": "stage"}
 
 
 @dataclass(frozen=True)
@@ -58,7 +67,7 @@ class Engine:
         self,
         name: str,
         kind: str,
-        start: Encoder | Trained,
+        start: Start,
         objective: Objective,
         *,
         share: float = 1,
@@ -81,7 +90,7 @@ class Engine:
             usual,
             learning_rate=rate_share * usual.learning_rate,
             head_learning_rate=rate_share * usual.head_learning_rate,
-            max_steps=steps or usual.share_of_steps(share, self.count_rows(objective, encoder_of(start))),
+            max_steps=steps or usual.share_of_steps(share, self.count_rows(objective, start.encoder)),
         )
         return self._train(name, start, objective, settings, kept_layers, frozen_layers)
 
@@ -90,22 +99,16 @@ class Engine:
         return objective.questions or len(encoder.row_lengths(objective.texts, objective.reading_question)) or 1
 
     def _train(
-        self,
-        name: str,
-        start: Encoder | Trained,
-        objective: Objective,
-        settings: StagePlan,
-        kept_layers: int | None,
-        frozen_layers: int | None,
+        self, name: str, start: Start, objective: Objective, settings: StagePlan, kept: int | None, frozen: int | None
     ) -> Trained:
-        plan, encoder = self.plan, encoder_of(start)
+        plan, encoder = self.plan, start.encoder
 
         def train(folder: Path) -> None:
             model = self._load(name, start, objective)
-            if kept_layers:
-                layers.keep_lowest(model, kept_layers)
-            if frozen_layers:
-                layers.freeze_lowest(model, frozen_layers)
+            if kept:
+                layers.keep_lowest(model, kept)
+            if frozen:
+                layers.freeze_lowest(model, frozen)
             trainer = objective.trainer(
                 model=model,
                 args=training_arguments(self.config, plan, name, folder, settings),
@@ -124,13 +127,13 @@ class Engine:
             clear_device_cache(garbage_collection=True)  # once the trainer is out of scope
 
         origin = [start.key, *filter(None, [objective.outputs]), isinstance(start, Trained)]
-        model = [*origin, objective.reading_question, kept_layers, frozen_layers]
+        model = [*origin, objective.reading_question, kept, frozen]
         numbers = [settings.learning_rate, settings.head_learning_rate, settings.total_batch_size, settings.max_steps]
         key = [model, numbers, plan.trainer_settings, plan.seed, plan.bf16, objective.key]
         stage = self.store.run(name, key, build)
         return Trained(stage.folder, stage.key, encoder)
 
-    def _load(self, name: str, start: Encoder | Trained, objective: Objective) -> PreTrainedModel:
+    def _load(self, name: str, start: Start, objective: Objective) -> PreTrainedModel:
         if objective.outputs is None:
             source = start.source if isinstance(start, Encoder) else start.folder
             return load_language_model(source, self.plan.seed_for("post-training:head"))[0]
@@ -171,18 +174,14 @@ class Engine:
         """Return a row with `text` and the tagger's `terms` for each text."""
         return self.store.rows(name, [tagger.key, texts], lambda: self._map(name, tagger, texts, stages.pseudo_label))
 
+    def terms(self, name: str, tagger: Trained, records: Sequence[Record]) -> list[list[Term]]:
+        return [row["terms"] for row in self.label(name, tagger, [record["text"] for record in records])]
+
     def score(self, name: str, tagger: Trained, records: Sequence[Record]) -> Scores | None:
-        rows = self.label(name, tagger, [record["text"] for record in records])
-        return score_records([row["terms"] for row in rows], records)
+        return score_records(self.terms(name, tagger, records), records)
 
     def column(
-        self,
-        name: str,
-        tagger: Trained,
-        texts: Sequence[str],
-        function: Callable[..., Any],
-        *key: Any,
-        in_bf16: bool = False,
+        self, name: str, tagger: Trained, texts: Sequence[str], function: Mapper, *key: Any, in_bf16: bool = False
     ) -> list[Any]:
         """Return the one column that a function of `pst_hf.stages` adds to the texts. `key` identifies its options."""
 
@@ -216,14 +215,17 @@ class Engine:
         return map_rows(stages.make_candidates, records, fn_kwargs=options, remove_columns=["text", "terms"])
 
     def filter(
-        self, name: str, rows: list[Row], discriminator: Trained | None, keep: Filter, keep_key: str | None
+        self, name: str, rows: list[Row], discriminator: Trained | None, keep: stages.Filter, keep_key: str | None
     ) -> list[Row]:
         """Add to labelled rows the discriminator's `acceptance` of each term, and whether the row is `kept`."""
 
         def compute() -> list[Row]:
-            if discriminator:
-                return mark_kept(keep, self._judge(name, discriminator, rows))
-            return mark_kept(keep, [row | {"acceptance": []} for row in rows])
+            unjudged = [row | {"acceptance": []} for row in rows]
+            judged = self._judge(name, discriminator, rows) if discriminator else unjudged
+            with _without_bars():
+                kept = Dataset.from_list(judged).filter(lambda row: bool(keep(row)), **_UNHASHED)
+            texts = {row["text"] for row in kept.to_list()}
+            return [{**row, "kept": row["text"] in texts} for row in judged]
 
         return self.store.rows(name, [rows, discriminator and discriminator.key, keep_key], compute)
 
@@ -255,8 +257,44 @@ class Engine:
         return map_across_processes(partial(stages.judge_terms, discriminator=loaded), rows, name)
 
     def _map(
-        self, name: str, tagger: Trained, texts: Sequence[str], function: Callable[..., Any], in_bf16: bool = False
+        self, name: str, tagger: Trained, texts: Sequence[str], function: Mapper, in_bf16: bool = False
     ) -> list[Row]:
         model = tagger.load().to(self.device, torch.bfloat16 if in_bf16 else torch.float32)
         extractor = Extractor.from_model(model, tagger.encoder.tokenizer)
         return map_across_processes(partial(function, extractor=extractor), [{"text": text} for text in texts], name)
+
+
+def map_rows(function: Mapper, rows: Sequence[Mapping[str, Any]], **options: Any) -> list[Row]:
+    """Map a batched function over rows. `options` are those of `Dataset.map`."""
+    if not rows:
+        return []
+    # One batch, since Arrow cannot infer the type of `terms` from a first batch that has none.
+    with _without_bars():
+        mapped = Dataset.from_list(list(rows)).map(function, batched=True, batch_size=None, **_UNHASHED, **options)
+    return mapped.to_list()
+
+
+def map_across_processes(function: Mapper, rows: Sequence[Row], description: str) -> list[Row]:
+    """Map a function that adds columns. Each process maps its share, and all get every row."""
+
+    def map_share(share: list[Row]) -> list[Row]:
+        mapped: list[Row] = []
+        with progress_bar(description, len(share), "sentence") as bar:
+            for start in range(0, len(share), BATCH_SIZE):
+                mapped += map_rows(function, share[start : start + BATCH_SIZE])
+                bar.update(len(mapped) - start)
+        return mapped
+
+    return distributed.sharded(map_share, rows)
+
+
+@contextmanager
+def _without_bars() -> Iterator[None]:
+    had_bars = datasets.is_progress_bar_enabled()
+    if had_bars:
+        datasets.disable_progress_bars()
+    try:
+        yield
+    finally:
+        if had_bars:
+            datasets.enable_progress_bars()

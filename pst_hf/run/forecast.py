@@ -11,9 +11,8 @@ from typing import Any
 
 from pst_hf.config import PSTConfig
 from pst_hf.run.data import RunData
-from pst_hf.run.encoders import Encoder, Trained, encoder_of
-from pst_hf.run.engine import Engine
-from pst_hf.run.mapping import Row
+from pst_hf.run.encoders import Encoder, Start, Trained
+from pst_hf.run.engine import Engine, Row
 from pst_hf.run.objectives import Objective
 from pst_hf.run.plan import Plan, StagePlan
 from pst_hf.run.run import Run
@@ -57,37 +56,25 @@ class DryEngine(Engine):
         return (len(texts) * len(lengths) / len(sample), fmean(lengths)) if lengths else (0, 0)
 
     def read(
-        self,
-        name: str,
-        model: Trained | Encoder,
-        texts: Sequence[str],
-        cost: float = 1,
-        questions: bool = False,
-        rows: int = 0,
+        self, name: str, model: Start, texts: Sequence[str], cost: float = 1, questions: bool = False, rows: int = 0
     ) -> None:
         """Record one pass over the texts, or over so many `rows` of them."""
-        all_rows, tokens = self._measure(encoder := encoder_of(model), texts)
+        all_rows, tokens = self._measure(model.encoder, texts)
         tokens += QUESTION_TOKENS if questions else 0
-        self.seconds[name] = cost * (rows or all_rows) * tokens * encoder.seconds_per_token
+        self.seconds[name] = cost * (rows or all_rows) * tokens * model.encoder.seconds_per_token
 
     def count_rows(self, objective: Objective, encoder: Encoder) -> int:
         return objective.questions or round(self._measure(encoder, objective.texts)[0]) or 1
 
     def _train(
-        self,
-        name: str,
-        start: Encoder | Trained,
-        objective: Objective,
-        settings: StagePlan,
-        kept_layers: int | None,
-        frozen_layers: int | None,
+        self, name: str, start: Start, objective: Objective, settings: StagePlan, kept: int | None, frozen: int | None
     ) -> Trained:
-        encoder, rows = encoder_of(start), self.count_rows(objective, encoder_of(start))
-        if kept_layers:
-            speed = encoder.seconds_per_token * kept_layers / encoder.layers
-            encoder = replace(encoder, layers=kept_layers, seconds_per_token=speed)
+        encoder, rows = start.encoder, self.count_rows(objective, start.encoder)
+        if kept:
+            speed = encoder.seconds_per_token * kept / encoder.layers
+            encoder = replace(encoder, layers=kept, seconds_per_token=speed)
         self.steps[name] = settings.steps(rows)
-        cost = TRAINING_COST * (FROZEN_COST if frozen_layers else 1) * (1 if objective.outputs else MASKED_WORDS_COST)
+        cost = TRAINING_COST * (FROZEN_COST if frozen else 1) * (1 if objective.outputs else MASKED_WORDS_COST)
         cost *= encoder.bf16_cost if self.plan.bf16 else 1
         seen = self.steps[name] * min(rows, settings.total_batch_size)
         self.read(name, encoder, objective.texts, cost, bool(objective.questions), seen)

@@ -8,7 +8,6 @@ import re
 import shutil
 from typing import Any
 
-from pst_hf import __version__
 from pst_hf.models.folder import MODEL_CONFIG, STAGES, RunFolder, data_file
 from pst_hf.utils.files import PARTIAL_SUFFIX
 
@@ -54,10 +53,6 @@ def _trained_kinds(results: dict[str, Any]) -> list[str]:
         "discriminator": plan["method"].endswith("_dis"),
     }
     return [kind for kind in plan["stages"] if trained.get(kind.partition("-")[0], True)]
-
-
-def is_from_another_release(manifest: dict[str, Any]) -> bool:
-    return manifest.get("release") != __version__
 
 
 def accepts_new_pool(folder: RunFolder, pool: list[str]) -> bool:

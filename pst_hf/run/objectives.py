@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from pst_hf import training
+from pst_hf.run.plan import Plan
 from pst_hf.text.spans import Record
 from pst_hf.text.tags import TagScheme, boundary_names
 from pst_hf.training.base import PackedTrainer, Row
@@ -34,14 +35,13 @@ class Objective:
 class Objectives:
     """Builds the objectives for one run's labels."""
 
+    plan: Plan
     labels: Sequence[str]
-    polarities: Sequence[str] = ()
-    join_probability: float = 0.0
-    long_text_probability: float = 0.0
-    reading_question: str | None = None
+    polarities: Sequence[str]
     positive_probability: Mapping[str, list[float]] = field(default_factory=dict)
     # Whether teachers' polarities count. Those that have seen no labelled one know less than `positive_probability`.
     trusts_teachers: bool = False
+    joins: bool = True  # whether sentences are joined as the plan says
 
     @property
     def scheme(self) -> TagScheme:
@@ -49,14 +49,14 @@ class Objectives:
 
     @property
     def _joining(self) -> dict[str, float]:
-        long = {"long_text_probability": self.long_text_probability} if self.long_text_probability else {}
-        return {"join_probability": self.join_probability, **long}
+        join, long = (self.plan.join_probability, self.plan.long_text_probability) if self.joins else (0.0, 0)
+        return {"join_probability": join} | ({"long_text_probability": long} if long else {})
 
     def tags(self, records: Sequence[Record]) -> Objective:
         """Learn the records' terms: as B/I/O tags, or as starts and ends if there is a reading question."""
         if self.polarities:
             return self._with_polarities(records, [records])
-        question = self.reading_question
+        question = self.plan.reading_question
         trainer = training.ReadingComprehensionTrainer if question else training.TaggerTrainer
         outputs = boundary_names(self.labels) if question else self.scheme.names
         key = [records, *self._joining.values()]

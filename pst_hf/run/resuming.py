@@ -80,7 +80,7 @@ def open_folder(folder: RunFolder, run: Run, files: list[str]) -> None:
 
 def _resume(folder: RunFolder, run: Run) -> None:
     stored, now = folder.manifest(), _identity(run)
-    is_old = migrations.is_from_another_release(stored)
+    is_old = stored.get("release") != __version__
     settings = _changed_settings(stored["settings"], now["settings"])
     inputs = [name for name, value in now["inputs"].items() if stored["inputs"].get(name) != value]
     only_the_pool = not settings and inputs in (["pool"], ["pool", "stars"])
@@ -125,14 +125,11 @@ def explained(folder: Path) -> Iterator[None]:
         raise
     except Exception as error:
         if _CANNOT_READ.search(str(error)):
-            raise PSTError(
-                f"a checkpoint among the stages of {folder} is damaged. Delete the stage's folder, whose name ends in "
-                ".partial, and the same command resumes."
-            ) from error
+            advice = "Delete the stage's folder, whose name ends in .partial, and the same command resumes."
+            raise PSTError(f"a checkpoint among the stages of {folder} is damaged. {advice}") from error
         if _CANNOT_WRITE.search(str(error)):
-            raise PSTError(
-                f"there is no room to write in {folder}. Free some, and the same command resumes."
-            ) from error
+            advice = "Free some, and the same command resumes."
+            raise PSTError(f"there is no room to write in {folder}. {advice}") from error
         if distributed.process_count() > 1 and _LOST_PEER.search(str(error)):
             raise distributed.lost_contact(error) from error
         raise

@@ -9,15 +9,12 @@ from datasets.fingerprint import Hasher
 
 from pst_hf.metrics.scores import Scores
 from pst_hf.run.data import RunData
-from pst_hf.run.encoders import Encoder, Trained
-from pst_hf.run.engine import Engine
-from pst_hf.run.mapping import Row
+from pst_hf.run.encoders import Encoder, Start, Trained
+from pst_hf.run.engine import Engine, Row
 from pst_hf.run.objectives import Objectives
 from pst_hf.run.plan import Plan
 from pst_hf.run.results import DiscriminatorAccuracy, DiscriminatorCheck, TeacherResult
-from pst_hf.stages.curriculum import Difficulty
-from pst_hf.stages.negatives import NegativeRule, PosTagger
-from pst_hf.stages.pseudo_labels import Filter
+from pst_hf.stages import Difficulty, Filter, NegativeRule, PosTagger
 from pst_hf.text.spans import Record, Term
 
 logger = logging.getLogger(__name__)
@@ -83,7 +80,7 @@ class Run:
         return self.engine.plan
 
     @property
-    def start(self) -> Encoder | Trained:
+    def start(self) -> Start:
         return self.prepared or self.encoder
 
     @property
@@ -94,16 +91,9 @@ class Run:
 
     @property
     def objectives(self) -> Objectives:
-        plan, data = self.plan, self.data
-        return Objectives(
-            data.labels,
-            data.polarities,
-            plan.join_probability,
-            plan.long_text_probability,
-            plan.reading_question,
-            self.positive_probability,
-            trusts_teachers=plan.are_teachers_prepared or bool(data.terms_with_polarity),
-        )
+        labels, polarities = self.data.labels, self.data.polarities
+        trusts_teachers = self.plan.are_teachers_prepared or bool(self.data.terms_with_polarity)
+        return Objectives(self.plan, labels, polarities, self.positive_probability, trusts_teachers)
 
     @property
     def best(self) -> Round:
@@ -118,9 +108,7 @@ class Run:
     def delivered(self) -> Trained:
         return self.trimmed or self.refitted or self.chosen.tagger
 
-    def train_tagger(
-        self, name: str, kind: str, records: Sequence[Record], start: Encoder | Trained, share: float = 1
-    ) -> Trained:
+    def train_tagger(self, name: str, kind: str, records: Sequence[Record], start: Start, share: float = 1) -> Trained:
         """Train a tagger for a `share` of its kind's usual steps. Without records, only adapt its head to our tags."""
         objective = self.objectives.tags(records)
         if not records and isinstance(start, Trained):

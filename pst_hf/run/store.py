@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Container
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -27,13 +27,13 @@ class Stage:
     cpu_seconds: float
 
 
+@dataclass
 class StageStore:
     """The folder of finished stages. A `shared` one serves several runs, so nothing in it is pruned."""
 
-    def __init__(self, root: Path, shared: bool) -> None:
-        self.root = root
-        self.shared = shared
-        self.visited: list[Stage] = []
+    root: Path
+    shared: bool
+    visited: list[Stage] = field(default_factory=list)
 
     @property
     def seconds(self) -> float:
@@ -82,14 +82,13 @@ class StageStore:
 
     def prune(self, keep: Container[str]) -> None:
         """Delete the weights of the stages so far whose keys are not in `keep`. What reads them must be done."""
-        spent = [stage.folder for stage in self.visited if stage.key not in keep]
+        spent = [] if self.shared else [stage.folder for stage in self.visited if stage.key not in keep]
 
         def delete() -> None:
             for weights in [file for folder in spent for file in folder.glob("*.safetensors")]:
                 weights.unlink()
 
-        if not self.shared:
-            distributed.on_main(delete)
+        distributed.on_main(delete)
 
 
 def _commit(partial: Path, folder: Path, receipt: dict[str, float]) -> None:

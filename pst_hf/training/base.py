@@ -3,7 +3,6 @@
 import logging
 import math
 import random
-from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import ExitStack, nullcontext
 from functools import reduce
@@ -12,6 +11,7 @@ from typing import Any
 
 import torch
 from accelerate.utils.memory import clear_device_cache
+from torch.nn import Module
 from torch.utils.data import DataLoader
 from transformers import Trainer
 
@@ -119,11 +119,12 @@ class PackedTrainer(Trainer):
         size = min(self.total_batch_size, len(rows))
         if self.args.max_steps <= 0:
             self.args.max_steps = math.ceil(self.args.num_train_epochs * len(rows) / size)
-        order = _shuffled_forever(len(rows), random.Random(self.args.seed))
+        rng = random.Random(self.args.seed)
+        order = (index for _epoch in count() for index in rng.sample(range(len(rows)), len(rows)))
         batches = [list(islice(order, size)) for _ in range(self.args.max_steps)]
-        return DataLoader(rows, batch_sampler=batches, collate_fn=_keep_rows)  # type: ignore[arg-type]
+        return DataLoader(rows, batch_sampler=batches, collate_fn=lambda batch: {"rows": batch})  # type: ignore[arg-type]
 
-    def create_optimizer(self, model: torch.nn.Module | None = None) -> torch.optim.Optimizer:
+    def create_optimizer(self, model: Module | None = None) -> torch.optim.Optimizer:
         if self.optimizer is None:
             decayed = set(self.get_decay_parameter_names(self.model))
             groups: dict[tuple[float, float], list[torch.nn.Parameter]] = {}
@@ -138,15 +139,13 @@ class PackedTrainer(Trainer):
             )
         return self.optimizer
 
-    def compute_loss(
-        self, model: torch.nn.Module, inputs: dict[str, Any], return_outputs: bool = False, **_: Any
-    ) -> Any:
+    def compute_loss(self, model: Module, inputs: dict[str, Any], return_outputs: bool = False, **_: Any) -> Any:
         """Sum the tokens' weighted losses in one micro-batch."""
         outputs = model(**{name: value for name, value in inputs.items() if name not in ("labels", "weights")})
         loss = (self.token_losses(outputs.logits.float(), inputs["labels"]) * inputs["weights"]).sum()
         return (loss, outputs) if return_outputs else loss
 
-    def training_step(self, model: torch.nn.Module, inputs: dict[str, Any], *_: Any) -> torch.Tensor:
+    def training_step(self, model: Module, inputs: dict[str, Any], *_: Any) -> torch.Tensor:
         if not model.training or not self.model.training:
             model.train()
         rng = random.Random(f"{self.args.seed}:{self.state.global_step}")
@@ -165,9 +164,7 @@ class PackedTrainer(Trainer):
             )
         return loss
 
-    def _backward_within_memory(
-        self, model: torch.nn.Module, examples: list[Example], scale: float, seed: int
-    ) -> torch.Tensor:
+    def _backward_within_memory(self, model: Module, examples: list[Example], scale: float, seed: int) -> torch.Tensor:
         while True:
             micro_batches = self.data_collator.micro_batches(examples, self.micro_batch_tokens)
             try:
@@ -188,9 +185,7 @@ class PackedTrainer(Trainer):
             self.micro_batch_tokens = max(1, min(self.micro_batch_tokens, tokens) // 2)
             logger.warning(f"Out of memory: going on with micro-batches of {self.micro_batch_tokens} tokens.")
 
-    def _backward(
-        self, model: torch.nn.Module, micro_batches: list[list[Example]], scale: float, seed: int
-    ) -> torch.Tensor:
+    def _backward(self, model: Module, micro_batches: list[list[Example]], scale: float, seed: int) -> torch.Tensor:
         torch.manual_seed(seed)
         dropout = FastDropout(seed) if self.args.device.type == "cpu" else nullcontext()
         total = torch.zeros((), device=self.args.device)
@@ -207,7 +202,7 @@ class PackedTrainer(Trainer):
         return total
 
     def _backward_side_by_side(
-        self, model: torch.nn.Module, pool: Executor, shares: list[list[Example]], scale: float, seed: int
+        self, model: Module, pool: Executor, shares: list[list[Example]], scale: float, seed: int
     ) -> torch.Tensor:
         weights = [each for each in model.parameters() if each.requires_grad]
 
@@ -226,19 +221,10 @@ class PackedTrainer(Trainer):
             weight.grad = None if gradient is None else gradient.contiguous()
         return loss
 
-    def _loss(self, model: torch.nn.Module, examples: list[Example]) -> torch.Tensor:
+    def _loss(self, model: Module, examples: list[Example]) -> torch.Tensor:
         return self.compute_loss(model, self._prepare_inputs(self.data_collator(examples)))
 
 
 def _added(totals: list[Any], parts: list[Any]) -> list[Any]:
     """Add tensors to others in place. None stands for a weight that the loss does not depend on."""
     return [total if total is None else total.add_(part) for total, part in zip(totals, parts, strict=True)]
-
-
-def _shuffled_forever(rows: int, rng: random.Random) -> Iterator[int]:
-    while True:
-        yield from rng.sample(range(rows), rows)
-
-
-def _keep_rows(rows: list[Row]) -> dict[str, list[Row]]:
-    return {"rows": rows}

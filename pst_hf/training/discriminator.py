@@ -36,11 +36,8 @@ class DiscriminatorTrainer(PackedTrainer):
         examples = []
         for row, pair in zip(rows, encode_questions(self.window_tokenizer, self.model.config, asked), strict=True):
             rest = [0] * (len(pair) - 1)
-            example: Example = {
-                "input_ids": pair.ids,
-                "labels": [row["label"], *rest],
-                "weights": [row["weight"], *rest],
-            }
+            labels, weights = [row["label"], *rest], [row["weight"], *rest]
+            example: Example = {"input_ids": pair.ids, "labels": labels, "weights": weights}
             if reads_token_types(self.model.config):
                 example["token_type_ids"] = pair.type_ids
             examples.append(example)

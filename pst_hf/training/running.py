@@ -3,14 +3,14 @@
 import json
 import logging
 import shutil
-from importlib.util import find_spec
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tqdm.auto import tqdm
 from transformers import PrinterCallback, ProgressCallback, Trainer, TrainerCallback, TrainerControl, TrainerState
 
-from pst_hf.errors import PSTError
+from pst_hf.errors import require_extra
 from pst_hf.models.loading import quiet_transformers
 from pst_hf.utils import distributed
 from pst_hf.utils.files import sync_tree
@@ -28,27 +28,22 @@ def train_or_resume(trainer: Trainer, description: str) -> None:
     checkpoint = distributed.on_main(lambda: _last_whole_checkpoint(folder))
     trainer.remove_callback(PrinterCallback)
     trainer.remove_callback(ProgressCallback)
-    trainer.add_callback(_MarkWholeCheckpoints())
-    with (
-        progress_bar(description, trainer.args.max_steps, "step", done=_step(checkpoint)) as bar,
-        quiet_transformers(),
-    ):
-        trainer.add_callback(_Advance(bar))
+    bar = progress_bar(description, trainer.args.max_steps, "step", done=_step(checkpoint))
+    trainer.add_callback(_StageCallback(bar))
+    with bar, quiet_transformers():
         trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
     trainer.accelerator.unwrap_model(trainer.model_wrapped, keep_fp32_wrapper=False)
 
 
-def remove_checkpoints(folder: Path) -> None:
-    for checkpoint in folder.glob("checkpoint-*"):
-        _remove(checkpoint)
+def remove_checkpoints(folder: Path, keep: Path | None = None) -> None:
+    for checkpoint in [each for each in folder.glob("checkpoint-*") if each != keep]:
+        (checkpoint / COMPLETE_MARK).unlink(missing_ok=True)
+        shutil.rmtree(checkpoint)
 
 
 def _last_whole_checkpoint(folder: Path) -> Path | None:
     whole = [mark.parent for mark in folder.glob(f"checkpoint-*/{COMPLETE_MARK}") if _is_intact(mark)]
-    last = max(whole, key=_step, default=None)
-    for checkpoint in folder.glob("checkpoint-*"):
-        if checkpoint != last:
-            _remove(checkpoint)
+    remove_checkpoints(folder, last := max(whole, key=_step, default=None))
     return last
 
 
@@ -67,19 +62,18 @@ def _sizes(checkpoint: Path) -> dict[str, int]:
     return {file.name: file.stat().st_size for file in checkpoint.iterdir()}
 
 
-def _remove(checkpoint: Path) -> None:
-    (checkpoint / COMPLETE_MARK).unlink(missing_ok=True)
-    shutil.rmtree(checkpoint)
-
-
 def _step(checkpoint: Path | None) -> int:
     return int(checkpoint.name.rpartition("-")[2]) if checkpoint else 0
 
 
-class _MarkWholeCheckpoints(TrainerCallback):
-    """Marks a checkpoint once it is whole. `Trainer` writes one file by file, and would resume from half of it."""
+@dataclass
+class _StageCallback(TrainerCallback):
+    """Advances the bar, and marks each checkpoint once it is whole, since `Trainer` would resume from half of one."""
+
+    bar: tqdm
 
     def on_step_end(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
+        self.bar.update()
         if state.global_step >= state.max_steps:  # the stage's model is about to be saved anyway
             control.should_save = False
 
@@ -92,14 +86,6 @@ class _MarkWholeCheckpoints(TrainerCallback):
             _last_whole_checkpoint(checkpoint.parent)
         distributed.barrier()
 
-
-class _Advance(TrainerCallback):
-    def __init__(self, bar: tqdm) -> None:
-        self.bar = bar
-
-    def on_step_end(self, *args: Any, **_: Any) -> None:
-        self.bar.update()
-
     def on_log(self, *args: Any, logs: dict[str, float], **_: Any) -> None:
         if "loss" in logs:
             self.bar.set_postfix(loss=f"{logs['loss']:.3f}", refresh=False)
@@ -111,8 +97,7 @@ class TensorBoardWriter(TrainerCallback):
     _writer: Any = None
 
     def open(self, folder: Path) -> None:
-        if not find_spec("tensorboard"):
-            raise PSTError("--report_to tensorboard needs TensorBoard. Install pst-hf with its extra `tensorboard`.")
+        require_extra("tensorboard", "--report_to tensorboard", "tensorboard")
         if distributed.is_main():
             from torch.utils.tensorboard import SummaryWriter
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from pst_hf.text.spans import Span, Term, word_spans
+from pst_hf.text.spans import Span, word_spans
 from pst_hf.text.tags import TagScheme, carry_over, tag_runs, terms_to_tags, word_of_each_token
 from pst_hf.training.base import PackedTrainer, Row
 from pst_hf.training.collator import Example
@@ -36,28 +36,20 @@ class TaggerTrainer(PackedTrainer):
     ) -> None:
         super().__init__(*args, **kwargs)
         self.join_probability, self.long_text_probability = join_probability, long_text_probability
-        config = self.model.config
-        self.scheme = TagScheme(
-            [name for _, name in sorted(config.id2label.items())], getattr(config, "polarities", ())
-        )
+        tags = [name for _, name in sorted(self.model.config.id2label.items())]
+        self.scheme = TagScheme(tags, getattr(self.model.config, "polarities", ()))
         self.train_dataset = self._tokenize(list(self.train_dataset))
 
     def _tokenize(self, records: list[Row]) -> list[Row]:
-        rows = []
-        for record, tokens in zip(
-            records, self.window_tokenizer.tokenize([row["text"] for row in records]), strict=True
-        ):
-            ids, offsets = tokens.ids, tokens.offsets
+        rows, tokenized = [], self.window_tokenizer.tokenize([record["text"] for record in records])
+        for record, (ids, offsets) in zip(records, tokenized, strict=True):
             labels = self.record_labels(record, offsets)
             for start, end, *_ in self.window_tokenizer.windows(record["text"], offsets):
                 rows.append({"input_ids": ids[start:end], "labels": labels[start:end]})
         return rows
 
     def record_labels(self, record: Row, offsets: list[Span]) -> list[Any]:
-        return self.token_labels(record["terms"], offsets)
-
-    def token_labels(self, terms: list[Term], offsets: list[Span]) -> list[Any]:
-        return self.scheme.encode(terms, offsets)
+        return self.scheme.encode(record["terms"], offsets)
 
     def make_examples(self, rows: list[Row], rng: random.Random) -> list[Example]:
         groups: list[list[Row]] = []
@@ -161,10 +153,10 @@ class ReadingComprehensionTrainer(TaggerTrainer):
     reads before the sentence. The arguments are `TaggerTrainer`'s.
     """
 
-    def token_labels(self, terms: list[Term], offsets: list[Span]) -> list[Any]:
+    def record_labels(self, record: Row, offsets: list[Span]) -> list[Any]:
         outputs = self.model.config.label2id
         labels = [[0.0] * len(outputs) for _ in offsets]
-        for first, after, label in tag_runs(terms_to_tags(terms, offsets)):
+        for first, after, label in tag_runs(terms_to_tags(record["terms"], offsets)):
             labels[first][outputs[f"START-{label}"]] = labels[after - 1][outputs[f"END-{label}"]] = 1.0
         return labels
 

@@ -34,7 +34,7 @@ def test_reviews_are_unescaped_split_and_rid_of_repeats():
     reviews = ["Fish &amp; chips.<br />R&B&notes too!", "fish & CHIPS", "The staff is kind. :-)", "", "", "Held out."]
     built = build_pool(reviews, size=10, seed=0, exclude=["Hello there. The staff is kind!", "held out"])
     assert sorted(built.sentences) == ["Fish & chips.", "R&B&notes too!"]
-    assert built.describe() == (
+    assert built.description == (
         "6 reviews, 6 sentences; dropped 1 repeated, 2 that repeat a held-out sentence and 1 without a word; sampled 2"
     )
 
@@ -50,7 +50,7 @@ def test_a_large_file_is_sampled_evenly_by_the_seed_alone(monkeypatch):
     monkeypatch.setattr(pool, "MIN_REVIEWS_SPLIT", 10)
     reviews = [f"review {number}" for number in range(4000)]
     built = build_pool(iter(reviews + ["review 1"] * 4000), size=100, seed=1)
-    assert "8,000 reviews (a sample of 500 split)" in built.describe()
+    assert "8,000 reviews (a sample of 500 split)" in built.description
     assert len(set(built.sentences)) == 100
     assert 35 < sum(int(sentence.split()[1]) < 2000 for sentence in built.sentences) < 65
     assert build_pool(reviews[::-1], size=100, seed=1).sentences == built.sentences

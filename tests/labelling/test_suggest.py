@@ -13,7 +13,7 @@ from pst_hf.data import sample
 from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.data.pool import sentence_key
 from pst_hf.labelling.doubt import Candidate, assess, choose
-from pst_hf.labelling.files import label_studio_setup, serialize
+from pst_hf.labelling.suggest import label_studio_setup, serialize
 from pst_hf.models.loading import load_tokenizer, load_trained
 from pst_hf.run.data import load_run_data
 from pst_hf.utils.files import read_json, read_json_lines, write_json, write_json_lines

@@ -129,7 +129,7 @@ def test_the_command_gives_the_runs_settings_without_its_paths(own_run, tmp_path
     monkeypatch.chdir(tmp_path)
     (tmp_path / "settings.yaml").write_text(block(card, "yaml"))
     add_arguments(parser := argparse.ArgumentParser())
-    config = read_config(parser.parse_args(shlex.split(block(card, "sh").replace("\\\n", ""))[2:])).to_dict()
+    config = vars(read_config(parser.parse_args(shlex.split(block(card, "sh").replace("\\\n", ""))[2:])))
     used = read_json(own_run / "results.json")["config"]
     for name in ("stages", "learning_rate", "max_unlabeled_samples", "num_rounds", "select", "seed"):
         assert config[name] == used[name]

@@ -12,7 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 from pst_hf import Extractor, ProgressiveSelfTrainer, PSTConfig, TaggerTrainer, stages
 from pst_hf.data import sample
 from pst_hf.models.loading import load_tokenizer, load_trained, save_model
-from pst_hf.run.mapping import map_across_processes
+from pst_hf.run.engine import map_across_processes
 from pst_hf.utils import distributed
 from pst_hf.utils.files import read_json_lines, write_json
 from tests.tiny import arguments, dataset

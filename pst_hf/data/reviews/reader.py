@@ -3,20 +3,32 @@
 import logging
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pst_hf.data.files.cells import cell_text, is_missing_cell, name_key, parse_list
-from pst_hf.data.files.columns import column_names, find_column, require_column
+from pst_hf.data.files.columns import column_names, find_column, find_text_column, require_column
 from pst_hf.data.files.detect import open_table
 from pst_hf.data.files.source import input_name, is_path
-from pst_hf.data.files.table import Fields, Reading, ReadOptions, RowError, Table, counted, listed, peek, shown
+from pst_hf.data.files.table import (
+    ROWS_EXAMINED,
+    Entry,
+    Fields,
+    Reading,
+    ReadOptions,
+    RowError,
+    Table,
+    counted,
+    listed,
+    peek,
+    shown,
+)
 from pst_hf.data.labels.counting import in_characters
 from pst_hf.data.labels.marks import Example, as_list, build_record, holds_only_spans, read_labels, span_marks
-from pst_hf.data.reviews import dates, ratings, term_table
+from pst_hf.data.reviews import dates, ratings
 from pst_hf.data.reviews.raw import WITHOUT_TEXT, Row, placed_rows
 from pst_hf.data.reviews.repeats import without_repeats
 from pst_hf.data.reviews.review import ALL, BLANK, Review, ReviewOptions, ReviewRow, Reviews, value_key
@@ -29,6 +41,8 @@ logger = logging.getLogger(__name__)
 
 # Columns that may tell where a rating comes from, and so what its scale is.
 _ORIGIN = re.compile(r"site|source|origin|platform|portal|channel|provider|shop|store|market|scale|survey|quelle")
+# Those of `Extractor.extract`, whose table has a row for each term.
+_TERM_COLUMNS = ("term", "start", "end", "label", "score", "polarity", "polarity_score")
 
 
 def read_reviews(data: Any, options: ReviewOptions | None = None, read_options: ReadOptions | None = None) -> Reviews:
@@ -190,9 +204,9 @@ def _texts_and_terms(table: Table, by: Sequence[str], reading: Reading) -> tuple
     """Return the rows, and the name of their column of terms if they have one."""
     head, entries = peek(table.entries)
     terms_column = find_column(column_names(head), "terms") or ""
-    if term_table.is_term_table(head):
+    if _is_term_table(head):
         reading.options = replace(reading.options, text_column=reading.options.text_name or table.text_column)
-        entries, terms_column = term_table.as_reviews(list(entries), by, reading), "terms"
+        entries, terms_column = _as_reviews(list(entries), by, reading), "terms"
     elif not (terms_column and holds_only_spans(head, terms_column)):
         terms_column = ""
     elif not reading.options.text_name:
@@ -237,3 +251,42 @@ def _divisions(rows: Sequence[ReviewRow]) -> Iterator[ratings.Division]:
 def _value(cell: Any) -> str:
     value = without_surrogates(cell_text(cell)) or BLANK
     return f'"{value}"' if value == ALL else value  # or it would pass for the total
+
+
+def _is_term_table(rows: Sequence[Fields]) -> bool:
+    """Tell the table of `Extractor.extract` from reviews of a course, whose `term` starts and ends on dates."""
+    names = set(column_names(rows))
+    has_offsets = all(re.fullmatch(r"\d{0,7}(?:\.0)?", cell_text(row.get("start"))) for row in rows)
+    return "terms" not in names and names >= set(_TERM_COLUMNS[:3]) and has_offsets
+
+
+def _as_reviews(entries: Sequence[Entry], by: Sequence[str], reading: Reading) -> Iterator[Entry]:
+    """Return a row with `terms` for each review, though the table was sorted, renumbered or merged with another."""
+    terms = [{name: row.pop(name, None) for name in _TERM_COLUMNS} for _, row in entries]
+    rows = [row for _, row in entries]
+    text_column = find_text_column(rows[:ROWS_EXAMINED], reading)
+    reading.options = replace(reading.options, text_column=text_column)
+    of_terms = [name for name in rows[0] if name != text_column and _describes_terms(name, rows, terms, text_column)]
+    for name in by:
+        if find_column([*of_terms, *_TERM_COLUMNS], name):
+            raise reading.error(f"the column {shown(name)} varies within a review, so it cannot group the reviews")
+    reviews: dict[Hashable, Entry] = {}
+    times: Counter[Hashable] = Counter()
+    for (where, row), term in zip(entries, terms, strict=True):
+        fields = {name: cell for name, cell in row.items() if name not in of_terms}
+        identity = repr(fields)
+        # A span that comes again belongs to another review with the same text.
+        times[identity, term["start"]] += 1
+        review = reviews.setdefault((identity, times[identity, term["start"]]), Entry(where, fields | {"terms": []}))
+        if cell_text(term["start"]):
+            review.fields["terms"].append(term)
+    return iter(reviews.values())
+
+
+def _describes_terms(column: str, rows: Sequence[Fields], terms: Sequence[Fields], text_column: str) -> bool:
+    """Tell whether a column's values divide the terms of a text. Reviews with one text have the same terms."""
+    starts: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
+    for row, term in zip(rows, terms, strict=True):
+        if cell_text(term["start"]):
+            starts[str(row.get(text_column))][repr(row.get(column))].add(term["start"])
+    return any(not set.intersection(*by_value.values()) for by_value in starts.values())
