@@ -74,7 +74,7 @@ def _number(name: str, value: Any, kind: type) -> Any:
 
 
 _method, _training, _papers = (partial(_setting, group=group) for group in ("method", "training", PAPERS_GROUP))
-_sampling = partial(_setting, group="data")
+_data_use = partial(_setting, group="data")
 # A resumed run compares the data itself, and not where it is or how it is read.
 _data, _run, _hub = (partial(_setting, group=group, changes_result=False) for group in ("data", "run", "hub"))
 
@@ -143,12 +143,12 @@ class PSTConfig(MethodSettings):
     skip_invalid: bool = _data(False, "Count and skip invalid rows instead of stopping.")
     labels: list[str] = _data([], "Keep only terms of these types.")
     untyped: bool = _data(False, "Merge all types into ASPECT.")
-    language: str | None = _sampling(None, "ISO 639-1 code. By default, identified from the labelled text.")
-    restore_apostrophes: bool = _sampling(False, "Turn `cant` into `can't` in the pool, as the paper does.")
-    max_train_samples: int | None = _sampling(None, "Sample this many sentences, besides those for validation.")
-    train_fraction: float = _sampling(1.0, "Sample this share of the sentences left after validation's.")
-    max_unlabeled_samples: int = _sampling(10_000, "The size of the pool, in sentences.")
-    data_seed: int | None = _sampling(None, "Fixes the split and the samples. By default, seed.")
+    language: str | None = _data_use(None, "ISO 639-1 code. By default, identified from the labelled text.")
+    restore_apostrophes: bool = _data_use(False, "Turn `cant` into `can't` in the pool, as the paper does.")
+    max_train_samples: int | None = _data_use(None, "Sample this many sentences, besides those for validation.")
+    train_fraction: float = _data_use(1.0, "Sample this share of the sentences left after validation's.")
+    max_unlabeled_samples: int = _data_use(10_000, "The size of the pool, in sentences.")
+    data_seed: int | None = _data_use(None, "Fixes the split and the samples. By default, seed.")
 
     method: str = _method("auto", "distill, supervised, st, st_dis, pst or pst_dis. auto picks the best.")
     starter: bool | None = _method(

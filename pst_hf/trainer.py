@@ -22,6 +22,7 @@ from pst_hf.models.folder import REPORT, SPLITS, STAGES, TENSORBOARD, RunFolder,
 from pst_hf.publish.card import refresh_card, write_card
 from pst_hf.publish.hub import check_can_push, push
 from pst_hf.publish.report import write_report
+from pst_hf.publish.wording import leak_warning, summary
 from pst_hf.run.arguments import check_trainer_settings, training_arguments
 from pst_hf.run.data import RunData, load_run_data
 from pst_hf.run.delivery import count_leaked, deliver, planned_files
@@ -33,7 +34,6 @@ from pst_hf.run.results import Results
 from pst_hf.run.resuming import explained, open_folder, stored_plan
 from pst_hf.run.run import CustomFunctions, Run
 from pst_hf.run.store import StageStore
-from pst_hf.run.verdict import leak_warning, summary
 from pst_hf.stages import Difficulty, Filter, NegativeRule, load_pos_tagger
 from pst_hf.utils import distributed
 from pst_hf.utils.host import as_guest

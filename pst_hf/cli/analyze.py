@@ -5,8 +5,7 @@ import logging
 from dataclasses import fields
 from pathlib import Path
 
-from pst_hf.cli.loading import add_loading_arguments
-from pst_hf.cli.reading import add_reading_arguments
+from pst_hf.cli.flags import add_loading_arguments, add_reading_arguments
 from pst_hf.cli.summarize import add_summary_arguments, read_settings
 from pst_hf.cli.tuning import keep_freed_memory
 from pst_hf.errors import PSTError

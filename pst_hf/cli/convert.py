@@ -4,7 +4,7 @@ import argparse
 import logging
 from pathlib import Path
 
-from pst_hf.cli.reading import add_reading_arguments, read_options
+from pst_hf.cli.flags import add_reading_arguments, read_options
 from pst_hf.data.labels.labelled import read_labelled
 from pst_hf.data.writers import InputColumns, check_output, write_records
 

@@ -4,8 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from pst_hf.cli.loading import MODEL_HELP, add_loading_arguments, loading_options
-from pst_hf.cli.reading import add_reading_arguments, read_options
+from pst_hf.cli.flags import MODEL_HELP, add_loading_arguments, add_reading_arguments, loading_options, read_options
 from pst_hf.errors import PSTError
 from pst_hf.utils.files import write_json
 

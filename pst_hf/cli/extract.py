@@ -4,8 +4,7 @@ import argparse
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from pst_hf.cli.loading import MODEL_HELP, add_loading_arguments, loading_options
-from pst_hf.cli.reading import add_reading_arguments, read_options
+from pst_hf.cli.flags import MODEL_HELP, add_loading_arguments, add_reading_arguments, loading_options, read_options
 from pst_hf.data.files.source import check_exists
 from pst_hf.data.writers import check_output
 from pst_hf.inference.extractor import Extractor

@@ -3,7 +3,7 @@
 import argparse
 import logging
 
-from pst_hf.cli.loading import MODEL_HELP, add_loading_arguments, loading_options
+from pst_hf.cli.flags import MODEL_HELP, add_loading_arguments, loading_options
 from pst_hf.cli.tuning import until_stopped
 from pst_hf.errors import require_extra
 from pst_hf.inference.extractor import Extractor

@@ -4,8 +4,7 @@ import argparse
 import logging
 from pathlib import Path
 
-from pst_hf.cli.loading import add_loading_arguments, loading_options
-from pst_hf.cli.reading import add_reading_arguments, read_options
+from pst_hf.cli.flags import add_loading_arguments, add_reading_arguments, loading_options, read_options
 from pst_hf.data.files.own_tables import CHECKED
 from pst_hf.data.files.source import check_exists
 from pst_hf.labelling.suggest import CHECKLISTS, SUFFIXES, checked_format, find_suggestions, label_studio_setup, write

@@ -6,7 +6,7 @@ import sys
 from dataclasses import fields
 from pathlib import Path
 
-from pst_hf.cli.reading import add_reading_arguments, add_review_arguments, read_options, review_options
+from pst_hf.cli.flags import add_reading_arguments, add_review_arguments, read_options, review_options
 from pst_hf.insights.settings import PERIODS, Settings
 
 logger = logging.getLogger(__name__)

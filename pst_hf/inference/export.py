@@ -19,7 +19,7 @@ from pst_hf.inference.extractor import Extractor, Prediction
 from pst_hf.inference.onnx_backend import GRAPHS, import_onnxruntime, load_graph, weights_mark
 from pst_hf.inference.windows import WindowTokenizer, reads_token_types
 from pst_hf.models.bilstm import BiLSTMForTokenClassification
-from pst_hf.models.folder import TOKENIZER, WEIGHTS, RunFolder, data_file
+from pst_hf.models.folder import TOKENIZER, WEIGHTS, RunFolder
 from pst_hf.models.loading import load_tokenizer, load_trained
 from pst_hf.utils.files import digest, read_json_lines, replacing
 
@@ -60,7 +60,7 @@ def export(folder: Path) -> str:
     if run.started:
         run.claim(*GRAPHS.values())
     # Sentences like those that the model will read, and a text that fills a window.
-    sentences = _texts(run, "validation") or [row["text"] for row in read_json_lines(sample.TEST_FILE)]
+    sentences = run.texts("validation") or [row["text"] for row in read_json_lines(sample.TEST_FILE)]
     texts = [*(text[:2000] for text in sentences[:200]), "a " * 200]
     expected, windows, graph = extractor.predict(texts), extractor.tokenizer, _trace(model)
     graph.metadata_props.update(backend="onnx", source=weights_mark(folder / WEIGHTS))
@@ -76,14 +76,9 @@ def export(folder: Path) -> str:
         return f"{report}\n{_check(integers, 'onnx-int8', texts, expected)}"
 
 
-def _texts(run: RunFolder, split: str) -> list[str]:
-    file = run.path / data_file(split)
-    return [row["text"] for row in read_json_lines(file)] if run.finished and file.is_file() else []
-
-
 def _calibration_inputs(run: RunFolder, tokenizer: WindowTokenizer) -> list[Inputs]:
     """Draw the sequences that fix the scales of int8: sentences like those the model will read, and one long text."""
-    rng, sources = random.Random(0), [_texts(run, "pool"), _texts(run, "train"), [r["text"] for r in read_corpus()]]
+    rng, sources = random.Random(0), [run.texts("pool"), run.texts("train"), [r["text"] for r in read_corpus()]]
     texts = [text for source in sources for text in rng.sample(source, min(len(source), CALIBRATION_TEXTS))]
     ids = tokenizer.beginnings([*texts, " ".join(texts)])
     type_ids = list(map(tokenizer.token_types, ids))

@@ -14,8 +14,7 @@ from pst_hf.data.files.source import Data, is_frame
 from pst_hf.data.files.table import shown
 from pst_hf.errors import PSTError
 from pst_hf.inference.backends import BACKENDS, Backend, sequence_logits
-from pst_hf.inference.clauses import decode_clauses
-from pst_hf.inference.decoding import task_for
+from pst_hf.inference.decoding import decode_clauses, task_for
 from pst_hf.inference.onnx_backend import GRAPHS, find_graph, load_graph
 from pst_hf.inference.windows import Window, WindowTokenizer
 from pst_hf.models import builtin

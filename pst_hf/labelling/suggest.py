@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 logger = logging.getLogger(__name__)
+
 # Each tool goes by the file's extension.
 SUFFIXES = {"records": ".jsonl", "label-studio": ".json", "doccano": ".jsonl", "xlsx": ".xlsx", "csv": ".csv"}
 CHECKLISTS = ("xlsx", "csv")

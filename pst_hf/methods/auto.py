@@ -9,7 +9,7 @@ from pst_hf.data.files.table import counted, listed
 from pst_hf.errors import PSTError, unknown_name
 from pst_hf.methods import METHODS, Method
 from pst_hf.models import builtin
-from pst_hf.models.vocabulary import can_be_trimmed
+from pst_hf.models.layers import can_be_trimmed
 from pst_hf.run.data import RunData
 from pst_hf.run.encoders import Encoder
 from pst_hf.run.plan import BILSTM

@@ -14,8 +14,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
 from transformers import PreTrainedModel
 
-from pst_hf.models.packing import PACKABLE
-
+# The architectures whose packed logits the tests compare with their plain ones.
+PACKABLE = frozenset({"bert", "distilbert", "electra", "modernbert", "roberta", "xlm-roberta"})
 # Python runs one thread at a time between operators, so more workers would wait for each other.
 MAX_WORKERS = 4
 

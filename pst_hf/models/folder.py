@@ -84,6 +84,11 @@ class RunFolder:
     def read_rows(self, name: str) -> list[Any]:
         return files.read_json_lines(self.path / name)
 
+    def texts(self, split: str) -> list[str]:
+        """Return the texts of a split or of the `pool`, if the run is finished and has any."""
+        has_file = self.finished and (self.path / data_file(split)).is_file()
+        return [row["text"] for row in self.read_rows(data_file(split))] if has_file else []
+
     def locked(self) -> AbstractContextManager[Any]:
         """Keep other runs out of the folder. The operating system frees the lock however the process ends."""
         lock = FileLock(self.path / ".lock", timeout=0)

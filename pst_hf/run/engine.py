@@ -27,7 +27,6 @@ from pst_hf.metrics.metric import score_records
 from pst_hf.metrics.scores import Scores
 from pst_hf.models import layers
 from pst_hf.models.loading import load_language_model, load_tokenizer, load_with_new_head, save_model
-from pst_hf.models.vocabulary import trim_vocabulary
 from pst_hf.run.arguments import training_arguments
 from pst_hf.run.encoders import Encoder, Start, Trained
 from pst_hf.run.objectives import Objective
@@ -43,6 +42,7 @@ from pst_hf.utils.progress import progress_bar
 Row = dict[str, Any]
 # A batched function for `Dataset.map`.
 Mapper = Callable[..., Any]
+
 BATCH_SIZE = 1000
 # Without a fingerprint, `datasets` would hash the function with the weights that it holds.
 _UNHASHED = {"new_fingerprint": "stage"}
@@ -165,7 +165,7 @@ class Engine:
 
         def save(folder: Path) -> None:
             model = tagger.load()
-            save_model(model, trim_vocabulary(model, load_tokenizer(str(tagger.folder)), texts, size), folder)
+            save_model(model, layers.trim_vocabulary(model, load_tokenizer(str(tagger.folder)), texts, size), folder)
 
         stage = self.store.run_on_main("vocabulary", [tagger.key, texts, size], save)
         return Trained(stage.folder, stage.key, replace(tagger.encoder, tokenizer=load_tokenizer(str(stage.folder))))
@@ -220,7 +220,7 @@ class Engine:
         """Add to labelled rows the discriminator's `acceptance` of each term, and whether the row is `kept`."""
 
         def compute() -> list[Row]:
-            unjudged = [row | {"acceptance": []} for row in rows]
+            unjudged: list[Row] = [row | {"acceptance": []} for row in rows]
             judged = self._judge(name, discriminator, rows) if discriminator else unjudged
             with _without_bars():
                 kept = Dataset.from_list(judged).filter(lambda row: bool(keep(row)), **_UNHASHED)

@@ -8,7 +8,7 @@ import re
 import shutil
 from typing import Any
 
-from pst_hf.models.folder import MODEL_CONFIG, STAGES, RunFolder, data_file
+from pst_hf.models.folder import MODEL_CONFIG, STAGES, RunFolder
 from pst_hf.utils.files import PARTIAL_SUFFIX
 
 logger = logging.getLogger(__name__)
@@ -59,8 +59,7 @@ def accepts_new_pool(folder: RunFolder, pool: list[str]) -> bool:
     """Tell whether another release's folder may be opened with a pool that is not the one it was begun with."""
     if not folder.finished:  # It will train on the new one.
         return True
-    file = data_file("pool")
-    stored = {row["text"] for row in folder.read_rows(file)} if (folder.path / file).is_file() else set()
+    stored = set(folder.texts("pool"))
     if len(stored.intersection(pool)) < _LEAST_SHARED_POOL * max(len(stored), len(pool)):
         return False
     logger.warning(

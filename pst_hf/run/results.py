@@ -7,7 +7,7 @@ import msgspec
 
 from pst_hf.errors import PSTError
 from pst_hf.metrics.scores import Scores
-from pst_hf.models.folder import RESULTS, SPLITS, RunFolder, data_file
+from pst_hf.models.folder import RESULTS, RunFolder
 from pst_hf.run.migrations import upgrade_results
 from pst_hf.run.plan import Plan
 
@@ -157,6 +157,5 @@ def trained_texts(model: str, visited: frozenset[Path] = frozenset()) -> list[st
     if not folder.finished or not (folder.path / RESULTS).is_file() or folder.path.resolve() in visited:
         return []
     results = Results.read(folder)
-    files = [file for file in map(data_file, SPLITS[: 1 + results.refitted]) if (folder.path / file).is_file()]
-    own = [row["text"] for file in files for row in folder.read_rows(file)]
+    own = folder.texts("train") + (folder.texts("validation") if results.refitted else [])
     return own + trained_texts(results.plan.encoder, visited | {folder.path.resolve()})

@@ -11,7 +11,7 @@ from transformers import AutoConfig
 
 from builtin.passages import BEGIN, CLAUSE, INSIDE, OUTPUTS, OUTSIDE, POLARITY, TAG
 from builtin.training import Encoder, load
-from pst_hf.inference.clauses import OFFSET
+from pst_hf.inference.decoding import OFFSET
 from pst_hf.models.builtin import ENCODER_FILES
 from pst_hf.models.loading import load_tokenizer
 from pst_hf.text.spans import ASPECT, CLAUSE_POLARITIES, POLARITIES

@@ -20,7 +20,7 @@ from builtin.passages import (
     TAG,
     Passage,
 )
-from pst_hf.inference.clauses import clause_probabilities
+from pst_hf.inference.decoding import clause_probabilities
 from pst_hf.inference.extractor import Extractor
 from pst_hf.text.spans import CLAUSE_POLARITIES
 from pst_hf.text.tags import carry_over, softmax, tag_runs, word_of_each_token

@@ -34,8 +34,8 @@ from builtin.passages import (
 from pst_hf.inference.torch_backend import window_tokenizer
 from pst_hf.inference.windows import WindowTokenizer
 from pst_hf.models.loading import load_tokenizer, load_with_new_head
-from pst_hf.models.packing import pack, packed_inputs
 from pst_hf.text.tags import word_of_each_token
+from pst_hf.training.collator import pack, packed_inputs
 
 OTHER_WORDS_WEIGHT = 0.08
 SMOOTHING = 0.04

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pst_hf.inference.clauses import OFFSET, decode_clauses
+from pst_hf.inference.decoding import OFFSET, decode_clauses
 from pst_hf.text.spans import word_spans
 from pst_hf.text.tags import CLAUSE_OUTPUTS
 

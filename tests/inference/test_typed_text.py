@@ -14,8 +14,7 @@ from pst_hf import Extractor
 from pst_hf.data import sample
 from pst_hf.inference.decoding import ReadingComprehension, Tagging
 from pst_hf.inference.torch_backend import window_tokenizer
-from pst_hf.models.loading import load_tokenizer
-from pst_hf.models.tokenizer_files import save_tokenizer
+from pst_hf.models.loading import load_tokenizer, save_tokenizer
 from pst_hf.text.cleaning import plain_text, separates
 from pst_hf.utils.files import read_json, read_json_lines
 from tests.tiny import TAGS

@@ -8,8 +8,8 @@ from pst_hf.data import sample
 from pst_hf.methods.auto import MULTILINGUAL_TEACHER
 from pst_hf.models import builtin
 from pst_hf.models.loading import load_trained, weights_digest
+from pst_hf.publish.wording import cautions
 from pst_hf.run.encoders import Encoder
-from pst_hf.run.verdict import cautions
 from pst_hf.stages.curriculum import certainty
 from pst_hf.training.tagger import SentimentTrainer
 from pst_hf.utils.files import read_json, read_json_lines

@@ -23,7 +23,7 @@ from pst_hf.inference.decoding import likeliest_terms
 from pst_hf.metrics.scores import span_scores
 from pst_hf.models.layers import freeze_lowest, keep_lowest
 from pst_hf.models.loading import load_tokenizer, load_with_new_head, weights_digest
-from pst_hf.publish.reproduction import reproduction
+from pst_hf.publish.card import reproduction
 from pst_hf.text.spans import make_term
 from pst_hf.training.base import PackedTrainer
 from pst_hf.utils.files import read_json, read_json_lines, write_json_lines

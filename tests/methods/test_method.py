@@ -13,8 +13,8 @@ from datasets import Dataset
 from pst_hf import Discriminator, ProgressiveSelfTrainer, PSTConfig
 from pst_hf.data import sample
 from pst_hf.models.loading import load_with_new_head, weights_digest
+from pst_hf.publish.wording import summary
 from pst_hf.run.plan import StagePlan
-from pst_hf.run.verdict import summary
 from pst_hf.text.spans import make_term
 from pst_hf.utils.distributed import usable_cores
 from pst_hf.utils.files import read_json, read_json_lines

@@ -8,7 +8,7 @@ from transformers import AlbertConfig, AutoModel, pipeline
 
 from pst_hf import PSTConfig, PSTError
 from pst_hf.models.loading import load_tokenizer, save_model
-from pst_hf.publish.reproduction import reproduction
+from pst_hf.publish.card import reproduction
 from pst_hf.run.encoders import Encoder
 from pst_hf.run.forecast import Forecast
 from tests.tiny import build_encoder, distilling, planned, quick_run, sample_data, typed_results

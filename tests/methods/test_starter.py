@@ -12,7 +12,7 @@ from pst_hf.cli.main import main
 from pst_hf.data import sample
 from pst_hf.models.layers import carry_head_over
 from pst_hf.models.loading import load_with_new_head
-from pst_hf.run.verdict import summary
+from pst_hf.publish.wording import summary
 from pst_hf.text.spans import ASPECT, POLARITIES
 from pst_hf.text.tags import TagScheme
 from pst_hf.training.tagger import SentimentTrainer

@@ -14,9 +14,9 @@ from pst_hf.data import sample
 from pst_hf.inference.torch_backend import window_tokenizer
 from pst_hf.methods.planning import plan_run
 from pst_hf.metrics.scores import span_scores
+from pst_hf.models.layers import trim_vocabulary
 from pst_hf.models.loading import load_tokenizer, load_with_new_head, save_model
-from pst_hf.models.vocabulary import trim_vocabulary
-from pst_hf.publish.reproduction import reproduction
+from pst_hf.publish.card import reproduction
 from pst_hf.run.encoders import Encoder
 from pst_hf.utils.files import read_json_lines
 from tests.tiny import TAGS, distilling, quick_run, sample_data, typed_results

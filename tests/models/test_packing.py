@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoConfig, AutoModelForTokenClassification
 
-from pst_hf.models.packing import PACKABLE, pack
-from pst_hf.training.collator import PackingCollator
+from pst_hf.training.collator import PACKABLE, PackingCollator, pack
 
 LENGTHS = [19, 3, 7, 11, 4, 2]
 

@@ -5,9 +5,9 @@ import pytest
 from pst_hf import PSTConfig
 from pst_hf.data import sample
 from pst_hf.data.pool import count_learnt
+from pst_hf.publish.wording import cautions, verdict
 from pst_hf.run.data import load_run_data
 from pst_hf.run.results import Gain
-from pst_hf.run.verdict import cautions, verdict
 from tests.tiny import quick_run, typed_results
 
 BRIEF = {"method": "supervised", "stages": {"baseline": {"max_steps": 1}, "finetune": {"max_steps": 1}}}

@@ -1,12 +1,16 @@
-"""The flags that say how to read a file, shared by the commands."""
+"""The flags that several commands share: how to read a file, and how to load a finished model."""
 
 import argparse
 from dataclasses import fields
+from typing import Any
 
 from pst_hf.data.files.table import ReadOptions
 from pst_hf.data.reviews import ReviewOptions
 from pst_hf.data.reviews.dates import DATE_ORDERS
 from pst_hf.errors import PSTError
+from pst_hf.inference.backends import BACKENDS
+
+MODEL_HELP = "a finished model: `builtin`, a folder or a Hub name"
 
 
 def add_reading_arguments(parser: argparse.ArgumentParser, *, labelled: bool = True) -> None:
@@ -47,3 +51,16 @@ def review_options(args: argparse.Namespace) -> ReviewOptions:
         where.setdefault(column.strip(), []).append(value)
     given = {each.name: getattr(args, each.name) for each in fields(ReviewOptions) if each.name != "where"}
     return ReviewOptions(**given, where=where)
+
+
+def add_loading_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("loading the model")
+    group.add_argument("--backend", choices=BACKENDS, default="auto", help="what runs the model (default: auto)")
+    group.add_argument("--use_cpu", action="store_true", help="use the CPU even if there is an accelerator")
+    group.add_argument("--num_threads", type=int, help="CPU threads for each process (default: its share of cores)")
+    group.add_argument("--revision", help="for a model on the Hub: a branch, tag or commit (default: main)")
+
+
+def loading_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the keyword arguments of `Extractor.from_pretrained`."""
+    return {name: getattr(args, name) for name in ("backend", "use_cpu", "num_threads", "revision")}
