@@ -34,10 +34,10 @@ def hub_name(name: str | None) -> str | None:
     return name if name and re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name) and not Path(name).exists() else None
 
 
-def check_holds_model(folder: Path) -> None:
-    if not folder.is_dir():
+def check_holds_model(folder: str | Path) -> None:
+    if not Path(folder).is_dir():
         raise PSTError(f"there is no model folder {folder}.")
-    if not (folder / MODEL_CONFIG).is_file():
+    if not Path(folder, MODEL_CONFIG).is_file():
         advice = " Its run is unfinished: the same train command resumes it." if RunFolder(folder).started else ""
         raise PSTError(f"{folder} holds no model: it has no {MODEL_CONFIG}.{advice}")
 

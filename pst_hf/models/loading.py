@@ -69,7 +69,7 @@ def _from_pretrained(auto_class: Any, name: str | Path, **options: Any) -> Any:
     """Load a config, a tokenizer or a model: quietly, without remote code, and with a plain error."""
     is_folder = Path(name).is_dir()
     if is_folder or not hub_name(str(name)):
-        check_holds_model(Path(name))
+        check_holds_model(name)
     # Xet, which carries large files, fails with a RuntimeError.
     broken_download = () if is_folder else (httpx.HTTPError, RuntimeError)
     try:
