@@ -64,11 +64,13 @@ MULTILINGUAL = Encoder(
     hardened=True,
     word_agreement=2.0,
 )
-# On long texts its attention must learn to stay near a word, for which it needs its positions and lower layers.
+# The last stages train the positions and the lower layers too, and press harder for the tokens of a word to agree.
 MULTILINGUAL_WHOLE = MULTILINGUAL._replace(learning_rate=1.6e-4, frozen_layers=0, word_agreement=6.0, tag_share=2)
 SHIPPED = "shipped.safetensors"
 # Chosen on training sentences: without it, the student calls too many opinions neutral.
 LESS_NEUTRAL = Tuning(polarity_biases=(0, -0.5, 0))
+# The multilingual encoder was tuned on 128 tokens. In wider windows, neighbouring sentences' polarities run together.
+MULTILINGUAL_TUNING = Tuning(outside_bias=0.3, polarity_biases=(-0.25, -1.5, 0.25), window=128)
 RAW_WORDS = {"electronics": 170_000, "grocery": 120_000, "book": 90_000, "home": 70_000, "fashion": 50_000}
 # Four in five raw reviews are happy, and it is complaints that the student misses.
 STAR_SHARES = {(1, 2): 0.4, (3,): 0.25, (4, 5): 0.35}
@@ -260,12 +262,12 @@ def multilingual_hard(stage: Stage) -> None:
     groups += [stage.taught(words=30_000), sample_words(reviews("wordy") + reviews(), 45_000, stage.rng)]
     passages = with_long_texts(groups, stage.rng, long_share=0.4, sizes=(140,))
     train(MULTILINGUAL_WHOLE._replace(tag_share=2.5), passages, stage.folder, stage.earlier("multilingual_long"))
-    ship(MULTILINGUAL_WHOLE, stage.folder, stage.folder / SHIPPED, LESS_NEUTRAL)
+    ship(MULTILINGUAL_WHOLE, stage.folder, stage.folder / SHIPPED, MULTILINGUAL_TUNING)
 
 
 def install(stage: Stage) -> None:
     """Copy the finished weights into the package."""
-    sources = {builtin.ENGLISH: "student", builtin.TEACHER: "teacher_terms", builtin.MULTILINGUAL: "multilingual"}
+    sources = {builtin.ENGLISH: "student", builtin.TEACHER: "teacher_terms", builtin.MULTILINGUAL: "multilingual_hard"}
     for name, source in sources.items():
         shutil.copyfile(stage.earlier(source) / SHIPPED, builtin.weights_file(name))
 

@@ -9,12 +9,12 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file, save_file
 from transformers import AutoConfig
 
-from builtin.passages import BEGIN, CLAUSE, INSIDE, OUTPUTS, OUTSIDE, POLARITY, TAG
+from builtin.passages import BEGIN, CLAUSE, INSIDE, OUTPUTS, OUTSIDE, POLARITY
 from builtin.training import Encoder, load
 from pst_hf.inference.decoding import OFFSET
 from pst_hf.models.builtin import ENCODER_FILES
 from pst_hf.models.loading import load_tokenizer
-from pst_hf.text.spans import ASPECT, CLAUSE_POLARITIES, POLARITIES
+from pst_hf.text.spans import ASPECT, POLARITIES
 from pst_hf.text.tags import CLAUSE_OUTPUTS, TagScheme
 from pst_hf.utils.files import file_hash
 
@@ -24,11 +24,9 @@ TAGS = TagScheme.for_labels([ASPECT], POLARITIES).names
 class Tuning(NamedTuple):
     """What is chosen after training, on training splits."""
 
-    # These are added to the logits of the three tags, and of a term's three polarities.
-    tag_biases: tuple[float, float, float] = (0, 0, 0)
+    # These are added to the logits of a word being no term, and of a term being negative, neutral and positive.
+    outside_bias: float = 0
     polarity_biases: tuple[float, float, float] = (0, 0, 0)
-    # The share of a clause's leaning to praise or complaint that is added to its terms'.
-    clause_share: float = 0
     # The most tokens that the stock pipeline reads at once, if fewer than the encoder takes.
     window: int | None = None
 
@@ -38,7 +36,9 @@ UNTUNED = Tuning()
 
 def ship(encoder: Encoder, stage: Path, output: Path, tuning: Tuning = UNTUNED) -> None:
     trained = load_file(stage / "trained.safetensors")
-    tensors = _stock_head(*_tuned(trained.pop("classifier.weight"), trained.pop("classifier.bias"), tuning))
+    trained["classifier.bias"][OUTSIDE] += tuning.outside_bias
+    trained["classifier.bias"][POLARITY] += torch.tensor(tuning.polarity_biases)
+    tensors = _stock_head(trained.pop("classifier.weight"), trained.pop("classifier.bias"))
     original = load(encoder)[0].state_dict()
     for name, weight in trained.items():
         layer, _, part = name.rpartition(".")
@@ -51,19 +51,6 @@ def ship(encoder: Encoder, stage: Path, output: Path, tuning: Tuning = UNTUNED) 
         else:
             tensors[name] = weight
     save_file(tensors, output, metadata={"pst_hf": json.dumps(_facts(encoder, tuning.window), sort_keys=True)})
-
-
-def _tuned(weight: torch.Tensor, bias: torch.Tensor, tuning: Tuning) -> tuple[torch.Tensor, torch.Tensor]:
-    unit = torch.eye(OUTPUTS)
-    term, clause = (
-        unit[group][names.index("positive")] - unit[group][names.index("negative")]
-        for group, names in ((POLARITY, POLARITIES), (CLAUSE, CLAUSE_POLARITIES))
-    )
-    mixing = unit + tuning.clause_share / 2 * torch.outer(term, clause)
-    weight, bias = mixing @ weight, mixing @ bias
-    bias[TAG] += torch.tensor(tuning.tag_biases)
-    bias[POLARITY] += torch.tensor(tuning.polarity_biases)
-    return weight, bias
 
 
 def _stock_head(weight: torch.Tensor, bias: torch.Tensor) -> dict[str, torch.Tensor]:
