@@ -43,7 +43,12 @@ EMOJI_RULES = [
 _ENTITY = regex.compile(r"&(?:amp;)?(#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,31});")
 # Markdown's asterisks, only in pairs: "sh**" is text.
 _BOLD = r"(?<![\w*])\*\*(?=\w[^*\n]{0,200}\*\*(?![\w*]))|\*\*(?<=(?<![\w*])\*\*\w[^*\n]{0,200}\*\*)(?![\w*])"
-_MAY_CHANGE = regex.compile(rf"[<&\[*\v\f{_PICTURES}]")
+# UTF-8 that some program read as Windows-1252, as in "donâ€™t". "É»" alone could be real text, so a repair needs two
+# such characters in a row, or one that begins as the common ones do.
+_BYTES = {bytes([byte]).decode("cp1252", "ignore") or chr(byte): byte for byte in range(0x80, 0x100)}
+_TAIL = f"[{''.join(list(_BYTES)[:64])}]"
+_GARBLED = f"(?:[Â-ß]{_TAIL}|[à-ï]{_TAIL}{{2}}|[ð-ô]{_TAIL}{{3}})"
+_MAY_CHANGE = regex.compile(rf"[<&\[*\v\f{_PICTURES}]|{_GARBLED}")
 _SEPARATOR = regex.compile(rf"[\n\r\x85\u2028\u2029{_PICTURES}]")
 
 _Step = tuple[regex.Pattern[str], Callable[[regex.Match[str]], str]]
@@ -55,11 +60,16 @@ def _character(entity: regex.Match[str]) -> str:
     return entity[0].replace("&amp;", "&")
 
 
+def _repaired(garbled: regex.Match[str]) -> str:
+    return bytes(map(_BYTES.__getitem__, garbled[0])).decode(errors="replace")
+
+
 def _step(pattern: str, replacement: str) -> _Step:
     return regex.compile(pattern), lambda _: replacement
 
 
-_MARKUP_STEPS = [*(_step(*rule) for rule in TAG_RULES), _step(_BOLD, ""), (_ENTITY, _character)]
+_REPAIR = regex.compile(f"(?=[ÂÃâð]|{_GARBLED}{{2}}){_GARBLED}+"), _repaired
+_MARKUP_STEPS = [_REPAIR, *(_step(*rule) for rule in TAG_RULES), _step(_BOLD, ""), (_ENTITY, _character)]
 _ALL_STEPS = [*_MARKUP_STEPS, *(_step(*rule) for rule in EMOJI_RULES)]
 
 
@@ -90,7 +100,7 @@ def plain_text(text: str) -> PlainText:
 
 
 def without_markup(text: str) -> PlainText:
-    """Return what a person reads: block tags become line breaks, other tags go, and entities are decoded."""
+    """Return what a person reads: block tags become line breaks, other tags go, and encoded signs are decoded."""
     return _cleaned(text, _MARKUP_STEPS)
 
 

@@ -53,3 +53,16 @@ def test_words_map_back_to_where_they_stood(text):
     assert all(first[1] <= second[0] for first, second in pairwise(spans))
     for word, span in zip(words, spans, strict=True):
         assert plain_text(text[slice(*span)]).text.replace("**", "") == plain.text[slice(*word)]
+
+
+@pytest.mark.parametrize("text", ["I don’t like the café 😔", "₹461", "جيد جدا"])
+def test_utf_8_that_was_read_as_windows_1252_is_repaired(text):
+    garbled = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in text.encode())
+    readable = without_markup(f"{garbled} ok")
+    assert readable.text == f"{text} ok"
+    assert readable.cleaned_span(len(garbled) + 1, len(garbled) + 3) == (len(text) + 1, len(text) + 3)
+
+
+@pytest.mark.parametrize("text", ["«\xa0un bel été\xa0»", "«CAFÉ»", "Spaß…"])
+def test_real_accents_before_punctuation_are_left_alone(text):
+    assert without_markup(text).text == text
