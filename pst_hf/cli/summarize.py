@@ -14,9 +14,7 @@ logger = logging.getLogger(__name__)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", nargs="+", help="outputs of `pst-hf extract`, or - for standard input")
-    parser.add_argument(
-        "--output", type=Path, help="NAME.html or NAME.csv: both are written (default: the table to standard output)"
-    )
+    parser.add_argument("--output", type=Path, help="NAME.html or NAME.csv (default: the table to standard output)")
     add_summary_arguments(parser)
     group = parser.add_argument_group("running the models for --themes")
     group.add_argument("--use_cpu", action="store_true", help="use the CPU even if there is an accelerator")

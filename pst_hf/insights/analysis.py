@@ -1,20 +1,18 @@
 """Counting a corpus and testing its counts: everything that the page and the tables show."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from pst_hf.insights.previous import Change, Previous, find_changes
-from pst_hf.insights.remarks import KINDS, NEGATIVE, OTHER, POSITIVE, Corpus, Point, Remark, count_reviews
+from pst_hf.insights.previous import Previous, find_changes
+from pst_hf.insights.remarks import KINDS, NEGATIVE, OTHER, POSITIVE, Corpus, Point, Remark, count_reviews, group_by
 from pst_hf.insights.settings import Settings
 from pst_hf.insights.statistics.groups import compare_groups
 from pst_hf.insights.statistics.periods import timeline_of
 from pst_hf.insights.statistics.ratings import estimate_drivers
-from pst_hf.insights.statistics.tally import THEME, Share, Subject, Tally
-from pst_hf.insights.statistics.trends import OVER, RARE, Trend, find_trends, status_of, unseen_change
+from pst_hf.insights.statistics.tally import THEME, Subject, Tally
+from pst_hf.insights.statistics.trends import OVER, RARE, find_trends, status_of, unseen_change
 
 # The subjects that count what no problem holds.
 APART = "apart"
@@ -23,24 +21,24 @@ GENERAL, UNSORTED = "General complaints", "One-off complaints"
 LEAST_COST = 0.1
 
 
-@dataclass
 class Entry:
     """How a point stands. `stars` is the mean rating of its reviews less that of the others.
 
     `rank` is a problem's place in the order in which to fix them, from 1. One that is over has none.
     """
 
-    subject: int
-    point: Point
-    reviews: int
-    status: str | None
-    trend: Trend | None
-    lately: Share
-    lately_stretch: range | None
-    rating: float | None
-    stars: float | None
-    change: Change | None
-    rank: int | None = None
+    def __init__(self, subject: int, point: Point, analysis: "Analysis") -> None:
+        self.subject, self.point, self.reviews, tally = subject, point, analysis.counts[subject], analysis.tally
+        self.trend = trend = next((trend for trend in analysis.trends if trend.subject == subject), None)
+        self.change = next((change for change in analysis.changes if change.subject == subject), None)
+        stretch = tally.timeline.lately if tally.timeline else None
+        if trend and stretch and trend.now.stretch.start > stretch.start:
+            stretch = trend.now.stretch  # What was true before the last change says nothing of today.
+        self.lately_stretch, self.lately = stretch, tally.share(subject, stretch)
+        self.rating, others = map(tally.mean_rating, (tally.hits[:, subject], ~tally.hits[:, subject]))
+        self.stars = None if self.rating is None or others is None else self.rating - others
+        self.status = status_of(subject, trend, tally)
+        self.rank: int | None = None
 
 
 class Analysis:
@@ -59,11 +57,9 @@ class Analysis:
         self.unseen_change = unseen_change(tally) if tally.timeline else None
         self.differences, self.unseen_difference = compare_groups(tally, self.trends)
         self.drivers = estimate_drivers(tally)
-        self.is_old = previous.mark_old(corpus) if previous else np.zeros(len(corpus.texts), dtype=bool)
-        self.changes, self.unseen_since = (
-            find_changes(previous, points, tally, self.is_old) if previous else ([], None)
-        )
-        self.entries = [self._entry(place, point) for place, point in enumerate(points)]
+        self.is_old = np.array([review in corpus.old for review in range(len(corpus.texts))], dtype=bool)
+        self.changes, self.unseen_since = find_changes(previous, points, tally, self.is_old)
+        self.entries = [Entry(place, point, self) for place, point in enumerate(points)]
         self.to_fix = self._ranked_problems()
 
     def entries_of(self, kind: str) -> list[Entry]:
@@ -96,11 +92,11 @@ class Analysis:
 
     def _ranked_themes(self) -> list[str]:
         """List the themes, or without any the commonest topics, by their reviews. What fits none comes last."""
-        reviews = defaultdict(set)
-        for mention in self.corpus.mentions:
-            reviews[mention.theme].add(mention.review)
-        names, rest = self.corpus.themes, [OTHER] * (OTHER in reviews)
-        ranked = sorted(reviews if names is None else names, key=lambda name: (-len(reviews[name]), name.casefold()))
+        mentions = group_by(self.corpus.mentions, lambda mention: mention.theme)
+        names, rest = self.corpus.themes, [OTHER] * (OTHER in mentions)
+        ranked = sorted(
+            mentions if names is None else names, key=lambda n: (-count_reviews(mentions[n]), n.casefold())
+        )
         return ranked[: self.settings.top] if names is None else ranked + rest
 
     def _subjects(self, points: list[Point]) -> tuple[list[Subject], list[Sequence[Remark]]]:
@@ -108,32 +104,18 @@ class Analysis:
         found: list[tuple[Subject, Sequence[Remark]]] = [
             (Subject(point.kind, point.name, point.theme, polarity_of[point.kind]), point.clauses) for point in points
         ]
-        mentions = defaultdict(list)
-        for mention in corpus.mentions:
-            for polarity in {None, mention.polarity}:
-                mentions[mention.theme, polarity].append(mention)
+        mentions = group_by(corpus.mentions, lambda mention: mention.theme)
         for name in self.themes:
             for polarity in dict.fromkeys([*self.polarities, None]):
                 is_tested = polarity in self.polarities and (name != OTHER or corpus.themes is None)
-                found.append((Subject(THEME, name, name, polarity, is_tested), mentions[name, polarity]))
+                own = [each for each in mentions[name] if polarity in (None, each.polarity)]
+                found.append((Subject(THEME, name, name, polarity, is_tested), own))
         if complaints := [clause for clause in corpus.clauses if clause.polarity == NEGATIVE]:
             general = [clause for clause in complaints if clause.is_general]
             unsorted = [clause for clause in complaints if not clause.is_general and not clause.point]
             found += [(Subject(APART, GENERAL, None, NEGATIVE, False), general)]
             found += [(Subject(APART, UNSORTED, None, NEGATIVE, False), unsorted)]
         return [subject for subject, _ in found], [remarks for _, remarks in found]
-
-    def _entry(self, place: int, point: Point) -> Entry:
-        tally = self.tally
-        trend = next((trend for trend in self.trends if trend.subject == place), None)
-        stretch = tally.timeline.lately if tally.timeline else None
-        if trend and stretch and trend.now.stretch.start > stretch.start:
-            stretch = trend.now.stretch  # What was true before the last change says nothing of today.
-        rating, others = (tally.mean_rating(rows) for rows in (tally.hits[:, place], ~tally.hits[:, place]))
-        stars = None if rating is None or others is None else rating - others
-        change = next((change for change in self.changes if change.subject == place), None)
-        status, lately = status_of(place, trend, tally), tally.share(place, stretch)
-        return Entry(place, point, self.counts[place], status, trend, lately, stretch, rating, stars, change)
 
     def _ranked_problems(self) -> list[Entry]:
         """Order the problems by their share of the reviews lately, times the stars that go with them."""
@@ -143,11 +125,8 @@ class Analysis:
             cost = 1 if not self.corpus.data.rating else max(LEAST_COST, -(entry.stars or 0) / ((high - low) or 1))
             return entry.lately.rate * cost, entry.reviews
 
-        current = [
-            entry
-            for entry in self.entries_of("problem")
-            if entry.reviews and (entry.status != OVER or entry.lately.rate >= RARE)
-        ]
+        problems = (entry for entry in self.entries_of("problem") if entry.reviews)
+        current = [entry for entry in problems if entry.status != OVER or entry.lately.rate >= RARE]
         current.sort(key=weight, reverse=True)
         for rank, entry in enumerate(current, 1):
             entry.rank = rank

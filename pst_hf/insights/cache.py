@@ -5,6 +5,7 @@ import logging
 import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import closing, nullcontext, suppress
+from itertools import accumulate, groupby
 from pathlib import Path
 
 from pst_hf.utils.progress import progress_bar
@@ -30,13 +31,10 @@ class Cache:
         known = self._load(list(keys.values()))
         # Texts of like length are batched with little padding.
         missing = sorted((text for text, key in keys.items() if key not in known), key=len)
-        chunks, size = [list[str]()], 0
-        for text in missing:
-            chunks[-1].append(text)
-            if (size := size + len(text)) >= CHUNK_CHARACTERS:
-                chunks, size = [*chunks, []], 0
+        totals = accumulate(map(len, missing))
+        chunks = [list(own) for _, own in groupby(missing, lambda _: next(totals) // CHUNK_CHARACTERS)]
         with progress_bar(activity, len(missing), "text") if len(chunks) > 1 else nullcontext() as bar:
-            for chunk in filter(None, chunks):
+            for chunk in chunks:
                 computed = dict(zip(map(keys.__getitem__, chunk), compute(chunk), strict=True))
                 self._store(computed)
                 known |= computed

@@ -15,7 +15,7 @@ from pst_hf.inference.torch_backend import TorchBackend, window_tokenizer
 from pst_hf.insights.cache import Cache
 from pst_hf.insights.reading import is_in_english
 from pst_hf.insights.settings import Settings
-from pst_hf.insights.topic_space import unit
+from pst_hf.insights.vectors import unit
 from pst_hf.models import builtin
 from pst_hf.models.loading import load_classifier, load_tokenizer, weights_digest
 from pst_hf.utils import distributed
@@ -97,11 +97,7 @@ class _Pooled(torch.nn.Module):
         if self._pooling == "max":
             return SimpleNamespace(logits=states.masked_fill(mask == 0, -torch.inf).amax(dim=1))
         positions = mask.cumsum(dim=1) * mask
-        weights = {
-            "cls": positions == 1,
-            "lasttoken": positions == mask.sum(dim=1, keepdim=True),
-            "weightedmean": positions,
-        }
+        weights = {"cls": positions == 1, "lasttoken": positions == mask.sum(1, True), "weightedmean": positions}
         return SimpleNamespace(logits=(states * weights.get(self._pooling, mask)).sum(dim=1))
 
 

@@ -6,7 +6,6 @@ import re
 import shutil
 import tempfile
 import textwrap
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import count
@@ -55,9 +54,7 @@ class Outputs:
         self._inputs, self._unsure = [*inputs, *settings.input_files], list[Path]()
         if output:
             if output.suffix.lower() not in (TOPICS, PAGE):
-                raise PSTError(
-                    f"end the output's name with .html or .csv, not as in {output}. Both files are written."
-                )
+                raise PSTError(f"end the output's name with .html or .csv, not as in {output}. Both are written.")
             ends = (PAGE, TOPICS, PROBLEMS, COUNTS, JSON, *[THEMES] * settings.uses_models)
             self.paths = {end: output if output.suffix.lower() == end else output.with_suffix(end) for end in ends}
         if mentions:
@@ -78,12 +75,8 @@ class Outputs:
             if known and path.is_file() and known == _hash(path):
                 continue
             if known or (end == JSON and hashes):
-                raise PSTError(
-                    f"{path} has been edited, and would be replaced. Rename it, or choose another --output."
-                )
-            if not path.is_file() or not re.search(
-                _SIGNATURES[end], _ends_of(path, 1000 if end != MENTIONS else 20_000)
-            ):
+                raise PSTError(f"{path} has been edited, and would be replaced. Rename it, or change --output.")
+            if not path.is_file() or not _has_signature(path, end):
                 raise PSTError(f"the output would replace {path}, which is no summary. Choose another name for it.")
             self._unsure += [path] * (end != PAGE and bool(output))
         for folder in {path.parent for path in self.paths.values()}:
@@ -136,38 +129,25 @@ def check_writable(folder: Path) -> None:
         raise PSTError(f"cannot write to the folder {folder}: {error.strerror}.") from None
 
 
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)
-
-
 def _as_json(stored: dict[str, Any]) -> str:
-    """Write a line for each theme, finding or problem, where plain indenting would give one to each row number."""
-    lines = (
-        f"  {_json(key)}: "
-        + (
-            "[\n    " + ",\n    ".join(map(_json, value)) + "\n  ]"
-            if value and isinstance(value, list)
-            else _json(value)
-        )
-        for key, value in stored.items()
-    )
-    return "{\n" + ",\n".join(lines) + "\n}\n"
+    """Indent the JSON, but keep a list of row numbers on one line."""
+    return re.sub(r",\n +(?=\d)", ", ", json.dumps(stored, ensure_ascii=False, default=str, indent=2)) + "\n"
 
 
 def _stored_hashes(path: Path | None) -> tuple[dict[str, str], bool]:
     """Read the hashes of an earlier summary's files from its JSON, and tell whether that is itself unedited."""
     with suppress(AttributeError, LookupError, OSError, RecursionError, TypeError, ValueError):
-        if path and re.search(_SIGNATURES[JSON], _ends_of(path, 1000)):
+        if path and _has_signature(path, JSON):
             stored = read_json(path)
             return dict(stored["files"]), stored.pop("seal") == digest(stored)
     return {}, False
 
 
-def _ends_of(path: Path, size: int) -> bytes:
+def _has_signature(path: Path, end: str) -> bool:
+    size = 20_000 if end == MENTIONS else 1000
     with path.open("rb") as file:
-        if path.suffix.lower() == ".parquet":
-            file.seek(max(0, path.stat().st_size - size))
-        return file.read(size)
+        file.seek(max(0, path.stat().st_size - size) if path.suffix.lower() == ".parquet" else 0)
+        return bool(re.search(_SIGNATURES[end], file.read(size)))
 
 
 def _hash(path: Path) -> str:
@@ -179,12 +159,9 @@ def _is_same(path: Path, other: Path) -> bool:
 
 
 def _themes_text(analysis: Analysis) -> str:
-    topics: dict[str, Counter[str]] = defaultdict(Counter)
-    for mention in analysis.corpus.mentions:
-        topics[mention.theme].update([mention.topic] * bool(mention.key))
-    body = _THEMES_HEADER
+    body, topics = _THEMES_HEADER, analysis.corpus.topics()
     for theme in analysis.themes:
-        names = analysis.corpus.examples.get(theme) or [topic for topic, _ in topics[theme].most_common()]
+        names = analysis.corpus.examples.get(theme) or topics[theme]
         # Non-breaking spaces keep a topic on one line.
         listed = ", ".join(typed.replace(" ", "\u00a0") for name in names if (typed := _as_typed(name)))
         lines = textwrap.wrap(listed, 110, break_long_words=False, break_on_hyphens=False)

@@ -18,6 +18,8 @@ LEADING_DRIVERS = 2
 
 NOUNS = {NEGATIVE: "complaints about", POSITIVE: "praise for", None: "mentions of"}
 VERBS = {NEGATIVE: "complain about", POSITIVE: "praise", None: "mention"}
+# The drivers that are told in words.
+_COSTS = {(NEGATIVE, "down"), (None, "down"), (None, "up")}
 _POINT_NOUNS = {"problem": "reports of", "request": "requests like", "strength": "praise like"}
 _PLACE = re.compile(r"(?i)(?:location|branch|store|shop|site|restaurant|hotel|venue|outlet|clinic)(?:.?name)?$")
 
@@ -67,8 +69,8 @@ class Findings:
         compared.sort(key=lambda each: (each[0].kind != "trend", -abs(each[1].rate - each[2].rate) * each[1].reviews))
         self.slight = [finding for finding, one, other in compared if not one.matters_against(other)]
         news = [finding for finding, one, other in compared if one.matters_against(other)]
-        clear = [each for each in analysis.drivers if each.is_clear and self._is_a_cost(each)]
-        costs = [self._of_driver(each) for each in sorted(clear, key=lambda each: each.effect * each.reviews)]
+        drivers = sorted((each for each in analysis.drivers if each.is_clear), key=lambda d: d.effect * d.reviews)
+        costs = [f for f in map(self._of_driver, drivers) if (f.subject.polarity, f.direction) in _COSTS]
         bad = [each for each in news if each.is_current and each.tone != "good"]
         bad.sort(key=lambda each: (each.subject.polarity != NEGATIVE, each.subject.kind == THEME))
         good = [each for each in news if each.is_current and each.tone == "good"]
@@ -78,9 +80,8 @@ class Findings:
     def verdict(self, kind: str) -> str | None:
         """Say what the tests of a `trend`, a `group` or a `change` showed, if they gave no news."""
         analysis = self._analysis
-        if any(each.kind == kind for each in self.news) or (
-            kind == "change" and any(c.word for c in analysis.changes)
-        ):
+        has_changed = kind == "change" and any(change.word for change in analysis.changes)
+        if has_changed or any(each.kind == kind for each in self.news):
             return None
         what, gap = {
             "trend": ("change over time", analysis.unseen_change),
@@ -109,10 +110,6 @@ class Findings:
             if (point := self._tally.subjects[other.subject]).kind != THEME
         )
 
-    def _is_a_cost(self, driver: Driver) -> bool:
-        polarity = self._tally.subjects[driver.subject].polarity
-        return polarity is None or (polarity == NEGATIVE and driver.effect < 0)
-
     def _group(self, group: int | None) -> tuple[str | None, str]:
         """Give a group's value, and its name in a sentence. A bare "12" or "(blank)" does not say what it is."""
         if group is None:
@@ -126,10 +123,10 @@ class Findings:
         (group, name), noun, now, before = self._group(trend.group), _noun(subject), trend.now, trend.before
         place = f" {'at' if _PLACE.search(self._analysis.corpus.data.by[-1]) else 'for'} {name}" if name else ""
         has, was = ("has", "was") if subject.polarity == POSITIVE else ("have", "were")
-        since, is_current = timeline.name(now.stretch.start), timeline.is_recent(now.stretch.start)
+        since = timeline.name(now.stretch.start)
         if trend.base:
             told = f"{place} {was} high {timeline.describe(before.stretch)}, and {has} fallen since"
-        elif is_current:
+        elif trend.is_recent:
             verb = {NEW: "appeared", OVER: "all but stopped"}.get(trend.status if subject.kind != THEME else "")
             told = f" {has} {verb or ('risen' if trend.is_higher else 'fallen')}{place} since {since}"
         else:
@@ -139,7 +136,7 @@ class Findings:
         detail += f" up to {percent(before.share.rate)} {counts(before.share)}, and down" if trend.base else ""
         detail += f" to {percent(now.share.rate)} {counts(now.share)}"
         headline, direction = f"{noun[0].upper()}{noun[1:]}{told}", "up" if trend.is_higher else "down"
-        return Finding("trend", subject, group, direction, headline, detail, trend, is_current)
+        return Finding("trend", subject, group, direction, headline, detail, trend, trend.is_recent)
 
     def _of_difference(self, difference: Difference) -> Finding:
         subject, (group, name) = self._tally.subjects[difference.subject], self._group(difference.group)

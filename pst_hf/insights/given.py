@@ -46,35 +46,31 @@ def given_themes(settings: Settings) -> dict[str, list[str]]:
                 named.setdefault(term_key(part), (part, []))[1].extend(split_terms("".join(examples)))
         themes = dict(named.values())
     elif path.suffix.lower() == ".json":
-        themes = themes_of(read_summary(path))
+        _, themes = read_summary(path)
     else:
         check_exists(path)
         themes = read_groups(path, settings.reading.encoding)
-    if not set(map(term_key, themes)) - {OTHER}:
+    themes = {OTHER if term_key(name) == OTHER else name: terms for name, terms in themes.items()}
+    if not themes.keys() - {OTHER}:
         raise PSTError(f"themes needs a name besides {OTHER!r}, which holds what fits nowhere.")
     return themes
 
 
-def read_summary(path: Path) -> dict[str, Any]:
-    """Read a summary's JSON, of this release or an earlier one, and check its themes."""
+def read_summary(path: Path) -> tuple[dict[str, Any], dict[str, list[str]]]:
+    """Read a summary's JSON, of this release or an earlier one, and its themes."""
     check_exists(path)
     try:
         stored = json.loads(path.read_bytes())
-        lists = [each.get(key, []) for each in stored["themes"] if each["name"] for key in ("terms", "examples")]
-        if all(isinstance(each, list) and not any(isinstance(item, list | dict) for item in each) for each in lists):
-            return stored
+        themes = {
+            str(each["name"]).strip(): each.get("examples", []) + each.get("terms", []) for each in stored["themes"]
+        }
+        if not any(isinstance(term, list | dict) for terms in themes.values() for term in terms):
+            return stored, {name: list(map(str, terms)) for name, terms in themes.items()}
     except json.JSONDecodeError as error:
         raise DataError(str(path), f"not valid JSON: {error.msg}", f"line {error.lineno}") from None
     except (AttributeError, LookupError, RecursionError, TypeError, UnicodeError):
         pass
     raise DataError(str(path), 'expected a summary\'s JSON: {"themes": [{"name": "service", "terms": ["waiter"]}]}')
-
-
-def themes_of(stored: dict[str, Any]) -> dict[str, list[str]]:
-    return {
-        str(each["name"]).strip(): list(map(str, each.get("examples", []) + each.get("terms", [])))
-        for each in stored["themes"]
-    }
 
 
 def read_groups(path: str | Path, encoding: str | None = None) -> dict[str, list[str]]:

@@ -5,39 +5,18 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import pairwise
 
+import numpy as np
 import regex
 
-from pst_hf.insights.remarks import NEGATIVE, POSITIVE, REQUEST, Clause, Corpus
+from pst_hf.data.reviews import Reviews
+from pst_hf.insights.remarks import POSITIVE, Clause, Corpus, main_language
 from pst_hf.text.language import load_language_identifier
 
-# The model marks most general clauses. These catch the clusters of those that it misses.
-GENERAL_PHRASES = {
-    NEGATIVE: (
-        "the worst ever", "very bad", "terrible experience", "very disappointed", "never again",
-        "avoid them at all costs", "I do not recommend it", "I would give zero stars", "waste of time", "useless",
-        "so annoying", "this is ridiculous", "unacceptable", "please fix it", "it has many problems",
-        "it used to be good", "I will use another company", "shame on you", "it is a scam",
-        "they do not care about their customers",
-        "very poor", "it is trash", "not good",
-    ),
-    REQUEST: (
-        "please fix it", "please improve it", "it needs improvement", "please help me", "do better",
-    ),
-    POSITIVE: (
-        "the best ever", "very good", "great experience", "I love it", "highly recommended", "I will come back",
-        "five stars", "thank you", "keep it up", "no complaints", "I am very happy with it",
-    ),
-}  # fmt: skip
-GENERAL_WORDING = regex.compile(r"(?i)\b(?:worst|best|recommend\w*|stars?|(?:never|won['’]?t|will not)\b.*\bagain)\b")
 # A word names the product if it is in this share of the general clauses, and is often capitalized or follows "this".
 MIN_GENERAL_SHARE, MIN_CAPITALIZED, MIN_AFTER_THIS = 0.015, 0.25, 0.1
-MIN_KEYWORD_USES, MAX_KEYWORDS = 3, 1500
-# A word of the setting is in many complaints, and is not far commoner there than in other clauses.
-MIN_SETTING_USES, MIN_SETTING_SHARE, MAX_SETTING_SPECIFICITY = 30, 0.05, 0.7
 MAX_PRAISE_WORDS = 5
 MIN_CHARACTERS_FOR_A_LANGUAGE = 150
-# Of a large cluster twice as many names are read.
-NAMES_WEIGHED, NAMES_READ, LARGE_CLUSTER = 100, 5, 25
+NAMES_WEIGHED, PLAINNESS = 200, 0.8
 BEST_NAME_WORDS, MAX_NAME_CHARACTERS = 6, 80
 
 # In a script without spaces, two characters count as a word.
@@ -45,13 +24,16 @@ _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}|\p{L}[\p{
 _OPENING = regex.compile(
     r"(?i)^(?:[\W_]+|\d[.)-]\s|(?:and|but|also|so|then|plus|however|although|though|yet|because|since|as|or|which|oh"
     r"|(?:un)?fortunately|sadly|honestly|overall|finally|lastly|firstly|secondly|anyway|now|that|except|only that|well"
-    r"|in addition|on top of that|to top it (?:all )?off|not to mention|even though|while|whereas|et|mais|donc|de plus"
-    r"|en plus|par contre|bref|und|aber|[ye](?= )|pero|además|mas|maar|и|но|ama|ve)\b(?!['’-]| (?:is|was)\b))+"
+    r"|hence|instead|yes|remember that|what.s more|first(?=,)|second(?=,)|in addition"
+    r"|on top of that|to top it (?:all )?off|not to mention|even though|while|whereas|et|mais|donc|de plus"
+    r"|en plus|ensuite|puis|alors|car|bien s[uû]r|par contre|bref|und|aber"
+    r"|[ye](?= )|pero|además|mas|maar|и|но|ama|ve)\b(?!['’-]| (?:is|was)\b))+"
 )
 _CLOSING = regex.compile(r"(?i)(?r)(?:[^\w%)'\"”’]+|\b(?:and|but|so|too|as well|though|either|also))+$")
 _THIS = {"this", "cet", "cette", "diese", "dieser", "dieses", "esta", "este", "questa", "questo", "deze", "dit"}
 _NEEDS_CONTEXT = regex.compile(
-    r"(?i)\d|•|\b(?:he|she|him|her|his|us|we|our|if|when|yesterday|today)\b|\b(?:it|me|them)$|[()\"“”?!:]|\.\."
+    r"(?i)^(?:what|why|how|where|who|que?)\b|\d|•|\b(?:he|she|him|her|his|us|we|our|if|when|yesterday|today|also|then|still)\b|\b(?:it|me|them)$"
+    r"|[()\"“”?!:]|\.\."
 )
 
 
@@ -64,33 +46,18 @@ def set_gists(corpus: Corpus, product_words: list[str] | None) -> None:
     names = corpus.product_words = _find_product_words(corpus) if product_words is None else product_words
     pattern = regex.compile(r"(?i)\b(?:(?:the|this|your|their|an?) )?(?:\L<names>(?:['’]?s)?\b ?)+", names=names)
     for clause in corpus.clauses:
-        words = _trimmed(clause.words.lower() if clause.words.isupper() else clause.words)
-        clause.gist = _trimmed(pattern.sub("", words)) if names else words
+        words = trimmed(clause.words.lower() if clause.words.isupper() else clause.words)
+        clause.gist = trimmed(pattern.sub("", words)) if names else words
         clause.is_general |= bool(words) and not _WORD.search(clause.gist)
     # Praise is most of the text, and would take most of the time. Its term and its keywords say nearly all of it.
-    weights, terms = weigh_keywords(corpus, POSITIVE), {each.clause: each.term for each in reversed(corpus.mentions)}
-    for clause in corpus.clauses:
-        if clause.polarity == POSITIVE and len(clause.gist.split()) > MAX_PRAISE_WORDS:
+    praise = [clause for clause in corpus.clauses if clause.polarity == POSITIVE and not clause.is_general]
+    uses, in_praise = (Counter(w for each in own for w in words_of(each.gist)) for own in (corpus.clauses, praise))
+    terms = {each.clause: each.term for each in reversed(corpus.mentions)}
+    for clause in praise:
+        if len(clause.gist.split()) > MAX_PRAISE_WORDS:
             own, term = words_of(clause.gist), words_of(terms.get(clause, ""))
-            others = [word for word in own if word not in term]
-            kept = {*term, *heapq.nlargest(2 if term else 4, others, key=lambda word: weights.get(word, 0))}
-            clause.gist = " ".join(word for word in own if word in kept)
-
-
-def weigh_keywords(corpus: Corpus, polarity: str) -> dict[str, float]:
-    """Weigh the common words of complaints, or of praise, by how much rarer they are in other clauses, from 0 to 1.
-
-    In reviews of a taxi app, "cancelled" weighs much. "driver" is only the setting, and weighs 0.
-    """
-    own, others = Counter[str](), Counter[str]()
-    for clause in corpus.clauses:
-        (own if clause.polarity == polarity and not clause.is_general else others).update(words_of(clause.gist))
-    ratio = own.total() / max(1, others.total())
-    common = sorted((word for word in own if own[word] >= MIN_KEYWORD_USES), key=lambda word: (-own[word], word))
-    shares = {word: own[word] / (own[word] + ratio * others[word] + 3) for word in common[:MAX_KEYWORDS]}
-    least = max(MIN_SETTING_USES, MIN_SETTING_SHARE * sum(each.polarity == polarity for each in corpus.clauses))
-    setting = {word for word, share in shares.items() if own[word] >= least and share < MAX_SETTING_SPECIFICITY}
-    return {word: 0 if word in setting else max(0.01, round(share**2, 2)) for word, share in shares.items()}
+            others = sorted((w for w in own if w not in term), key=lambda word: -in_praise[word] / (uses[word] + 3))
+            clause.gist = " ".join(word for word in own if word in (*term, *others[: 2 if term else 4]))
 
 
 def words_of(text: str) -> list[str]:
@@ -105,35 +72,37 @@ def is_readable(clauses: Sequence[Clause], languages: Collection[str]) -> bool:
     return any(code in languages and chance > 0.01 for code, chance in load_language_identifier().rank(text))
 
 
-def best_names(clauses: Sequence[Clause]) -> list[Clause]:
-    """List the few clauses that best name these: typical, short, sure, and understood without their reviews."""
+def best_name(clauses: Sequence[Clause], centre: np.ndarray, data: Reviews, taken: Collection[str]) -> str | None:
+    """Name clauses after one that is typical, short and sure, in the main language if it can be, and not yet taken."""
+    language = main_language(data)
+    clauses = [each for each in clauses if data.reviews[each.review].language == language] or clauses
     uses = Counter(word for clause in clauses for word in words_of(clause.words))
     pairs = Counter(pair for clause in clauses for pair in pairwise(words_of(clause.words)))
 
     def merit(clause: Clause) -> tuple[float, str]:
-        name = as_name(clause)
+        name = _as_name(clause)
         words = _WORD.findall(name.casefold())
-        # A word that no other clause has is a detail or a typing error.
-        rare = sum(uses[word] == 1 for word in words) if len(clauses) >= 10 else 0
-        flaws = 0.02 * max(0, len(words) - BEST_NAME_WORDS) + 0.04 * max(0, 4 - len(words)) + 0.02 * rare
-        flaws += 0.06 * len(_NEEDS_CONTEXT.findall(name)) + 0.05 * clause.words.isupper() + 0.3 * (1 - clause.score)
+        flaws = 0.015 * max(0, len(words) - BEST_NAME_WORDS) + 0.05 * max(0, 4 - len(words))
+        flaws += 0.05 * len(_NEEDS_CONTEXT.findall(name)) + 0.05 * clause.words.isupper() + 0.2 * (1 - clause.score)
+        flaws += 0.03 * (not clause.words[0].isupper())  # It is no sentence of its own.
+        # A word that few of the others use is a detail or a typing error, and the name must be true of them all.
+        flaws += sum(0.03 / uses[word] ** 0.5 for word in words if uses[word])
         # Wording that others use too is likely to be well formed.
         usual = sum(pairs[pair] > 1 for pair in pairwise(words)) / max(1, len(words) - 1)
-        return clause.fit - flaws + 0.08 * usual, name
+        return clause.meaning.vector @ centre + PLAINNESS * clause.meaning.plainness - flaws + 0.06 * usual, name
 
-    typical = heapq.nlargest(NAMES_WEIGHED, clauses, key=lambda clause: clause.fit)
-    distinct = {as_name(clause).casefold(): clause for clause in sorted(typical, key=merit)}
-    return heapq.nlargest(NAMES_READ * (1 + (len(clauses) >= LARGE_CLUSTER)), distinct.values(), key=merit)
+    typical = heapq.nlargest(NAMES_WEIGHED, clauses, key=lambda clause: clause.meaning.vector @ centre)
+    return next((name for _, name in sorted(map(merit, typical), reverse=True) if name.casefold() not in taken), None)
 
 
-def as_name(clause: Clause) -> str:
-    name = _trimmed(clause.words.lower() if clause.words.isupper() else clause.words)
+def _as_name(clause: Clause) -> str:
+    name = trimmed(clause.words.lower() if clause.words.isupper() else clause.words)
     if len(name) > MAX_NAME_CHARACTERS:
         name = regex.sub(r" \S{0,20}$", "", name[:MAX_NAME_CHARACTERS]) + "…"
     return name[:1].upper() + name[1:]
 
 
-def _trimmed(words: str) -> str:
+def trimmed(words: str) -> str:
     return _CLOSING.sub("", _OPENING.sub("", words))
 
 
@@ -141,10 +110,12 @@ def _find_product_words(corpus: Corpus) -> list[str]:
     """Find the words for the product as a whole, such as "app" or its brand."""
     general = [clause for clause in corpus.clauses if clause.is_general]
     counts = Counter(word for clause in general for word in words_of(clause.words) if len(word) > 2 and word.isalpha())
-    sample, names = "\n".join(corpus.texts[:: 1 + len(corpus.texts) // 3000]), []
-    for word in sorted(word for word, count in counts.items() if count >= max(4, MIN_GENERAL_SHARE * len(general))):
+    sample, names = "\n".join(corpus.texts[:: 1 + len(corpus.texts) // 3000]), list[str]()
+    common = [word for word, count in counts.items() if count >= max(4, MIN_GENERAL_SHARE * len(general))]
+    for word in sorted(common, key=lambda word: (-counts[word], word)):
         uses = regex.findall(rf"(?i)\b({word})\b(?<=(\w+) \1)", sample)
-        capitalized = sum(spelling.istitle() or spelling.isupper() for spelling, before in uses if before.islower())
+        # Also after a name, as in "Echo Dot", but not in a heading.
+        capitalized = sum(own[0].isupper() for own, before in uses if before.islower() or before.lower() in names)
         after_this = sum(before.lower() in _THIS for _, before in uses) if word not in ("was", "has") else 0
         if capitalized > MIN_CAPITALIZED * len(uses) or after_this > MIN_AFTER_THIS * len(uses):
             names.append(word)

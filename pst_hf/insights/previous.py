@@ -2,8 +2,7 @@
 
 import base64
 import hashlib
-from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,8 +10,8 @@ import numpy as np
 
 from pst_hf.data.reviews import Review
 from pst_hf.errors import DataError, PSTError
-from pst_hf.insights.given import read_summary, themes_of
-from pst_hf.insights.remarks import KINDS, MIN_POINT_REVIEWS, Clause, Corpus, Point
+from pst_hf.insights.given import read_summary
+from pst_hf.insights.remarks import KINDS, MIN_POINT_REVIEWS, Clause, Corpus, Point, group_by
 from pst_hf.insights.settings import Settings
 from pst_hf.insights.statistics.tally import MIN_REVIEWS, Share, Tally, widest_gap
 from pst_hf.insights.statistics.trends import ABSENT
@@ -20,14 +19,6 @@ from pst_hf.insights.statistics.trends import ABSENT
 CHANGE_ALLOWANCE = 0.05
 # Undated files that share no text of this length share no review: only their short texts happen to be equal.
 DISTINCTIVE_CHARACTERS = 40
-
-
-class Earlier(NamedTuple):
-    """A point as the previous analysis had it: its `reviews` in all, and its share `lately`."""
-
-    point: Point
-    reviews: int
-    lately: Share
 
 
 class Change(NamedTuple):
@@ -39,23 +30,32 @@ class Change(NamedTuple):
     since: Share
 
 
-@dataclass
 class Previous:
     """A summary's JSON. One from release 0.3.0 has only themes.
 
-    Reviews and clauses are known by hashes. `placed` gives each clause's point, and `themed` its theme.
+    `lately` gives each point's share lately. Reviews and clauses are known by hashes: `placed` gives each clause's
+    point, and `themed` its theme.
     """
 
-    path: Path
-    themes: dict[str, list[str]]
-    earlier: list[Earlier]
-    embedding_model: str | None
-    product_words: list[str] | None
-    keywords: dict[str, float]
-    has_dates: bool
-    reviews: Counter[str]
-    placed: dict[str, Point]
-    themed: dict[str, str]
+    def __init__(self, path: Path) -> None:
+        stored, self.themes = read_summary(path)
+        memory, self.path = stored.get("memory", {}), path
+        self.lately: dict[Point, Share] = {}
+        self.placed: dict[str, Point] = {}
+        try:
+            for kind in KINDS.values() if memory else ():
+                for entry, kept in zip(stored[f"{kind}s"], memory[f"{kind}s"], strict=True):
+                    centre = np.frombuffer(base64.b64decode(kept["centre"]), np.float16).astype(np.float32)
+                    point = Point(kind, str(entry["name"]), centre, entry["theme"])
+                    self.lately[point] = Share(*map(int, kept["lately"]))
+                    self.placed |= dict.fromkeys(kept["clauses"].split(), point)
+            self.themed = {key: theme for theme, keys in memory.get("themes", {}).items() for key in keys.split()}
+            self.reviews = Counter(memory.get("reviews", "").split())
+        except (AttributeError, LookupError, TypeError, ValueError):
+            cause = "its problems are not as they were written. Only their names may be edited"
+            raise DataError(str(path), cause) from None
+        self.embedding_model, self.product_words = memory.get("embedding_model"), memory.get("product_words")
+        self.has_dates = memory.get("has_dates", False)
 
     def check(self, settings: Settings) -> None:
         if self.has_dates and not settings.reviews.date:
@@ -63,79 +63,32 @@ class Previous:
         if self.embedding_model and settings.embedding_model not in (None, self.embedding_model):
             raise PSTError(f"{self.path} was made with {self.embedding_model}, so leave --embedding_model out.")
 
-    def mark_old(self, corpus: Corpus) -> np.ndarray:
-        """Mark the reviews that the previous analysis counted too."""
-        reviews, left = corpus.data.reviews, self.reviews.copy()
-        is_old, is_long = (
-            np.zeros(len(reviews), bool),
-            np.array([len(r.text) >= DISTINCTIVE_CHARACTERS for r in reviews]),
-        )
-        for place, review in enumerate(reviews):
-            key = _review_key(review, self.has_dates)
-            is_old[place] = left[key] > 0
-            left[key] -= 1
-        return is_old & (self.has_dates or is_old[is_long].any() or not is_long.any())
-
-    def restore_themes(self, corpus: Corpus) -> None:
-        """Put the old reviews' clauses under the themes that they had, so that the themes' past counts stand."""
-        is_old = self.mark_old(corpus)
-        for clause in corpus.clauses if self.earlier else []:
-            if is_old[clause.review]:
-                clause.theme = self.themed.get(clause_key(clause))
+    def find_old(self, reviews: list[Review]) -> set[int]:
+        """Give the places of the reviews that the previous analysis counted too."""
+        alike = group_by(range(len(reviews)), lambda place: _review_key(reviews[place], self.has_dates))
+        old = {place for key, places in alike.items() for place in places[: self.reviews[key]]}
+        long = {place for place, review in enumerate(reviews) if len(review.text) >= DISTINCTIVE_CHARACTERS}
+        return old if self.has_dates or old & long or not long else set()
 
 
-def read_previous(path: Path) -> Previous:
-    stored = read_summary(path)
-    memory, earlier, placed = stored.get("memory", {}), [], dict[str, Point]()
-    try:
-        for kind in KINDS.values() if memory else ():
-            for entry, kept in zip(stored[f"{kind}s"], memory[f"{kind}s"], strict=True):
-                centres = np.array([np.frombuffer(base64.b64decode(c), np.float16) for c in kept["centres"]], "f")
-                point = Point(kind, str(entry["name"]), centres, entry["theme"])
-                earlier.append(Earlier(point, int(entry["reviews"]), Share(*map(int, kept["lately"]))))
-                placed |= dict.fromkeys(kept["clauses"].split(), point)
-        themed = {key: theme for theme, keys in memory.get("themes", {}).items() for key in keys.split()}
-        keywords = {word: float(weight) for word, weight in memory.get("keywords", {}).items()}
-        reviews = Counter(memory.get("reviews", "").split())
-    except (AttributeError, LookupError, TypeError, ValueError):
-        raise DataError(
-            str(path), "its problems are not as they were written. Only their names may be edited"
-        ) from None
-    model, has_dates = memory.get("embedding_model"), memory.get("has_dates", False)
-    return Previous(
-        path,
-        themes_of(stored),
-        earlier,
-        model,
-        memory.get("product_words"),
-        keywords,
-        has_dates,
-        reviews,
-        placed,
-        themed,
-    )
-
-
-def memory_of(corpus: Corpus, embedding_model: str, lately: dict[Point, Share]) -> dict[str, Any]:
-    """Give what `read_previous` needs besides a summary's own keys. The points are in the order of `lately`."""
-    themes, has_dates = defaultdict(set), bool(corpus.data.date)
-    for clause in corpus.clauses:
-        if clause.theme:
-            themes[clause.theme].add(clause_key(clause))
+def memory_of(corpus: Corpus, lately: dict[Point, Share]) -> dict[str, Any]:
+    """Give what `Previous` needs besides a summary's own keys. The points are in the order of `lately`."""
+    if not corpus.embedding_model:
+        return {}
+    themes, has_dates = group_by(corpus.clauses, lambda clause: clause.theme), bool(corpus.data.date)
     memory: dict[str, Any] = {
-        "embedding_model": embedding_model,
+        "embedding_model": corpus.embedding_model,
         "product_words": corpus.product_words,
-        "keywords": corpus.keywords,
         "has_dates": has_dates,
         "reviews": " ".join(_review_key(review, has_dates) for review in corpus.data.reviews),
-        "themes": {theme: " ".join(sorted(keys)) for theme, keys in themes.items()},
+        "themes": {theme: _clause_keys(clauses) for theme, clauses in themes.items() if theme},
     }
     for kind in KINDS.values():
         memory[f"{kind}s"] = [
             {
                 "lately": list(share),
-                "centres": [base64.b64encode(each.tobytes()).decode() for each in point.centres.astype(np.float16)],
-                "clauses": " ".join(sorted(set(map(clause_key, point.clauses)))),
+                "centre": base64.b64encode(point.centre.astype(np.float16).tobytes()).decode(),
+                "clauses": _clause_keys(point.clauses),
             }
             for point, share in lately.items()
             if point.kind == kind
@@ -144,20 +97,18 @@ def memory_of(corpus: Corpus, embedding_model: str, lately: dict[Point, Share]) 
 
 
 def find_changes(
-    previous: Previous, points: list[Point], tally: Tally, is_old: np.ndarray
+    previous: Previous | None, points: list[Point], tally: Tally, is_old: np.ndarray
 ) -> tuple[list[Change], float | None]:
     """Compare each problem's share of the reviews that have come since with its share in the previous analysis.
 
     `points` are the tally's first subjects. A problem that the previous analysis lacks may have been in a few of
     its reviews all the same. Also returns the largest change that is not ruled out.
     """
-    befores = {each.point: each.lately for each in previous.earlier}
-    problems, total = tally.places("problem"), previous.reviews.total()
-    if not previous.earlier or np.count_nonzero(~is_old) < MIN_REVIEWS:
+    if not previous or not previous.lately or np.count_nonzero(~is_old) < MIN_REVIEWS:
         return [], None
-    changes, pairs = [], []
+    problems, total, changes, pairs = tally.places("problem"), previous.reviews.total(), [], []
     for place in problems:
-        since, before = tally.share(place, among=~is_old), befores.get(points[place])
+        since, before = tally.share(place, among=~is_old), previous.lately.get(points[place])
         seen = tally.share(place, among=is_old)
         usual = before or (seen if 2 * seen.reviews >= total else Share(min(MIN_POINT_REVIEWS, total), total))
         is_higher = since.rate > usual.rate
@@ -171,6 +122,10 @@ def find_changes(
 
 def clause_key(clause: Clause) -> str:
     return _hash(f"{clause.polarity} {clause.words}")
+
+
+def _clause_keys(clauses: list[Clause]) -> str:
+    return " ".join(sorted(set(map(clause_key, clauses))))
 
 
 def _review_key(review: Review, with_date: bool) -> str:

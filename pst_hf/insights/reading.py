@@ -2,18 +2,19 @@
 
 import json
 import logging
-from collections.abc import Sequence
+from functools import cache as memoized
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pst_hf import __version__
+from pst_hf.data.files.table import counted
 from pst_hf.data.reviews import Review, Reviews
 from pst_hf.errors import PSTError
 from pst_hf.inference.extractor import Extractor
 from pst_hf.inference.model_files import find_file, model_languages
 from pst_hf.insights.cache import Cache
-from pst_hf.insights.remarks import NEGATIVE, NEUTRAL, POSITIVE, main_language
+from pst_hf.insights.remarks import NEGATIVE, NEUTRAL, POSITIVE, group_by, main_language
 from pst_hf.insights.settings import ModelChoice, Settings
 from pst_hf.models import builtin
 from pst_hf.models.folder import CARD, RunFolder
@@ -27,6 +28,8 @@ logger = logging.getLogger(__name__)
 COPY_MARK = "model.builtin"
 # A second model is a large download, so the reviews that need it must be more than this share of all.
 MIN_SHARE_FOR_A_MODEL = 0.05
+# The languages that the built-in models have been scored on.
+SCORED_LANGUAGES = ("en", "es", "fr", "ru", "tr")
 SETTINGS_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
 # A sentiment classifier knows no neutral, so only its surest answers count.
 SURE_OF_POLARITY = 0.95
@@ -38,11 +41,8 @@ Clauses = list[dict[str, Any]]
 
 def is_in_english(data: Reviews) -> bool:
     """Tell whether too few reviews are in another language to be worth the multilingual models."""
-    languages = data.languages
-    others = languages.total() - languages["en"]
-    if main_language(data) == "en" and others > MIN_SHARE_FOR_A_MODEL * languages.total():
-        others = sum(languages[code] for code in model_languages(builtin.MULTILINGUAL) if code != "en")
-    return others <= MIN_SHARE_FOR_A_MODEL * languages.total()
+    others = sum(data.languages[code] for code in model_languages(builtin.MULTILINGUAL) if code != "en")
+    return main_language(data) in ("en", None) and others <= MIN_SHARE_FOR_A_MODEL * data.languages.total()
 
 
 def choose_readers(data: Reviews, model: str | None = None, revision: str | None = None) -> tuple[Reviews, Readers]:
@@ -59,79 +59,62 @@ def choose_readers(data: Reviews, model: str | None = None, revision: str | None
         readers = {code: builtin.MULTILINGUAL for code in languages if code in known}
     if main == "en" or languages["en"] > least:
         readers["en"] = builtin.ENGLISH
-    return data.in_languages(list(map(str, readers))), readers | {None: readers[main]}
+    data = data.in_languages(list(map(str, readers)))
+    if unscored := [code for code, _ in data.languages.most_common() if code and code not in SCORED_LANGUAGES]:
+        count, names = sum(map(data.languages.__getitem__, unscored)), ", ".join(map(language_name, unscored))
+        data.notes.append(
+            f"The model was never scored on {names} ({counted(count, 'review')}), and may miss more there."
+        )
+    return data, readers | {None: readers[main]}
 
 
 class Reader:
     """Reads reviews with the models for their languages, each of which it loads once. `folder` keeps the models."""
 
-    def __init__(self, settings: Settings, folder: Path | None, cache: Cache) -> None:
-        self._settings, self._folder, self._cache = settings, folder, cache
-        self._loaded: dict[str, tuple[Extractor, str]] = {}
-        # The model that found the clauses in the main language, if one did.
-        self.clause_model: str | None = None
+    def __init__(self, settings: Settings, choice: ModelChoice | None, folder: Path | None, cache: Cache) -> None:
+        self._settings, self._choice, self._folder, self._cache = settings, choice, folder, cache
+        self._load = memoized(self._load_model)
 
-    def read_terms(self, data: Reviews, choice: ModelChoice) -> tuple[Reviews, list[Clauses] | None]:
-        """Give the reviews their terms. Returns those that a model can read, and their clauses if it finds any."""
-        model = choice.model or _trained_model(data, choice, self._settings, self._folder)
-        data, readers = choose_readers(data, model, choice.revision)
-        extractor, key = self._load(readers[None], choice)
-        found = self._read_all(data, readers)
-        if self._folder and not model:
-            _keep_a_copy(readers[None], key, self._folder)
-        for review, each in zip(data.reviews, found, strict=True):
-            review.terms = each["terms"]
-        if not extractor.finds_clauses or self._settings.sentiment_model:
-            return data, None
-        self.clause_model = readers[None]
-        return data, [each["clauses"] for each in found]
+    def read(self, data: Reviews) -> tuple[Reviews, list[Clauses]]:
+        """Give the reviews that can be read, and their clauses. With a choice of model, it finds their terms too.
 
-    def read_clauses(self, data: Reviews) -> tuple[Reviews, list[Clauses]]:
-        """Find the clauses of reviews that have their terms already.
-
-        The built-in models read them if they know the language. Otherwise a clause takes the polarity of its terms.
+        Where that model finds no clauses, the built-in ones do. Failing that, a clause takes its terms' polarity.
         """
-        terms, language = [term for review in data.reviews for term in review.terms], main_language(data) or "en"
+        sentiment_model, language = self._settings.sentiment_model, main_language(data) or "en"
+        if choice := self._choice:
+            model = choice.model or _trained_model(data, choice, self._settings, self._folder)
+            data, readers = choose_readers(data, model, choice.revision)
+            (extractor, key), found = self._load(readers[None], choice), self._read_with(data, readers, choice)
+            if self._folder and not model:
+                _keep_a_copy(readers[None], key, self._folder)
+            for review, each in zip(data.reviews, found, strict=True):
+                review.terms = each["terms"]
+            if extractor.finds_clauses and not sentiment_model:
+                return data, [each["clauses"] for each in found]
+        terms = [term for review in data.reviews for term in review.terms]
         has_polarity = not terms or any(term.get("polarity") for term in terms)
-        is_known = language == "en" or language in model_languages(builtin.MULTILINGUAL)
-        if has_polarity and is_known and not self._settings.sentiment_model:
+        if has_polarity and not sentiment_model and language in ("en", *model_languages(builtin.MULTILINGUAL)):
             data, readers = choose_readers(data)
-            self.clause_model = readers[None]
-            return data, [each["clauses"] for each in self._read_all(data, readers)]
+            return data, [each["clauses"] for each in self._read_with(data, readers, ModelChoice())]
         clauses = list(map(_clauses_by_terms, data.reviews))
-        if has_polarity and self._settings.sentiment_model:
+        if has_polarity and sentiment_model:
             _judge(data, clauses, self._settings, self._cache)
         return data, clauses
 
-    def read_phrases(self, phrases: Sequence[str], polarity: str) -> list[tuple[float, bool]]:
-        """Tell how sure the model is that all of each phrase, on its own, has this polarity, and if it is general."""
-        return [
-            (min((c["score"] * (c["polarity"] == polarity) for c in own), default=0), all(c["general"] for c in own))
-            for own in (found["clauses"] for found in self._read(str(self.clause_model), phrases))
-        ]
-
-    def _load(self, model: str, choice: ModelChoice | None = None) -> tuple[Extractor, str]:
+    def _load_model(self, model: str, choice: ModelChoice) -> tuple[Extractor, str]:
         """Give a model, and a hash of all that decides its outputs."""
-        if model not in self._loaded:
-            choice, settings = choice or ModelChoice(), self._settings
-            extractor = Extractor.from_pretrained(
-                model, choice.backend, settings.use_cpu, num_threads=settings.num_threads, revision=choice.revision
-            )
-            files = filter(None, (find_file(model, name, choice.revision) for name in SETTINGS_FILES))
-            key = digest([extractor.fingerprint, [path.read_text("utf-8") for path in files], __version__])
-            self._loaded[model] = extractor, key
-        return self._loaded[model]
+        options: dict[str, Any] = {"num_threads": self._settings.num_threads, "revision": choice.revision}
+        extractor = Extractor.from_pretrained(model, choice.backend, self._settings.use_cpu, **options)
+        files = filter(None, (find_file(model, name, choice.revision) for name in SETTINGS_FILES))
+        return extractor, digest([extractor.fingerprint, [path.read_text("utf-8") for path in files], __version__])
 
-    def _read_all(self, data: Reviews, readers: Readers) -> list[dict[str, Any]]:
-        found: dict[int, dict[str, Any]] = {}
-        for model in sorted({readers[review.language] for review in data.reviews}):
-            own = {place: each.text for place, each in enumerate(data.reviews) if readers[each.language] == model}
-            found.update(zip(own, self._read(model, list(own.values())), strict=True))
-        return [found[place] for place in range(len(found))]
-
-    def _read(self, model: str, texts: Sequence[str]) -> list[dict[str, Any]]:
-        extractor, key = self._load(model)
-        return list(map(json.loads, self._cache.outputs(key, texts, partial(_without_text, extractor), "Reading")))
+    def _read_with(self, data: Reviews, readers: Readers, choice: ModelChoice) -> list[dict[str, Any]]:
+        found: dict[str, dict[str, bytes]] = {}
+        for model, own in group_by(data.reviews, lambda review: readers[review.language]).items():
+            (extractor, key), texts = self._load(model, choice), [review.text for review in own]
+            outputs = self._cache.outputs(key, texts, partial(_without_text, extractor), "Reading")
+            found[model] = dict(zip(texts, outputs, strict=True))
+        return [json.loads(found[readers[review.language]][review.text]) for review in data.reviews]
 
 
 def _trained_model(data: Reviews, choice: ModelChoice, settings: Settings, folder: Path | None) -> str | None:

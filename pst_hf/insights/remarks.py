@@ -4,9 +4,10 @@ import re
 import sys
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import regex
@@ -25,6 +26,8 @@ MIN_POINT_REVIEWS = 4
 OTHER = "other"
 # Characters on either side of a span, where its sentence is longer than that.
 QUOTE_REACH = 120
+Item = TypeVar("Item")
+Key = TypeVar("Key")
 
 _ADDRESS = regex.compile(r"(?<![\w.+-])[\w.+-]++ ?@ ?[\w-]++(?:\.[\w-]+)*\.\p{L}{2,}")
 _NUMBER = regex.compile(
@@ -36,6 +39,15 @@ _NO_PHONE = regex.compile(
     r"|\d\d?\.\d\d ?[-–] ?\d\d?\.\d\d|[1-9]\d?([ .]\d{3}){2}|\d+\.\d\d|\d\.\d+\.\d+|[1-9]\d*0{4}"
 )
 MIN_PHONE_DIGITS = 7
+_CLAUSE_KEYS = itemgetter("start", "end", "polarity", "score", "general")
+
+
+class Meaning(NamedTuple):
+    """A clause's vector, the `chance` that it makes a point, and how plainly it makes it on its own."""
+
+    vector: np.ndarray = np.zeros(0)
+    chance: float = 1
+    plainness: float = 0
 
 
 @dataclass(slots=True, eq=False)
@@ -53,7 +65,9 @@ class Clause:
     polarity: str | None = None
     score: float = 1
     is_general: bool = False
+    has_term: bool = False
     gist: str = ""
+    meaning: Meaning = field(default_factory=Meaning)
     point: "Point | None" = None
     fit: float = 0
     theme: str | None = None
@@ -84,9 +98,13 @@ class Point:
 
     kind: str
     name: str
-    centres: np.ndarray
+    centre: np.ndarray
     theme: str | None = None
     clauses: list[Clause] = field(default_factory=list)
+
+    def add(self, clause: Clause) -> None:
+        clause.point, clause.fit, clause.is_general = self, float(clause.meaning.vector @ self.centre), False
+        self.clauses.append(clause)
 
 
 @dataclass
@@ -94,6 +112,7 @@ class Corpus:
     """The counted reviews and what they say. `texts` are their texts, with addresses and phone numbers masked.
 
     `themes` is None where terms are only gathered into topics. `examples` describe some of the user's themes.
+    `old` has the places of the reviews that a previous analysis counted too.
     """
 
     data: Reviews
@@ -103,8 +122,9 @@ class Corpus:
     points: list[Point] = field(default_factory=list)
     themes: list[str] | None = None
     examples: dict[str, list[str]] = field(default_factory=dict)
+    old: set[int] = field(default_factory=set)
+    embedding_model: str = ""
     product_words: list[str] = field(default_factory=list)
-    keywords: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -116,6 +136,21 @@ class Corpus:
         """The values of the `--by` columns, the largest group first."""
         sizes = Counter(review.group for review in self.data.reviews)
         return sorted(sizes, key=lambda group: (-sizes[group], group))
+
+    def topics(self) -> defaultdict[str, dict[str, list[Mention]]]:
+        """Give each theme's topics with their terms' mentions, the topic of the most reviews first."""
+        topics = group_by((each for each in self.mentions if each.key), lambda each: each.topic)
+        themes = defaultdict[str, dict[str, list[Mention]]](dict)
+        for topic in sorted(topics, key=lambda topic: (-count_reviews(topics[topic]), topic.casefold())):
+            themes[topics[topic][0].theme][topic] = topics[topic]
+        return themes
+
+    def set_topics(self, topics: Mapping[str, list[str]]) -> None:
+        """Name each mention's topic, and drop those that have none because they are excluded."""
+        topic_of = {key: topic for topic, keys in topics.items() for key in keys}
+        self.mentions = [mention for mention in self.mentions if mention.key in topic_of]
+        for mention in self.mentions:
+            mention.topic = mention.theme = topic_of[mention.key]
 
     def spellings(self) -> dict[str, Counter[str]]:
         """Count the reviews with each spelling of each term, by the term's key. A review's first spelling counts."""
@@ -131,16 +166,8 @@ def corpus_of(data: Reviews, clauses: Sequence[Sequence[Mapping[str, Any]]], min
     corpus = Corpus(data, [masked(review.text) for review in data.reviews], notes=list(map(masked, data.notes)))
     for place, (review, text, found) in enumerate(zip(data.reviews, corpus.texts, clauses, strict=True)):
         own = [
-            Clause(
-                place,
-                c["start"],
-                c["end"],
-                _words(text[c["start"] : c["end"]]),
-                c["polarity"],
-                c["score"],
-                c["general"],
-            )
-            for c in found
+            Clause(place, start, end, _words(text[start:end]), polarity, score, is_general)
+            for start, end, polarity, score, is_general in map(_CLAUSE_KEYS, found)
         ]
         corpus.clauses += own
         for term in review.terms:
@@ -149,13 +176,13 @@ def corpus_of(data: Reviews, clauses: Sequence[Sequence[Mapping[str, Any]]], min
             if is_function_word(spelling) or "••" in spelling or term.get("score", 1) < min_score:
                 continue
             clause = own[max(0, bisect_right(own, start, key=lambda each: each.start) - 1)] if own else None
-            polarity = term.get("polarity")
-            if clause and clause.polarity == REQUEST and polarity == POSITIVE:
-                polarity = REQUEST  # "A dark theme would be great" praises nothing.
-            sureness = term.get("polarity_score", 1)
-            corpus.mentions.append(
-                Mention(place, start, end, spelling, term_key(spelling), polarity, sureness, clause)
-            )
+            polarity, sureness = term.get("polarity"), term.get("polarity_score", 1)
+            if clause:
+                clause.has_term = True  # It stays so if the term is excluded, or the clause would take its place.
+                if (clause.polarity, polarity) == (REQUEST, POSITIVE):
+                    polarity = REQUEST  # "A dark theme would be great" praises nothing.
+            mention = Mention(place, start, end, spelling, term_key(spelling), polarity, sureness, clause)
+            corpus.mentions.append(mention)
     if low := sum(term.get("score", 1) < min_score for review in data.reviews for term in review.terms):
         corpus.notes.append(f"Terms with a score under {min_score:g} were left out: {low:,}.")
     return corpus
@@ -179,6 +206,13 @@ def masked(text: str) -> str:
     return _NUMBER.sub(phone, _ADDRESS.sub(lambda match: "•" * len(match[0]), text) if "@" in text else text)
 
 
+def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> defaultdict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
+
+
 def count_reviews(remarks: Iterable[Remark]) -> int:
     return len({each.review for each in remarks})
 
@@ -194,17 +228,12 @@ class Quote(NamedTuple):
 def quote_of(text: str, start: int, end: int) -> Quote:
     """Quote the sentence around a span, without markup, and with an ellipsis where it is too long."""
     nearby = 2 * QUOTE_REACH  # Splitting the whole review for each of its terms would take quadratic time.
-    offset = max(0, start - 4 * nearby)
-    text, start, end = text[offset : end + 4 * nearby], start - offset, end - offset
+    offset = max(0, start - 2 * nearby)
+    text, start, end = text[offset : end + 2 * nearby], start - offset, end - offset
     readable = without_markup(text)
     first, last = readable.cleaned_span(start, end)
     if readable.text[first:last].strip():  # A term that lies inside a tag keeps the text as it is.
         text, start, end = readable.text, first, last
-    text, start, end = (
-        text[max(0, start - nearby) : end + nearby],
-        min(start, nearby),
-        min(start, nearby) + end - start,
-    )
     edges = [edge for span in sentence_spans(text) if span[0] < end and start < span[1] for edge in span]
     before, marked, after = text[min([start, *edges]) : start], text[start:end], text[end : max([end, *edges])]
     if len(before) > QUOTE_REACH:

@@ -19,14 +19,14 @@ from pst_hf.insights.findings import FIELDS, Findings, percent
 from pst_hf.insights.given import given_themes, read_groups, split_terms
 from pst_hf.insights.page.build import Page
 from pst_hf.insights.phrases import set_gists
-from pst_hf.insights.previous import memory_of, read_previous
+from pst_hf.insights.previous import Previous, clause_key, memory_of
 from pst_hf.insights.problems import find_points
-from pst_hf.insights.remarks import KINDS, Corpus, corpus_of
+from pst_hf.insights.remarks import KINDS, corpus_of
 from pst_hf.insights.settings import AUTO, ModelChoice, Settings
 from pst_hf.insights.statistics.periods import timeline_of
 from pst_hf.insights.tables import Table, count_table, mention_table, point_table, rounded, theme_table, topic_table
 from pst_hf.insights.themes import Themer, add_clause_mentions
-from pst_hf.insights.topics import gather
+from pst_hf.insights.topics import by_meaning, gather
 
 PathLike = str | os.PathLike[str]
 LINES_PRINTED = 5
@@ -35,9 +35,8 @@ LINES_PRINTED = 5
 class Summary:
     """What `analyze` or `summarize` found. In a notebook it shows itself as its page."""
 
-    def __init__(self, analysis: Analysis, embedding_model: str | None) -> None:
-        self._analysis, self._embedding_model = analysis, embedding_model
-        self._findings = Findings(analysis)
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis, self._findings = analysis, Findings(analysis)
 
     @cached_property
     def problems(self) -> pd.DataFrame:
@@ -116,13 +115,16 @@ class Summary:
         analysis, corpus = self._analysis, self._analysis.corpus
         header, rows = theme_table(analysis)
         themes = [dict(zip(header, row, strict=True)) | {"examples": corpus.examples.get(row[0], [])} for row in rows]
-        stored: dict[str, Any] = {"themes": themes, "findings": [each.to_dict() for each in self._findings.news]}
-        stored["reviews"] = len(corpus.texts)
-        stored |= {f"{kind}s": list(map(analysis.describe, analysis.entries_of(kind))) for kind in KINDS.values()}
-        stored["notes"] = corpus.notes
-        if self._embedding_model:
-            stored["memory"] = memory_of(corpus, self._embedding_model, {e.point: e.lately for e in analysis.entries})
-        return stored
+        findings = [each.to_dict() for each in self._findings.news]
+        points = {f"{kind}s": list(map(analysis.describe, analysis.entries_of(kind))) for kind in KINDS.values()}
+        stored = {
+            "themes": themes,
+            "findings": findings,
+            "reviews": len(corpus.texts),
+            **points,
+            "notes": corpus.notes,
+        }
+        return stored | {"memory": memory_of(corpus, {entry.point: entry.lately for entry in analysis.entries})}
 
 
 def analyze(
@@ -148,9 +150,7 @@ def analyze(
         output_dir: Keeps the model and its outputs for the next call. Training needs it.
         flags: The other flags of the command, as for `summarize`.
     """
-    choice = ModelChoice(
-        os.fspath(model) if model else None, adapt, time_budget, overwrite_output_dir, backend, revision
-    )
+    choice = ModelChoice(str(model) if model else None, adapt, time_budget, overwrite_output_dir, backend, revision)
     settings = Settings.from_keywords(**flags | {"themes": flags.get("themes") or AUTO})
     return build_summary(data, settings, choice, Path(output_dir).expanduser() if output_dir else None)
 
@@ -181,7 +181,7 @@ def build_summary(
     `mentions` that the summary is to be saved to, is raised before a model runs.
     """
     groups = read_groups(settings.groups, settings.reading.encoding) if settings.groups else {}
-    previous = read_previous(settings.previous) if settings.previous else None
+    previous = Previous(settings.previous) if settings.previous else None
     given = given_themes(settings) or (previous.themes if previous else {})
     exclude = [term for each in settings.exclude for term in split_terms(each)]
     data = read_reviews(inputs, settings.reviews, settings.reading)
@@ -191,8 +191,8 @@ def build_summary(
     Outputs(output, mentions, settings, data.paths)
     if not settings.uses_models:
         corpus = corpus_of(data, [[]] * len(data.reviews), settings.min_score)
-        _set_topics(corpus, gather(corpus.spellings(), groups, exclude))
-        return Summary(Analysis(corpus, settings), None)
+        corpus.set_topics(gather(corpus.spellings(), groups, exclude))
+        return Summary(Analysis(corpus, settings))
     if previous:
         previous.check(settings)
     if folder and choice:
@@ -203,33 +203,23 @@ def build_summary(
     from pst_hf.utils.host import as_guest
 
     with as_guest():
-        cache, clauses = Cache(folder), None
+        cache = Cache(folder)
         # It loads first, so that a wrong name is not found out only after the long reading.
         embed = load_embedder(data, settings, previous.embedding_model if previous else None, cache)
-        reader = Reader(settings, folder, cache)
-        if choice:
-            data, clauses = reader.read_terms(data, choice)
-        if clauses is None:
-            data, clauses = reader.read_clauses(data)
-        corpus = corpus_of(data, clauses, settings.min_score)
+        corpus = corpus_of(*Reader(settings, choice, folder, cache).read(data), settings.min_score)
+        corpus.embedding_model, corpus.old = embed.name, previous.find_old(corpus.data.reviews) if previous else set()
         set_gists(corpus, previous.product_words if previous else None)
-        themer = Themer(corpus, embed, given, are_old=bool(previous and given is previous.themes))
-        _set_topics(corpus, themer.gather_topics(groups, exclude))
-        themer.place_topics(list(groups))
-        find_points(corpus, embed, reader.read_phrases if reader.clause_model else None, previous)
+        spellings = corpus.spellings()
+        corpus.set_topics(gather(spellings, groups, exclude, by_meaning(embed, spellings.values(), given)))
+        themer = Themer(corpus, embed, given)
+        themer.place_topics(list(groups), are_old=bool(previous and given is previous.themes))
+        find_points(corpus, embed, previous)
         themer.place_clauses()
-    if previous:
-        previous.restore_themes(corpus)
+    for clause in corpus.clauses:
+        if previous and previous.lately and clause.review in corpus.old:  # The themes' past counts stand.
+            clause.theme = previous.themed.get(clause_key(clause))
     add_clause_mentions(corpus)
-    return Summary(Analysis(corpus, settings, previous), embed.name)
-
-
-def _set_topics(corpus: Corpus, topics: dict[str, list[str]]) -> None:
-    """Name each mention's topic, and drop those that have none because they are excluded."""
-    topic_of = {key: topic for topic, keys in topics.items() for key in keys}
-    corpus.mentions = [mention for mention in corpus.mentions if mention.key in topic_of]
-    for mention in corpus.mentions:
-        mention.topic = mention.theme = topic_of[mention.key]
+    return Summary(Analysis(corpus, settings, previous))
 
 
 def _frame(table: Table) -> pd.DataFrame:

@@ -2,8 +2,9 @@
 
 import heapq
 import zlib
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from pst_hf.data.writers import INPUT_PREFIX, InputColumns
 from pst_hf.insights.analysis import APART, Analysis, Entry
 from pst_hf.insights.findings import NOUNS
 from pst_hf.insights.given import TERM_SEPARATOR
-from pst_hf.insights.remarks import NEGATIVE, POSITIVE, Mention, count_reviews, quote_of
+from pst_hf.insights.remarks import NEGATIVE, POSITIVE, Mention, count_reviews, group_by, quote_of
 from pst_hf.insights.statistics.periods import Stretch
 from pst_hf.insights.statistics.tally import THEME
 from pst_hf.insights.topics import usual_spelling
@@ -38,12 +39,10 @@ class Table(NamedTuple):
 
 def rounded(table: Table) -> Table:
     """Write shares with four digits, and ratings with two decimals."""
-    forms = [
-        "{:.4g}" if name.endswith("share") else "{:.2f}" if name.startswith("mean_") else "" for name in table.header
-    ]
+    forms = [".4g" if name.endswith("share") else ".2f" if name.startswith("mean_") else "" for name in table.header]
 
     def cell(value: Any, form: str) -> Any:
-        return form.format(value) if form and isinstance(value, float) else value
+        return format(value, form) if form and isinstance(value, float) else value
 
     return Table(table.header, (list(map(cell, row, forms)) for row in table.rows))
 
@@ -62,12 +61,9 @@ def topic_table(analysis: Analysis) -> Table:
     ranks = [zlib.crc32(text.encode()) for text in corpus.texts]
 
     def rows(group: Sequence[str], size: int, mentions: Sequence[Mention]) -> Iterator[list[Any]]:
-        topics, themes = defaultdict[str, list[Mention]](list), defaultdict(set)
-        for mention in mentions:
-            topics[mention.topic] += [mention] * bool(mention.key)
-            for polarity in (None, mention.polarity):
-                themes[mention.theme, polarity].add(mention.review)
-        counts = {topic: count_reviews(own) for topic, own in topics.items() if own}
+        topics = group_by((each for each in mentions if each.key), lambda mention: mention.topic)
+        counts = {topic: count_reviews(own) for topic, own in topics.items()}
+        themes = {theme: _reviews(own, [None, *sides]) for theme, own in group_by(mentions, lambda m: m.theme).items()}
         for topic in sorted(counts, key=lambda topic: (-counts[topic], topic.casefold())):
             own = topics[topic]
             row: list[Any] = [*group, topic, counts[topic], counts[topic] / size]
@@ -82,18 +78,17 @@ def topic_table(analysis: Analysis) -> Table:
             drawn = [by_rank[rank] for rank in heapq.nsmallest(QUOTES, by_rank)]
             row += [quote_of(corpus.texts[each.review], each.start, each.end).text for each in drawn]
             row += [""] * (QUOTES - len(drawn)) + [own[0].theme] * has_themes
-            row += [count_reviews(each for each in own if each.polarity == side) for side in sides]
-            yield row + [len(themes[own[0].theme, side]) for side in (None, *sides) if has_themes]
+            yield row + _reviews(own, sides) + themes[own[0].theme] * has_themes
 
-    def all_rows() -> Iterator[list[Any]]:
-        yield from rows([ALL] * len(data.by), len(data.reviews), corpus.mentions)
-        sizes, by_group = Counter(review.group for review in data.reviews), defaultdict(list)
-        for mention in corpus.mentions:
-            by_group[data.reviews[mention.review].group].append(mention)
-        for group in corpus.groups if data.by else []:
-            yield from rows(group, sizes[group], by_group[group])
+    sizes = Counter(review.group for review in data.reviews)
+    by_group = group_by(corpus.mentions, lambda mention: data.reviews[mention.review].group)
+    parts = [rows([ALL] * len(data.by), len(data.reviews), corpus.mentions)]
+    parts += [rows(group, sizes[group], by_group[group]) for group in corpus.groups if data.by]
+    return Table([INPUT_PREFIX + each if name_key(each) in taken else each for each in data.by] + own, chain(*parts))
 
-    return Table([INPUT_PREFIX + each if name_key(each) in taken else each for each in data.by] + own, all_rows())
+
+def _reviews(mentions: Sequence[Mention], polarities: Sequence[str | None]) -> list[int]:
+    return [count_reviews(each for each in mentions if polarity in (None, each.polarity)) for polarity in polarities]
 
 
 def point_table(analysis: Analysis, entries: Iterable[Entry]) -> Table:
@@ -114,29 +109,23 @@ def problem_table(analysis: Analysis) -> Table:
     """Give the problems in the page's order, then the requests and the strengths, without their lists of rows."""
     entries = sorted(analysis.entries, key=lambda each: (each.point.kind, each.rank is None, each.rank or 0))
     header, rows = point_table(analysis, entries)
-    kept = [place for place, name in enumerate(header) if name != "rows"]
-    return Table(
-        ["kind", *(header[place] for place in kept)],
-        ([entry.point.kind, *(row[place] for place in kept)] for entry, row in zip(entries, rows, strict=True)),
-    )
+    gap = header.index("rows")
+    cells = ([entry.point.kind, *row[:gap], *row[gap + 1 :]] for entry, row in zip(entries, rows, strict=True))
+    return Table(["kind", *header[:gap], *header[gap + 1 :]], cells)
 
 
 def theme_table(analysis: Analysis) -> Table:
     """Give a row for each theme. `stars` is the difference in rating that goes with a complaint about it."""
-    spellings, terms = analysis.corpus.spellings(), defaultdict[str, Counter[str]](Counter)
-    for mention in analysis.corpus.mentions:
-        terms[mention.theme].update([mention.key] * bool(mention.key))
+    spellings, topics = analysis.corpus.spellings(), analysis.corpus.topics()
     drivers = {each.subject: [round(n, 2) for n in (each.effect, each.low, each.high)] for each in analysis.drivers}
-    rows = [
-        [
-            name,
-            *(analysis.theme_count(name, polarity) for polarity in (None, POSITIVE, NEGATIVE)),
-            *drivers.get(analysis.place[THEME, name, analysis.polarities[0]], [None] * 3),
-            [usual_spelling(spellings[key]) for key, _ in terms[name].most_common()],
-        ]
-        for name in analysis.themes
-    ]
-    return Table(THEME_COLUMNS, rows)
+
+    def row(name: str) -> list[Any]:
+        counts = [analysis.theme_count(name, polarity) for polarity in (None, POSITIVE, NEGATIVE)]
+        stars = drivers.get(analysis.place[THEME, name, analysis.polarities[0]], [None] * 3)
+        terms = Counter(mention.key for own in topics[name].values() for mention in own)
+        return [name, *counts, *stars, [usual_spelling(spellings[key]) for key, _ in terms.most_common()]]
+
+    return Table(THEME_COLUMNS, map(row, analysis.themes))
 
 
 def count_table(analysis: Analysis) -> Table:

@@ -3,33 +3,29 @@
 import logging
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 import regex
 
 from pst_hf.data.files.table import listed
+from pst_hf.insights.vectors import Embed
 from pst_hf.text.spans import word_spans
 
 logger = logging.getLogger(__name__)
 
 # A stray "hard" must not swallow "hard drive".
 MIN_SHARE_TO_GATHER = 0.1
+# Cosines. "battery life" is far more about a battery than about life, but "service animal" is as much about animals.
+JOINS, LEAD_OVER_LAST_WORD = 0.6, 0.15
+MayJoin = Callable[[str, str], bool]
 
 _FUNCTION_WORDS = {"a", "an", "and", "at", "but", "by", "for", "from", "in", "of", "on", "or", "the", "to", "with"}
 # "C#" is not "C".
 _PUNCTUATION = regex.compile(r"[[\p{P}\p{Cf}]--#]", regex.V1)
-_PLURAL = (
-    (r"(?<=\w[^s])s$", ""),
-    (r"(?<=[sxzo]|[cs]h)es$", ""),
-    (r"ies$", "y"),
-    (r"ves$", "f"),
-    (r"ves$", "fe"),
-    (r"men$", "man"),
-    (r"mice$", "mouse"),
-    (r"feet$", "foot"),
-)
-_PLURAL_RULES = [(regex.compile(plural), singular) for plural, singular in _PLURAL]
+_PLURAL = {r"(?<=\w[^s])s": [""], "(?<=[sxzo]|[cs]h)es": [""], "ies": ["y"], "ves": ["f", "fe"], "men": ["man"]}
+_PLURAL |= {"mice": ["mouse"], "feet": ["foot"]}
+_PLURAL_RULES = [(regex.compile(f"{plural}$"), ending) for plural, endings in _PLURAL.items() for ending in endings]
 
 
 @lru_cache(maxsize=2**16)
@@ -47,7 +43,7 @@ def gather(
     spellings: Mapping[str, Counter[str]],
     groups: Mapping[str, Sequence[str]],
     exclude: Sequence[str] = (),
-    may_join: Callable[[str, str], bool] = lambda longer, shorter: True,
+    may_join: MayJoin = lambda longer, shorter: True,
 ) -> dict[str, list[str]]:
     """List the keys of each topic's terms, commonest first. `spellings` counts the reviews of each spelling.
 
@@ -86,6 +82,24 @@ def gather(
         topics[topic_of(key)].append(key)
     dropped = {topic for topic in groups if singular[term_key(topic)] in excluded}
     return {topic: members for topic, members in topics.items() if topic not in dropped}
+
+
+def by_meaning(embed: Embed, spellings: Iterable[Counter[str]], given: Mapping[str, Sequence[str]]) -> MayJoin:
+    """Let a term join a shorter one only if they are close in meaning, and the `given` themes do not part them."""
+    theme_of = {term_key(term): theme for theme, terms in given.items() for term in terms}
+    terms = list(map(usual_spelling, spellings))
+    embed([*terms, *(term.split()[-1] for term in terms)])  # All at once is far faster.
+
+    def may_join(longer: str, shorter: str) -> bool:
+        own, wider = (theme_of.get(term_key(each)) for each in (longer, shorter))
+        words = longer.split()
+        is_a_name = len(words) > 1 and all(word[0].isupper() for word in words)
+        whole, part, last_word = embed([longer, shorter, words[-1]])
+        is_its_end = len(words) == 1 or term_key(longer).rstrip("s").endswith(term_key(shorter).rstrip("s"))
+        least = JOINS if is_its_end else max(JOINS, whole @ last_word + LEAD_OVER_LAST_WORD)
+        return own in (None, wider) and not is_a_name and whole @ part >= least
+
+    return may_join
 
 
 def usual_spelling(spellings: Counter[str]) -> str:

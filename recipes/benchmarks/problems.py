@@ -5,7 +5,7 @@
 All labels in `problem_labels.json` are model-labelled. `main_complaints` sorts 100 reviews of each export, drawn at
 random from those of four words or more with the lowest ratings, and was made before any output was seen. The others
 judge an output, and go by hashes of its names and clauses. What they do not cover is written to `WORK/to_label.txt`,
-and counts as wrong. The settings were chosen on these exports' pages, but never on a score against these labels.
+and counts as wrong. The settings were chosen on other rows of these exports, and on other files.
 
 The two larger exports are sampled, the labelled reviews included. For BERTopic's topics of the same samples, run
 `recipes/peers/bertopic_topics.py WORK/{uber_app,bank_apps,ryanair}.csv --output WORK/bertopic.json`, and this again.
@@ -16,6 +16,7 @@ import argparse
 import json
 import logging
 import random
+import shutil
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -24,7 +25,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import machine
+from common import machine, measured_command
 
 import pst_hf
 from pst_hf.insights.analysis import Entry
@@ -40,7 +41,9 @@ EXPORTS = {
     "ryanair": ("Comment", "OverallRating", "DatePublished", "TypeOfTraveller", 1000),
 }
 ASPECTS = {"seat": "SeatComfort", "staff": "CabinStaffService", "food": "Food&Beverages", "ground": "GroundService"}
-FIRST, CLAUSES_JUDGED, PLANTED_AMONG, MONTHS, FRENCH_REVIEWS = 15, 4, 5000, 18, 500
+FIRST, CLAUSES_JUDGED, PLANTED_AMONG, MONTHS, FRENCH_REVIEWS = 15, 6, 5000, 18, 1000
+# Names the random sample of clauses. Change it after looking at one, so that the next is judged afresh.
+SAMPLE = 2
 LABELS = read_json(Path(__file__).with_name("problem_labels.json"))
 FAULTS = read_json(Path(__file__).with_name("planted_faults.json"))
 
@@ -60,8 +63,8 @@ class Study:
         table.to_csv(self._work / f"{export}.csv", index=False)
         return table
 
-    def analyze(self, table: pd.DataFrame, **flags: Any) -> Summary:
-        return pst_hf.analyze(table, text_column="text", output_dir=self._work / "analysis", **flags)
+    def analyze(self, table: pd.DataFrame, folder: str = "analysis", **flags: Any) -> Summary:
+        return pst_hf.analyze(table, text_column="text", output_dir=self._work / folder, **flags)
 
     def _summary(self, export: str) -> Summary:
         summary = self.analyze(self.sample(export), rating="rating", date="date", by=EXPORTS[export][3])
@@ -103,7 +106,7 @@ class Study:
         first = self.summary(export)._analysis.entries_of("problem")[:FIRST]
         kinds, belong = [self.kinds(export, entry) for entry in first], []
         for entry in first:
-            for clause in sorted(entry.point.clauses, key=lambda each: digest(each.words))[:CLAUSES_JUDGED]:
+            for clause in sorted(entry.point.clauses, key=lambda each: digest([SAMPLE, each.words]))[:CLAUSES_JUDGED]:
                 pair = f"{entry.point.name} <- {clause.words}"
                 belong.append(bool(self.label(export, "clauses", pair, pair)))
         firsts = [own[0] for own in kinds if own[:1] not in ([], ["?"])]
@@ -164,16 +167,34 @@ class Study:
             pages += bool(trends or compare_groups(drawn, trends)[0])
         return {"pages": 200, "with_a_status_or_group_finding": pages}
 
+    def _insurers(self) -> pd.DataFrame:
+        table = pd.read_csv(self._data / "insurers_fr.csv").dropna()
+        return table.sample(frac=1, random_state=0).head(FRENCH_REVIEWS)
+
+    def french_time(self) -> dict[str, Any]:
+        """Time a first `analyze` of the same reviews in French and in English, each in a process of its own."""
+        self._insurers().to_csv(file := self._work / "insurers.csv", index=False)
+        shutil.rmtree(folder := self._work / "insurers", ignore_errors=True)
+        flags = ["--rating", "note", "--date", "date_publication", "--output_dir", folder, "--num_threads", 1]
+        seconds = {
+            name: measured_command("analyze", file, "--text_column", column, "--output", folder / "timed.html", *flags)
+            for name, column in (("english", "avis_en"), ("french", "avis"))
+        }
+        cpu = {name: each["cpu_seconds"] for name, each in seconds.items()}
+        return {"reviews": FRENCH_REVIEWS, "cpu_seconds": cpu, "ratio": round(cpu["french"] / cpu["english"], 2)}
+
     def french(self) -> dict[str, Any]:
         """Compare the same reviews in French and in English. Two problems match if their names' first kinds do."""
-        table = pd.read_csv(self._data / "insurers_fr.csv").dropna().sample(FRENCH_REVIEWS, random_state=0)
+        table = self._insurers()
         is_french = np.arange(len(table)) % 2 == 0
         texts = {"french": table.avis, "english": table.avis_en, "mixed": table.avis.where(is_french, table.avis_en)}
         table["language"] = np.where(is_french, "French", "English")
         found = {}
         for name, text in texts.items():
             by = "language" if name == "mixed" else "produit"
-            found[name] = self.analyze(table.assign(text=text), rating="note", date="date_publication", by=by)
+            found[name] = self.analyze(
+                table.assign(text=text), "insurers", rating="note", date="date_publication", by=by
+            )
             found[name].save(self._work / f"insurers-{name}.html")
         first = {name: found[name]._analysis.entries_of("problem")[:10] for name in ("french", "english")}
         kinds = {name: [self.kinds("insurers", entry)[:1] for entry in own] for name, own in first.items()}
@@ -186,7 +207,7 @@ class Study:
 
 
 def main() -> None:
-    parts = ("exports", "ryanair_aspects", "planted", "shuffled", "french")
+    parts = ("exports", "ryanair_aspects", "planted", "shuffled", "french_time", "french")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="holds exports/")
     parser.add_argument("--work_dir", type=Path, required=True)

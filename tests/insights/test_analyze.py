@@ -111,3 +111,8 @@ def test_a_mistake_is_named_before_any_review_is_read(analyze, texts_read, flags
     assert cause in analyze.said
     assert not texts_read
     assert [path.name for path in Path().iterdir() if path.is_file()] == ["reviews.csv"]
+
+
+def test_a_language_that_was_never_scored_gets_a_note():
+    data, _ = choose_readers(Reviews([Review(0, "Text", language=code) for code in ("fr", "fr", "sv")]))
+    assert data.notes == ["The model was never scored on Swedish (1 review), and may miss more there."]

@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 from pst_hf import PSTError
+from pst_hf import analyze as analyze_reviews
 from pst_hf.insights import problems
-from pst_hf.insights.topic_space import unit
+from pst_hf.insights.vectors import unit
 from pst_hf.utils.files import read_json
 
 
@@ -86,3 +87,15 @@ def test_a_small_cluster_is_found_among_more_clauses_than_are_linked_at_once(mon
     found = problems._find_centres(vectors, np.ones(806), np.ones(806, bool), 4)
     assert len(found) == 3
     assert (found @ centres.T).max(axis=0).min() > 0.9
+
+
+def test_complaints_gather_by_what_went_wrong_and_not_by_their_setting_and_a_story_is_none():
+    said = {
+        "rude": ["The driver was rude.", "Such a nasty receptionist.", "The porter shouted at my wife."],
+        "dirty": ["The driver's van was dirty.", "The reception was filthy.", "There were stains all over the room."],
+        "story": ["Awful. I went to the reception.", "Awful. I went back to reception.", "Bad. We went to reception."],
+    }
+    reviews = pd.DataFrame([(kind, text) for kind, own in said.items() for text in own], columns=["kind", "text"])
+    found = by_kind(analyze_reviews(reviews, text_column="text").problems, reviews)
+    assert sorted(found.index) == ["dirty", "rude"]
+    assert found.reviews.min() >= 2

@@ -11,7 +11,7 @@ from transformers import AutoModel, AutoTokenizer
 from pst_hf import PSTError, summarize
 from pst_hf.insights.cache import Cache
 from pst_hf.insights.embedding import ENGLISH_EMBEDDINGS, Embedder
-from pst_hf.insights.topic_space import unit
+from pst_hf.insights.vectors import unit
 from pst_hf.utils.files import read_json, write_json
 from tests.insights.reviews import review
 from tests.tiny import record

@@ -10,28 +10,26 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pst_hf.data.reviews.dates import month_name, written
 from pst_hf.insights.analysis import APART, Analysis, Entry
-from pst_hf.insights.findings import NOUNS, VERBS, Finding, Findings, percent, rating_unit
-from pst_hf.insights.page.evidence import Example, pick_quotes, reader_data
-from pst_hf.insights.remarks import Mention, Remark, count_reviews
+from pst_hf.insights.findings import NOUNS, Finding, Findings, percent, rating_unit
+from pst_hf.insights.page.evidence import Examples, pick_quotes, reader_data
+from pst_hf.insights.remarks import Remark, count_reviews
 from pst_hf.insights.statistics.groups import Difference
 from pst_hf.insights.statistics.periods import Stretch
-from pst_hf.insights.statistics.tally import MIN_REVIEWS, THEME, Share
+from pst_hf.insights.statistics.tally import EVERY, MIN_REVIEWS, THEME, Share
 from pst_hf.insights.statistics.trends import STEADY, Trend
 
 TITLE = "What the reviews say"
 # How many are shown of each thing. The files beside the page have all.
 LIMITS = {"first": 10, "problems": 30, "points": 10, "cards": 6, "findings": 12, "groups": 40, "columns": 6}
-# The subject that stands for all the reviews.
-EVERY = -1
 
 _environment = Environment(
     loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
+_environment.globals |= {"limits": LIMITS, "few": MIN_REVIEWS, "every": EVERY}
 _environment.filters |= {"count": "{:,}".format, "percent": percent}
 _environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
 
@@ -45,14 +43,6 @@ class Bar(NamedTuple):
     year: str
     is_long: bool
     is_stressed: bool
-
-
-class Topic(NamedTuple):
-    """A topic under a theme. `place` is that of its mentions among the reader's sets."""
-
-    place: int
-    name: str
-    reviews: int
 
 
 class Page:
@@ -76,21 +66,10 @@ class Page:
         ]
         reviews, marks = reader_data(corpus, self._sets, facts)
         page = _environment.get_template("summary.html").render(
-            page=self,
-            analysis=analysis,
-            corpus=corpus,
-            tally=tally,
-            timeline=tally.timeline,
-            findings=self.findings,
+            vars(self) | {"page": self, "timeline": tally.timeline, "stem": stem, "script": script},
             heading=analysis.settings.title or TITLE,
-            stem=stem,
             unit=rating_unit(analysis),
             apart=[place for place, subject in enumerate(tally.subjects) if subject.kind == APART],
-            limits=LIMITS,
-            few=MIN_REVIEWS,
-            verbs=VERBS,
-            every=EVERY,
-            script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
             reader={"reviews": reviews, "marks": marks, "names": self.names, "groups": tally.groups},
         )
@@ -112,34 +91,23 @@ class Page:
 
     def rating(self, value: float, form: str = ".1f") -> str:
         top = (self.corpus.data.scale or (1, 5))[1]
-        return (
-            f"{value:{form}}\u00a0★"
-            if top == 5
-            else f"{value:{'.2f' if top == 1 and form != 'g' else form}} of {top:g}"
-        )
-
-    def rows(self, subject: int = EVERY, group: int | None = None, stretch: Stretch | None = None) -> np.ndarray:
-        rows = np.ones(len(self.corpus.texts), dtype=bool) if subject == EVERY else self.tally.hits[:, subject]
-        rows = rows if group is None else rows & (self.tally.members == group)
-        return rows & self.tally.timeline.within(stretch) if stretch and self.tally.timeline else rows
+        form = ".2f" if top == 1 and form != "g" else form
+        return f"{value:{form}}\u00a0★" if top == 5 else f"{value:{form}} of {top:g}"
 
     def share(self, subject: int, group: int | None = None, stretch: Stretch | None = None) -> Share:
-        return Share(int(self.rows(subject, group, stretch).sum()), int(self.rows(EVERY, group, stretch).sum()))
+        return self.tally.share(subject, stretch, self.tally.rows(EVERY, group))
 
-    def quotes(
-        self, subject: int, count: int, group: int | None = None, stretch: Stretch | None = None
-    ) -> list[Example]:
+    def quotes(self, subject: int, count: int, group: int | None = None, stretch: Stretch | None = None) -> Examples:
         """Pick quotes of a subject from one group and stretch of time, or from any time if that has none."""
-        rows = self.rows(subject, group, stretch)
+        rows = self.tally.rows(subject, group, stretch)
         quotes = pick_quotes(self.corpus, (each for each in self._sets[subject] if rows[each.review]), count)
         return quotes or (self.quotes(subject, count, group) if stretch else [])
 
     def stressed(self, trend: Trend | None, otherwise: Stretch | None = None) -> Stretch | None:
         """Give the time at which a subject was high: its chart stresses it, and its quotes come from it."""
-        if not trend or not self.tally.timeline:
+        if not trend or (otherwise and not trend.is_recent):
             return otherwise
-        is_history = not self.tally.timeline.is_recent(trend.now.stretch.start)
-        return otherwise if is_history and otherwise else (trend.now if trend.is_higher else trend.before).stretch
+        return (trend.now if trend.is_higher else trend.before).stretch
 
     def bars(self, subject: int, group: int | None, stressed: Stretch | None) -> list[Bar]:
         timeline, bars, last_year = self.tally.timeline, [], ""
@@ -165,14 +133,9 @@ class Page:
 
     def cards(self) -> list[Entry]:
         """List the problems that get a chart and quotes: the first ones, and a few more that have changed lately."""
-        first, timeline = self.analysis.to_fix[: LIMITS["first"]], self.tally.timeline
+        first = self.analysis.to_fix[: LIMITS["first"]]
         changed = [
-            entry
-            for entry in self.analysis.entries_of("problem")
-            if timeline
-            and entry.trend
-            and entry.status != STEADY
-            and timeline.is_recent(entry.trend.now.stretch.start)
+            e for e in self.analysis.entries_of("problem") if e.trend and e.trend.is_recent and e.status != STEADY
         ]
         return first + [entry for entry in changed if entry not in first][: LIMITS["cards"]]
 
@@ -196,9 +159,8 @@ class Page:
 
     def _day(self, day: datetime.date) -> str:
         month, quarter = f"{month_name(day)} {day.year}", f"Q{(day.month + 2) // 3} {day.year}"
-        return {"month": month, "quarter": quarter, "year": str(day.year)}.get(
-            self.corpus.data.precision or "", written(day)
-        )
+        names = {"month": month, "quarter": quarter, "year": str(day.year)}
+        return names.get(self.corpus.data.precision or "", written(day))
 
     def _name(self, place: int) -> str:
         subject = self.tally.subjects[place]
@@ -206,17 +168,12 @@ class Page:
             return f"{NOUNS[subject.polarity].capitalize()} {subject.name}"
         return subject.name if subject.kind == APART else f"“{subject.name}”"
 
-    def _topics(self) -> dict[str, list[Topic]]:
-        """List each theme's commonest topics, and add their mentions to the reader's sets."""
-        mentions: dict[str, dict[str, list[Mention]]] = defaultdict(lambda: defaultdict(list))
-        for mention in self.corpus.mentions if self.corpus.themes is not None else []:
-            if mention.key:
-                mentions[mention.theme][mention.topic].append(mention)
+    def _topics(self) -> dict[str, list[tuple[int, str, int]]]:
+        """Add each theme's commonest topics to the reader's sets, and list their places, names and reviews."""
         topics = defaultdict(list)
-        for theme, own in mentions.items():
-            sizes = {topic: count_reviews(each) for topic, each in own.items()}
-            for topic in sorted(sizes, key=lambda topic: (-sizes[topic], topic))[: self.analysis.settings.top]:
-                topics[theme].append(Topic(len(self._sets), topic, sizes[topic]))
-                self._sets.append(own[topic])
+        for theme, own in self.corpus.topics().items() if self.corpus.themes is not None else []:
+            for topic, mentions in list(own.items())[: self.analysis.settings.top]:
+                topics[theme].append((len(self._sets), topic, count_reviews(mentions)))
+                self._sets.append(mentions)
                 self.names.append(f"Mentions of {topic}")
         return topics

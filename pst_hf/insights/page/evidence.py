@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -23,13 +23,10 @@ BEST_LENGTH = 90
 # Quotes that share more of their words say the same.
 MAX_OVERLAP = 0.5
 
-
-class Example(NamedTuple):
-    quote: Quote
-    review: Review
+Examples = list[tuple[Quote, Review]]
 
 
-def pick_quotes(corpus: Corpus, remarks: Iterable[Remark], count: int) -> list[Example]:
+def pick_quotes(corpus: Corpus, remarks: Iterable[Remark], count: int) -> Examples:
     """Choose quotes that are sure of their polarity, typical, of a readable length, and unlike each other."""
     reviews, (low, high) = corpus.data.reviews, corpus.data.scale or (0, 0)
 
@@ -49,14 +46,12 @@ def pick_quotes(corpus: Corpus, remarks: Iterable[Remark], count: int) -> list[E
     # Reviews of equal merit are taken at random, and the same each time.
     best = sorted(believable.values(), key=lambda each: (-typicality(each), zlib.crc32(b"%d" % each.review)))
     quotes = {each: quote_of(corpus.texts[each.review], each.start, each.end) for each in best[:CANDIDATES]}
-    chosen: list[Example] = []
-    seen: list[set[str]] = []
+    chosen: dict[Remark, set[str]] = {}
     for each in sorted(quotes, key=lambda e: 0.6 * abs(len(quotes[e].text) / BEST_LENGTH - 1) - typicality(e)):
         words = set(re.findall(r"\w+", quotes[each].text.casefold()))
-        if len(chosen) < count and all(len(words & other) <= MAX_OVERLAP * len(words | other) for other in seen):
-            chosen.append(Example(quotes[each], reviews[each.review]))
-            seen.append(words)
-    return chosen
+        if all(len(words & other) <= MAX_OVERLAP * len(words | other) for other in chosen.values()):
+            chosen[each] = words
+    return [(quotes[each], reviews[each.review]) for each in chosen][:count]
 
 
 def reader_data(
@@ -70,15 +65,11 @@ def reader_data(
     kept = sorted(_within_the_limit(corpus, sets), key=lambda each: str(reviews[each].date or ""), reverse=True)
     places = {review: place for place, review in enumerate(kept)}
     readable = {review: without_markup(corpus.texts[review]) for review in kept}
-    marks = [
-        [
-            number
-            for each in remarks
-            if each.review in places
-            for number in (places[each.review], *readable[each.review].cleaned_span(each.start, each.end))
-        ]
-        for remarks in sets
-    ]
+
+    def mark(remark: Remark) -> tuple[int, ...]:
+        return places[remark.review], *readable[remark.review].cleaned_span(remark.start, remark.end)
+
+    marks = [[number for each in remarks if each.review in places for number in mark(each)] for remarks in sets]
     return [[readable[review].text, *facts[review]] for review in kept], marks
 
 

@@ -48,28 +48,21 @@ def compare_groups(tally: Tally, trends: Sequence[Trend]) -> tuple[list[Differen
         is_tested = (np.minimum(sizes, total - sizes) >= MIN_REVIEWS)[:, None] & (all_hits >= MIN_MENTIONS)
         groups, columns = np.nonzero(is_tested)
         own, sizes, all_hits = hits[groups, columns], sizes[groups], all_hits[columns]
-        p_values = np.minimum(
-            p_higher(own, sizes, all_hits, total), p_higher(all_hits - own, total - sizes, all_hits, total)
-        )
+        p_values = p_higher(np.array([own, all_hits - own]), np.array([sizes, total - sizes]), all_hits, total).min(0)
         cells = np.column_stack([np.array(subjects, dtype=int)[columns], groups, own, sizes, all_hits]).tolist()
         each = [Difference(s, g, Share(k, n), Share(every - k, total - n)) for s, g, k, n, every in cells]
         # With two groups, the one's test for more is the other's test for less.
         tests = len(each) * (1 if len(tally.groups) == 2 else 2)
         found += [each[place] for place in np.flatnonzero(p_values * tests <= GROUP_ALLOWANCE / 2)]
         tested += each
-    found = [each for each in found if _holds_within_languages(each, tally)]
+    higher = {each: (tally.members == each.group) == each.is_higher for each in found}
+    found = [each for each, rows in higher.items() if tally.holds_within_languages(each.subject, rows, ~rows)]
     told = [each for each in _told_once(found) if not _is_only_a_trend(each, trends, tally)]
     return told, widest_gap([(each.own, each.others) for each in tested])
 
 
-def _holds_within_languages(difference: Difference, tally: Tally) -> bool:
-    is_higher = (tally.members == difference.group) == difference.is_higher
-    return tally.holds_within_languages(difference.subject, is_higher, ~is_higher)
-
-
 def _told_once(differences: list[Difference]) -> Iterator[Difference]:
     """Leave out a group that differs from the rest only because a more extreme group is among the rest."""
-
     shares = {(each.subject, each.own, each.others) for each in differences}
 
     def extremeness(each: Difference) -> tuple[bool, float]:

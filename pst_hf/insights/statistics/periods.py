@@ -84,9 +84,7 @@ class Timeline:
 
     def label(self, stretch: Stretch) -> str:
         """Name a stretch of time for a table: "2025-05", or "2025-05 to 2025-07". A week goes by its first day."""
-        ends = (
-            self.first_day(each) if self.unit == "week" else self.first + each for each in (stretch[0], stretch[-1])
-        )
+        ends = [self.first_day(end) if self.unit == "week" else self.first + end for end in (stretch[0], stretch[-1])]
         return " to ".join(dict.fromkeys(map(str, ends)))
 
     def describe(self, stretch: Stretch) -> str:

@@ -1,6 +1,6 @@
 """How much lower or higher the rating is with each theme's complaints and praise, all estimated together."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -16,8 +16,7 @@ DRIVER_ALLOWANCE = 0.03
 SHUFFLES, SHUFFLES_AT_ONCE = 1000, 50
 
 
-@dataclass(frozen=True)
-class Driver:
+class Driver(NamedTuple):
     """The difference in rating that goes with a subject, and its 95% interval. `is_clear` allows for the others."""
 
     subject: int
@@ -38,11 +37,8 @@ def estimate_drivers(tally: Tally) -> list[Driver]:
     ratings, counts = tally.ratings[is_rated], tally.hits[is_rated].sum(axis=0)
     themes = [(place, each) for place, each in enumerate(tally.subjects) if each.kind == THEME]
     has_polarity = any(each.polarity for _, each in themes)
-    subjects = [
-        place
-        for place, each in themes
-        if bool(each.polarity) == has_polarity and MIN_MENTIONS <= counts[place] <= len(ratings) - MIN_MENTIONS
-    ][:MAX_EFFECTS]
+    is_usable = np.minimum(counts, len(ratings) - counts) >= MIN_MENTIONS
+    subjects = [p for p, each in themes if bool(each.polarity) == has_polarity and is_usable[p]][:MAX_EFFECTS]
     if not subjects or len(ratings) < REVIEWS_PER_EFFECT * (len(subjects) + 1) or ratings.min() == ratings.max():
         return []
     design = np.column_stack([tally.hits[:, subjects][is_rated], np.ones(len(ratings))])
@@ -60,12 +56,8 @@ def estimate_drivers(tally: Tally) -> list[Driver]:
     by_chance = _largest_by_chance(weights[shown] / lengths[shown, None], ratings)
     reach, strict = -special.stdtrit(freedom, np.array([0.05, 0.05 / len(shown)]) / 2)
     is_clear = (np.abs(effects) > by_chance * lengths) & (np.abs(effects) > strict * errors)
-    estimates = np.column_stack([effects, effects - reach * errors, effects + reach * errors]).tolist()
-    return [
-        Driver(subjects[column], int(counts[subjects[column]]), effect, low, high, bool(is_clear[column]))
-        for column in shown
-        for effect, low, high in [estimates[column]]
-    ]
+    columns = (subjects, counts[subjects], effects, effects - reach * errors, effects + reach * errors, is_clear)
+    return list(map(Driver, *(np.array(column)[shown].tolist() for column in columns)))
 
 
 def _largest_by_chance(weights: np.ndarray, ratings: np.ndarray) -> float:

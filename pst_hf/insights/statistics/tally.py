@@ -19,6 +19,8 @@ MIN_RATIO, MIN_GAP = 1.25, 0.05
 RETELLING_LEVEL = 0.01
 
 THEME = "theme"
+# The subject that stands for all the reviews.
+EVERY = -1
 
 
 class Share(NamedTuple):
@@ -26,10 +28,6 @@ class Share(NamedTuple):
 
     hits: int
     reviews: int
-
-    @classmethod
-    def of(cls, hits: np.ndarray) -> "Share":
-        return cls(int(np.count_nonzero(hits)), len(hits))
 
     @property
     def rate(self) -> float:
@@ -83,11 +81,14 @@ class Tally:
         """List the places of the tested subjects of these kinds."""
         return [place for place, each in enumerate(self.subjects) if each.kind in kinds and each.is_tested]
 
-    def share(self, subject: int, stretch: Stretch | None = None, among: np.ndarray | None = None) -> Share:
-        rows = np.ones(len(self.hits), dtype=bool) if among is None else among
-        if stretch is not None and self.timeline:
-            rows = rows & self.timeline.within(stretch)
-        return Share.of(self.hits[rows, subject])
+    def rows(self, subject: int = EVERY, group: int | None = None, stretch: Stretch | None = None) -> np.ndarray:
+        """Mark the reviews of a subject, in one group and stretch of time."""
+        rows = np.ones(len(self.hits), dtype=bool) if subject == EVERY else self.hits[:, subject]
+        rows = rows if group is None else rows & (self.members == group)
+        return rows & self.timeline.within(stretch) if stretch is not None and self.timeline else rows
+
+    def share(self, subject: int, stretch: Stretch | None = None, among: np.ndarray | bool = True) -> Share:
+        return Share(*(int(np.count_nonzero(self.rows(each, None, stretch) & among)) for each in (subject, EVERY)))
 
     def holds_within_languages(self, subject: int, higher: np.ndarray, lower: np.ndarray) -> bool:
         """Tell whether some reviews have more of a subject than others do in the same language (Mantel and Haenszel).

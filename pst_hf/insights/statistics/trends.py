@@ -6,6 +6,7 @@ allowance for false alarms, by a weighted Bonferroni correction. Only a share th
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -55,6 +56,7 @@ class Trend:
     """The last change in a subject's share, of all reviews or of one group's. Both are places in the tally.
 
     The share went from `before` to `now`. If `before` was itself an episode, `base` is the level before that.
+    A change `is_recent` if it lies in the last year of the data.
     """
 
     subject: int
@@ -62,6 +64,7 @@ class Trend:
     status: str
     now: Level
     before: Level
+    is_recent: bool
     base: Level | None = None
 
     @property
@@ -104,7 +107,7 @@ def status_of(subject: int, trend: Trend | None, tally: Tally) -> str | None:
     if not (timeline := tally.timeline):
         return None
     if trend:
-        is_news = timeline.is_recent(trend.now.stretch.start) and trend.now.share.matters_against(trend.before.share)
+        is_news = trend.is_recent and trend.now.share.matters_against(trend.before.share)
         return trend.status if is_news or (trend.status == OVER and trend.now.share.rate < RARE) else STEADY
     return STEADY if tally.share(subject, timeline.whole).hits >= MIN_FOR_STEADY and _halves(tally) else None
 
@@ -218,15 +221,15 @@ def _story(series: _Series, allowance: float, tally: Tally) -> Trend | None:
     if len(levels) < 2:
         return None
     rates, place = [level.share.rate for level in levels], len(levels) - 1
+    is_recent = [timeline.is_recent(level.stretch.start) for level in levels]
+    trend = partial(Trend, series.subject, series.group)
     if rates[-1] > rates[-2]:
         # A climb in several steps is one rise.
-        while (
-            place > 1 and rates[place - 1] > rates[place - 2] and timeline.is_recent(levels[place - 1].stretch.start)
-        ):
+        while place > 1 and rates[place - 1] > rates[place - 2] and is_recent[place - 1]:
             place -= 1
         now = _joined(levels[place:])
         is_new = max(rates[:place]) <= ABSENT * now.share.rate and max(rates[:place]) < RARE
-        return Trend(series.subject, series.group, NEW if is_new else RISING, now, levels[place - 1])
+        return trend(NEW if is_new else RISING, now, levels[place - 1], is_recent[place])
     while place > 0 and rates[place - 1] > rates[place]:
         place -= 1
     peak = rates[place]
@@ -236,8 +239,8 @@ def _story(series: _Series, allowance: float, tally: Tally) -> Trend | None:
     is_back = base is not None and now.share.rate <= 1.5 * base.share.rate + RARE / 2
     # One more hit than was seen, since none among a few reviews shows little.
     if (now.share.hits + 1) / now.share.reviews <= (PASSED if is_back else ABSENT) * episode.share.rate:
-        return Trend(series.subject, series.group, OVER, now, episode, base)
-    return Trend(series.subject, series.group, FALLING, now, levels[-2], base if episode == levels[-2] else None)
+        return trend(OVER, now, episode, is_recent[-1], base)
+    return trend(FALLING, now, levels[-2], is_recent[-1], base if episode == levels[-2] else None)
 
 
 def _holds_within_languages(trend: Trend, tally: Tally) -> bool:
