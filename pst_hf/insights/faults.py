@@ -23,6 +23,8 @@ NEIGHBOURS, NEAR, NEIGHBOURS_SHARE = 10, 0.5, 0.4
 UNKNOWN_CHANCE = 0.75
 # How much a sure fault counts beside the wording.
 FAULT_WEIGHT = 1.1
+# A clause that is nearer than this to its fault's plainest statement has only lost its details.
+PLAIN_ENOUGH = 0.65
 # A small chance is noise. The others are flattened, so that a clause with two faults stays near both.
 NOISE, FLATTENING = 0.04, 0.6
 
@@ -49,5 +51,5 @@ def read_gists(gists: Sequence[str], embed: Embed, embedding_model: str, polarit
         return list(map(Meaning, vectors, makes_a_point, plainness))
     faults = chances[:, UNCOMMON + 1 :] / makes_a_point[:, None].clip(min=1e-6)
     extended = unit(np.hstack([vectors, FAULT_WEIGHT * (faults - NOISE).clip(min=0) ** FLATTENING]))
-    plainness += (faults * (vectors @ weights["statements"].T)).sum(axis=1)
+    plainness += (faults * (vectors @ weights["statements"].T).clip(max=PLAIN_ENOUGH)).sum(axis=1)
     return list(map(Meaning, extended, makes_a_point, plainness))

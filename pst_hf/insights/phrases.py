@@ -82,8 +82,8 @@ def best_name(clauses: Sequence[Clause], centre: np.ndarray, data: Reviews, take
     def merit(clause: Clause) -> tuple[float, str]:
         name = _as_name(clause)
         words = _WORD.findall(name.casefold())
-        flaws = 0.015 * max(0, len(words) - BEST_NAME_WORDS) + 0.05 * max(0, 4 - len(words))
-        flaws += 0.05 * len(_NEEDS_CONTEXT.findall(name)) + 0.05 * clause.words.isupper() + 0.2 * (1 - clause.score)
+        flaws = 0.015 * max(0, len(words) - BEST_NAME_WORDS) + 0.1 * max(0, 4 - len(words))
+        flaws += 0.08 * len(_NEEDS_CONTEXT.findall(name)) + 0.05 * clause.words.isupper() + 0.2 * (1 - clause.score)
         flaws += 0.03 * (not clause.words[0].isupper())  # It is no sentence of its own.
         # A word that few of the others use is a detail or a typing error, and the name must be true of them all.
         flaws += sum(0.03 / uses[word] ** 0.5 for word in words if uses[word])
