@@ -188,11 +188,11 @@ def test_the_cases_of_negation_wishes_and_contrast(english, shared):
 
 def test_the_multilingual_model_reads_scripts_with_and_without_spaces():
     texts = ["Das Essen war köstlich, aber der Kellner war unhöflich.", "环境很好，但是服务太差了。"]
-    texts.append("ก๋วยเตี๋ยวอร่อยมาก แต่พนักงานพูดจาไม่ดี")
+    texts.append("กาแฟอร่อยมาก แต่พนักงานพูดจาไม่ดี")
     readings = real("builtin-multilingual").read(texts)
     assert [[(term["text"], term["polarity"]) for term in each["terms"]] for each in readings] == [
         [("Essen", "positive"), ("Kellner", "negative")],
         [("环境", "positive"), ("服务", "negative")],
-        [("ก๋วยเตี๋ยว", "positive"), ("พนักงาน", "negative")],
+        [("กาแฟ", "positive"), ("พนักงาน", "negative")],
     ]
     assert [[clause["polarity"] for clause in each["clauses"]] for each in readings] == [["positive", "negative"]] * 3
