@@ -40,7 +40,7 @@ def _embed(terms: Mapping[str, list[str]], encoder: Encoder) -> dict[str, torch.
     vectors = {}
     for code, own in terms.items():
         by_length = sorted(own, key=len)
-        sums = {}
+        sums: dict[str, torch.Tensor] = {}
         for first in range(0, len(own), 64):
             batch = by_length[first : first + 64]
             inputs = tokenizer(batch, padding=True, return_tensors="pt")
