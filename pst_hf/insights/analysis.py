@@ -66,10 +66,6 @@ class Analysis:
         """List the problems, the requests or the strengths, the most mentioned first."""
         return [entry for entry in self.entries if entry.point.kind == kind]
 
-    def theme_count(self, name: str, polarity: str | None) -> int | None:
-        place = self.place.get((THEME, name, polarity))
-        return None if place is None else self.counts[place]
-
     def describe(self, entry: Entry) -> dict[str, Any]:
         """Give a point as `NAME.json` holds it."""
         trend, timeline, since, until = entry.trend, self.tally.timeline, None, None

@@ -12,7 +12,6 @@ from pst_hf.utils.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 
-FILE = "cache.sqlite"
 # So many characters are read between two saves, which is all that an interruption can lose.
 CHUNK_CHARACTERS = 250_000
 
@@ -21,7 +20,7 @@ class Cache:
     """Outputs by a hash of the model and the text. The file holds no text. Without a folder, nothing is kept."""
 
     def __init__(self, folder: Path | None) -> None:
-        self._path = folder / FILE if folder else None
+        self._path = folder / "cache.sqlite" if folder else None
 
     def outputs(
         self, model: str, texts: Sequence[str], compute: Callable[[list[str]], Sequence[bytes]], activity: str

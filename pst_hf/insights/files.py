@@ -51,7 +51,8 @@ class Outputs:
 
     def __init__(self, output: Path | None, mentions: Path | None, settings: Settings, inputs: Sequence[Path]) -> None:
         self.paths: dict[str, Path] = {}
-        self._inputs, self._unsure = [*inputs, *settings.input_files], list[Path]()
+        self._inputs = [*inputs, *filter(None, [settings.groups, settings.themes_file])]
+        self._unsure: list[Path] = []
         if output:
             if output.suffix.lower() not in (TOPICS, PAGE):
                 raise PSTError(f"end the output's name with .html or .csv, not as in {output}. Both are written.")
@@ -67,10 +68,10 @@ class Outputs:
         for end, path in self.paths.items():
             if end == THEMES or not path.exists() or (path.is_file() and not path.stat().st_size):
                 continue
-            if self._is_input(path):
+            if _is_among(path, self._inputs):
                 raise PSTError(f"the output would replace the input {path}. Choose another --output.")
             known = hashes.get(path.name if end == MENTIONS else end)
-            if end == JSON and (is_sealed or (settings.previous and _is_same(path, settings.previous))):
+            if end == JSON and (is_sealed or _is_among(path, [settings.previous])):
                 continue
             if known and path.is_file() and known == _hash(path):
                 continue
@@ -109,11 +110,8 @@ class Outputs:
                 write_text(paths[JSON], _as_json(stored | {"seal": digest(stored)}))
         return list(paths.values())
 
-    def _is_input(self, path: Path) -> bool:
-        return any(_is_same(path, each) for each in self._inputs)
-
     def _may_replace_themes(self, path: Path) -> bool:
-        if not path.exists() or self._is_input(path):
+        if not path.exists() or _is_among(path, self._inputs):
             return not path.exists()
         body, _, seal = path.read_text(encoding="utf-8", errors="replace").rpartition(_SEAL)
         if seal.strip() != digest(body):
@@ -154,8 +152,8 @@ def _hash(path: Path) -> str:
     return file_hash(path)[:16]
 
 
-def _is_same(path: Path, other: Path) -> bool:
-    return other.exists() and path.samefile(other)
+def _is_among(path: Path, others: Sequence[Path | None]) -> bool:
+    return any(other and other.exists() and path.samefile(other) for other in others)
 
 
 def _themes_text(analysis: Analysis) -> str:

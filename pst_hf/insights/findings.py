@@ -61,10 +61,8 @@ class Findings:
     def __init__(self, analysis: Analysis) -> None:
         self._analysis, self._tally = analysis, analysis.tally
         trends = [trend for trend in analysis.trends if not self._only_repeats_a_point(trend)]
-        compared: list[tuple[Finding, Share, Share]] = [
-            *((self._of_trend(each), each.now.share, each.before.share) for each in trends),
-            *((self._of_difference(each), each.own, each.others) for each in analysis.differences),
-        ]
+        compared = [(self._of_trend(each), each.now.share, each.before.share) for each in trends]
+        compared += [(self._of_difference(each), each.own, each.others) for each in analysis.differences]
         # A change in a small part of the reviews ranks by how many it adds, and not by its share.
         compared.sort(key=lambda each: (each[0].kind != "trend", -abs(each[1].rate - each[2].rate) * each[1].reviews))
         self.slight = [finding for finding, one, other in compared if not one.matters_against(other)]

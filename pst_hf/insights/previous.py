@@ -1,7 +1,6 @@
 """Carrying an analysis's problems and themes over to the next one, and finding what has changed since."""
 
 import base64
-import hashlib
 from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,8 +14,9 @@ from pst_hf.insights.remarks import KINDS, MIN_POINT_REVIEWS, Clause, Corpus, Po
 from pst_hf.insights.settings import Settings
 from pst_hf.insights.statistics.tally import MIN_REVIEWS, Share, Tally, widest_gap
 from pst_hf.insights.statistics.trends import ABSENT
+from pst_hf.utils.files import digest
 
-CHANGE_ALLOWANCE = 0.05
+CHANGE_ALLOWANCE, KEY_DIGITS = 0.05, 12
 # Undated files that share no text of this length share no review: only their short texts happen to be equal.
 DISTINCTIVE_CHARACTERS = 40
 
@@ -121,7 +121,7 @@ def find_changes(
 
 
 def clause_key(clause: Clause) -> str:
-    return _hash(f"{clause.polarity} {clause.words}")
+    return digest([clause.polarity, clause.words])[:KEY_DIGITS]
 
 
 def _clause_keys(clauses: list[Clause]) -> str:
@@ -129,8 +129,4 @@ def _clause_keys(clauses: list[Clause]) -> str:
 
 
 def _review_key(review: Review, with_date: bool) -> str:
-    return _hash(f"{review.date if with_date else ''} {' '.join(review.text.split())}")
-
-
-def _hash(text: str) -> str:
-    return base64.b64encode(hashlib.blake2b(text.encode(), digest_size=6).digest()).decode()
+    return digest([str(review.date) if with_date else "", review.text.split()])[:KEY_DIGITS]

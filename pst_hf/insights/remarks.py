@@ -155,10 +155,7 @@ class Corpus:
     def spellings(self) -> dict[str, Counter[str]]:
         """Count the reviews with each spelling of each term, by the term's key. A review's first spelling counts."""
         first = {(mention.review, mention.key): mention.term for mention in reversed(self.mentions) if mention.key}
-        spellings: dict[str, Counter[str]] = defaultdict(Counter)
-        for (_, key), term in first.items():
-            spellings[key][term] += 1
-        return dict(spellings)
+        return {key: Counter(map(first.__getitem__, own)) for key, own in group_by(first, itemgetter(1)).items()}
 
 
 def corpus_of(data: Reviews, clauses: Sequence[Sequence[Mapping[str, Any]]], min_score: float) -> Corpus:

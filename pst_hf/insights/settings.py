@@ -80,10 +80,6 @@ class Settings:
         is_file = path.suffix.lower() in (".txt", ".json", ".yaml", ".yml", ".csv", ".tsv", ".xlsx")
         return path if is_file or os.path.isfile(path) else None  # noqa: PTH113 - Path.is_file raises on a long name
 
-    @property
-    def input_files(self) -> list[Path]:
-        return [path for path in (self.groups, self.themes_file) if path]
-
 
 @dataclass(frozen=True)
 class ModelChoice:

@@ -19,13 +19,13 @@ from pst_hf.insights.findings import FIELDS, Findings, percent
 from pst_hf.insights.given import given_themes, read_groups, split_terms
 from pst_hf.insights.page.build import Page
 from pst_hf.insights.phrases import set_gists
-from pst_hf.insights.previous import Previous, clause_key, memory_of
+from pst_hf.insights.previous import Previous, memory_of
 from pst_hf.insights.problems import find_points
 from pst_hf.insights.remarks import KINDS, corpus_of
 from pst_hf.insights.settings import AUTO, ModelChoice, Settings
 from pst_hf.insights.statistics.periods import timeline_of
 from pst_hf.insights.tables import Table, count_table, mention_table, point_table, rounded, theme_table, topic_table
-from pst_hf.insights.themes import Themer, add_clause_mentions
+from pst_hf.insights.themes import Themer
 from pst_hf.insights.topics import by_meaning, gather
 
 PathLike = str | os.PathLike[str]
@@ -215,10 +215,7 @@ def build_summary(
         themer.place_topics(list(groups), are_old=bool(previous and given is previous.themes))
         find_points(corpus, embed, previous)
         themer.place_clauses()
-    for clause in corpus.clauses:
-        if previous and previous.lately and clause.review in corpus.old:  # The themes' past counts stand.
-            clause.theme = previous.themed.get(clause_key(clause))
-    add_clause_mentions(corpus)
+    themer.count_clauses(previous)
     return Summary(Analysis(corpus, settings, previous))
 
 

@@ -120,7 +120,8 @@ def theme_table(analysis: Analysis) -> Table:
     drivers = {each.subject: [round(n, 2) for n in (each.effect, each.low, each.high)] for each in analysis.drivers}
 
     def row(name: str) -> list[Any]:
-        counts = [analysis.theme_count(name, polarity) for polarity in (None, POSITIVE, NEGATIVE)]
+        places = (analysis.place.get((THEME, name, polarity)) for polarity in (None, POSITIVE, NEGATIVE))
+        counts = [None if place is None else analysis.counts[place] for place in places]
         stars = drivers.get(analysis.place[THEME, name, analysis.polarities[0]], [None] * 3)
         terms = Counter(mention.key for own in topics[name].values() for mention in own)
         return [name, *counts, *stars, [usual_spelling(spellings[key]) for key, _ in terms.most_common()]]

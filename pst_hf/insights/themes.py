@@ -8,6 +8,7 @@ import numpy as np
 import regex
 from scipy.cluster.hierarchy import cut_tree, linkage
 
+from pst_hf.insights.previous import Previous, clause_key
 from pst_hf.insights.remarks import KINDS, NEUTRAL, OTHER, Clause, Corpus, Mention, group_by
 from pst_hf.insights.topics import term_key
 from pst_hf.insights.vectors import NOWHERE, Embed, link, nearest, neighbours_mean, sums, unit
@@ -30,7 +31,7 @@ MAX_CLAUSE_CHARACTERS = 80
 
 
 class Themer:
-    """Sorts a corpus whose mentions have their topics: `place_topics` first, and then `place_clauses`.
+    """Sorts a corpus whose mentions have their topics: `place_topics`, then `place_clauses`, then `count_clauses`.
 
     A topic goes by its name and by what is said about it, which tells that a server is a waiter and no computer.
     `given` has the user's themes, each with the terms that must be under it. Without any, themes are found. A theme
@@ -102,6 +103,16 @@ class Themer:
                 point.theme = theme if count >= len(point.clauses) / 3 else OTHER
             for clause in point.clauses:
                 clause.theme = point.theme
+
+    def count_clauses(self, previous: Previous | None) -> None:
+        """Count each clause for its theme, unless a term says the same. An old review's keep the themes they had."""
+        corpus, said = self._corpus, {(each.clause, each.theme, each.polarity) for each in self._corpus.mentions}
+        for clause in corpus.clauses:
+            if previous and previous.lately and clause.review in corpus.old:
+                clause.theme = previous.themed.get(clause_key(clause))
+            if clause.theme and (clause, clause.theme, clause.polarity) not in said:
+                span, verdict = (clause.review, clause.start, clause.end), (clause.polarity, clause.score)
+                corpus.mentions.append(Mention(*span, "", "", *verdict, clause, theme=clause.theme))
 
     def _read_contexts(self) -> np.ndarray:
         """Average what is said about each topic, in clauses that are embedded for their points anyway."""
@@ -179,16 +190,6 @@ class Themer:
             pattern = regex.compile(rf"(?i)\b{regex.escape(anchor)}\b")
             closeness[[row for row, text in enumerate(texts) if pattern.search(text)], column] += 1
         return [owners[row.argmax()] if row.max() >= least else None for row in closeness]
-
-
-def add_clause_mentions(corpus: Corpus) -> None:
-    """Count each clause for its theme, unless one of its terms already says the same."""
-    said = {(each.clause, each.theme, each.polarity) for each in corpus.mentions}
-    corpus.mentions += [
-        Mention(c.review, c.start, c.end, polarity=c.polarity, score=c.score, clause=c, theme=c.theme)
-        for c in corpus.clauses
-        if c.theme and (c, c.theme, c.polarity) not in said
-    ]
 
 
 def _may_have_a_theme(clause: Clause) -> bool:

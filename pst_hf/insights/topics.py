@@ -57,8 +57,10 @@ def gather(
     excluded = {singular[term_key(term)] for term in exclude}
     known = {singular[key] for key in spellings}
     topic_keys = {singular[term_key(topic)] for topic in groups}
-    _warn_of_absent("--exclude", [term for term in exclude if singular[term_key(term)] not in known | topic_keys])
-    _warn_of_absent("--groups", [t for terms in groups.values() for t in terms if singular[term_key(t)] not in known])
+    in_groups = [term for terms in groups.values() for term in terms]
+    for flag, terms, present in (("--exclude", exclude, known | topic_keys), ("--groups", in_groups, known)):
+        if absent := [term for term in terms if singular[term_key(term)] not in present]:
+            logger.warning(f"No review has these terms of {flag}: {listed(absent)}.")
 
     keys = sorted(
         (key for key in spellings if singular[key] not in excluded), key=lambda k: (-spellings[k].total(), k)
@@ -132,8 +134,3 @@ def _parts(term: str) -> Iterator[str]:
         for start in range(len(words) - length + 1):
             part = "".join(words[start : start + length])
             yield from (part, f"{part}s", *(plural.sub(ending, part) for plural, ending in _PLURAL_RULES))
-
-
-def _warn_of_absent(flag: str, terms: list[str]) -> None:
-    if terms:
-        logger.warning(f"No review has these terms of {flag}: {listed(terms)}.")

@@ -158,9 +158,8 @@ class Page:
         return [subject for subject in subjects if subject in chosen], sorted(shown)
 
     def _day(self, day: datetime.date) -> str:
-        month, quarter = f"{month_name(day)} {day.year}", f"Q{(day.month + 2) // 3} {day.year}"
-        names = {"month": month, "quarter": quarter, "year": str(day.year)}
-        return names.get(self.corpus.data.precision or "", written(day))
+        parts = {"month": f"{month_name(day)} ", "quarter": f"Q{(day.month + 2) // 3} ", "year": ""}
+        return f"{parts[unit]}{day.year}" if (unit := self.corpus.data.precision or "") in parts else written(day)
 
     def _name(self, place: int) -> str:
         subject = self.tally.subjects[place]

@@ -61,8 +61,7 @@ def reader_data(
 
     A review is its text and then its `facts`. Marks are triples of a review's place, a start and an end.
     """
-    reviews = corpus.data.reviews
-    kept = sorted(_within_the_limit(corpus, sets), key=lambda each: str(reviews[each].date or ""), reverse=True)
+    kept = sorted(_within_the_limit(corpus, sets), key=lambda r: str(corpus.data.reviews[r].date or ""), reverse=True)
     places = {review: place for place, review in enumerate(kept)}
     readable = {review: without_markup(corpus.texts[review]) for review in kept}
 

@@ -67,10 +67,6 @@ class Timeline:
         """Mark the reviews of a stretch of time."""
         return (self.periods >= stretch.start) & (self.periods < stretch.stop)
 
-    def is_recent(self, period: int) -> bool:
-        """Tell whether a period lies in the last year of the data."""
-        return self.whole.stop - period <= PERIODS_IN_A_YEAR[self.unit]
-
     def first_day(self, period: int) -> datetime.date:
         return (self.first + period).start_time.date()
 

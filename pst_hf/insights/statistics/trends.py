@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from pst_hf.insights.statistics.periods import UNDATED, Stretch
+from pst_hf.insights.statistics.periods import PERIODS_IN_A_YEAR, UNDATED, Stretch, Timeline
 from pst_hf.insights.statistics.tally import (
+    EVERY,
     MIN_MENTIONS,
     MIN_REVIEWS,
     RETELLING_LEVEL,
@@ -98,7 +99,7 @@ def find_trends(tally: Tally) -> list[Trend]:
         themes = [place for place in tally.places(THEME) if tally.subjects[place].polarity == polarity]
         series = list(_series(tally, themes, by_group=len(tally.groups) > 1))
         tests += zip(series, TREND_ALLOWANCE * weight * _weights(series), strict=True)
-    trends = (_story(series, allowance, tally) for series, allowance in tests if _has_changed(series, allowance))
+    trends = [_story(*test, tally.timeline) for test in tests if _has_changed(*test)]
     return _told_once([trend for trend in trends if trend and _holds_within_languages(trend, tally)], tally)
 
 
@@ -213,15 +214,13 @@ def _joined(levels: Sequence[Level]) -> Level:
     return Level(range(levels[0].stretch.start, levels[-1].stretch.stop), Share(hits, reviews))
 
 
-def _story(series: _Series, allowance: float, tally: Tally) -> Trend | None:
+def _story(series: _Series, allowance: float, timeline: Timeline) -> Trend | None:
     """Describe the last change among a series' levels."""
-    timeline = tally.timeline
-    assert timeline
     levels = _levels(series, timeline.whole.stop, max(LEVEL_PENALTY, -np.log(allowance) - 2.5))
     if len(levels) < 2:
         return None
     rates, place = [level.share.rate for level in levels], len(levels) - 1
-    is_recent = [timeline.is_recent(level.stretch.start) for level in levels]
+    is_recent = [timeline.whole.stop - level.stretch.start <= PERIODS_IN_A_YEAR[timeline.unit] for level in levels]
     trend = partial(Trend, series.subject, series.group)
     if rates[-1] > rates[-2]:
         # A climb in several steps is one rise.
@@ -244,9 +243,7 @@ def _story(series: _Series, allowance: float, tally: Tally) -> Trend | None:
 
 
 def _holds_within_languages(trend: Trend, tally: Tally) -> bool:
-    assert tally.timeline
-    is_own = True if trend.group is None else tally.members == trend.group
-    now, before = (is_own & tally.timeline.within(level.stretch) for level in (trend.now, trend.before))
+    now, before = (tally.rows(EVERY, trend.group, level.stretch) for level in (trend.now, trend.before))
     return tally.holds_within_languages(trend.subject, *((now, before) if trend.is_higher else (before, now)))
 
 
@@ -263,11 +260,10 @@ def _told_once(trends: list[Trend], tally: Tally) -> list[Trend]:
     return kept + [trend for trend in trends if trend.group is not None]
 
 
-def _elsewhere(trend: Trend, tally: Tally, without: list[int | None]) -> tuple[Share, Share]:
+def _elsewhere(trend: Trend, tally: Tally, without: list[int | None]) -> list[Share]:
     """Give the shares now and before in the reviews outside these groups."""
     others = ~np.isin(tally.members, np.array(without, dtype=int))
-    now, before = (tally.share(trend.subject, level.stretch, others) for level in (trend.now, trend.before))
-    return now, before
+    return [tally.share(trend.subject, level.stretch, others) for level in (trend.now, trend.before)]
 
 
 def _outruns_the_rest(trend: Trend, tally: Tally) -> bool:
