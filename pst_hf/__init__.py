@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from pst_hf.training import StudentTrainer as StudentTrainer
     from pst_hf.training import TaggerTrainer as TaggerTrainer
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Imported on first use, so that `pst-hf --help` and `convert` do not wait for torch.
 _MODULES = {

@@ -17,7 +17,7 @@ from pst_hf.methods import METHODS
 from pst_hf.models import builtin
 from pst_hf.models.folder import CARD, RunFolder, hub_name
 from pst_hf.publish.hub import LOCAL_MODEL_ARGUMENT, update_card
-from pst_hf.publish.wording import BUILTIN_TAG, shared_variables, used_builtin, used_pool
+from pst_hf.publish.wording import BUILTIN_TAG, EXAMPLES, example, shared_variables, used_builtin, used_pool
 from pst_hf.run.plan import BILSTM, without_bookkeeping
 from pst_hf.run.results import Results
 from pst_hf.text.language import language_code
@@ -31,20 +31,6 @@ TEMPLATE = _PACKAGED if _PACKAGED.exists() else Path(__file__).parents[2] / "hub
 
 _METRICS = ("f1", "precision", "recall")
 _OWN_FUNCTIONS = {"difficulty": "the difficulty score", "negative_rules": "the negative rules", "keep": "the filter"}
-# By language: a sentence for the card's snippet and widget, and a term in it.
-EXAMPLES = {
-    "en": ("The battery life is short, but the screen is lovely.", "battery life"),
-    "de": ("Der Akku hält nicht lange, aber der Bildschirm ist sehr schön.", "Akku"),
-    "es": ("La batería dura poco, pero la pantalla es preciosa.", "batería"),
-    "fr": ("La batterie ne tient pas longtemps, mais le clavier est très agréable.", "batterie"),
-    "it": ("La batteria dura poco, ma lo schermo è bellissimo.", "batteria"),
-    "ja": ("バッテリーはすぐ切れますが、画面はとてもきれいです。", "バッテリー"),
-    "nl": ("De accu is snel leeg, maar het scherm is prachtig.", "accu"),
-    "pt": ("A bateria dura pouco, mas o teclado é ótimo.", "bateria"),
-    "ru": ("Батарея быстро садится, но экран отличный.", "Батарея"),
-    "tr": ("Pil çabuk bitiyor ama ekran çok güzel.", "Pil"),
-    "zh": ("电池不耐用，但是屏幕很漂亮。", "电池"),
-}
 
 
 def write_card(folder: RunFolder, config: PSTConfig) -> None:
@@ -56,7 +42,7 @@ def write_card(folder: RunFolder, config: PSTConfig) -> None:
         template_path=str(TEMPLATE),
         **shared_variables(results),
         title=title,
-        example=EXAMPLES.get(language_code(results.data.language) or "en", EXAMPLES["en"]),
+        example=example(results),
         data_name=config.data_name or hub_name(results.config["dataset_name"]),
         labelled_by=config.labelled_by,
         model_argument=LOCAL_MODEL_ARGUMENT,

@@ -10,10 +10,24 @@ from pst_hf.methods import METHODS
 from pst_hf.models import builtin
 from pst_hf.models.folder import CARD
 from pst_hf.run.results import Results
-from pst_hf.text.language import is_english
+from pst_hf.text.language import is_english, language_code
 
 # The tag on the card of a built-in model, and of every model that has learnt from one.
 BUILTIN_TAG = "pst-hf-builtin"
+# By language: a sentence for the snippets and the card's widget, and a term in it.
+EXAMPLES = {
+    "en": ("The battery life is short, but the screen is lovely.", "battery life"),
+    "de": ("Der Akku hält nicht lange, aber der Bildschirm ist sehr schön.", "Akku"),
+    "es": ("La batería dura poco, pero la pantalla es preciosa.", "batería"),
+    "fr": ("La batterie ne tient pas longtemps, mais le clavier est très agréable.", "batterie"),
+    "it": ("La batteria dura poco, ma lo schermo è bellissimo.", "batteria"),
+    "ja": ("バッテリーはすぐ切れますが、画面はとてもきれいです。", "バッテリー"),
+    "nl": ("De accu is snel leeg, maar het scherm is prachtig.", "accu"),
+    "pt": ("A bateria dura pouco, mas o teclado é ótimo.", "bateria"),
+    "ru": ("Батарея быстро садится, но экран отличный.", "Батарея"),
+    "tr": ("Pil çabuk bitiyor ama ekran çok güzel.", "Pil"),
+    "zh": ("电池不耐用，但是屏幕很漂亮。", "电池"),
+}
 BUILTIN_DATA = (
     "The built-in models of pst-hf were trained on its starter corpus, which is model-written and model-labelled, on "
     "the human-labelled reviews of DMASTE (Xu et al., 2023; MIT licence; https://github.com/NJUNLP/DMASTE) and ROAST "
@@ -173,7 +187,7 @@ def summary(results: Results, folder: Path) -> str:
         lines.append("A last fine-tuning included the validation sentences, so their score is from before it.")
     if judged := results.discriminator:
         lines.append(f"The discriminator is {judged.accuracy:.0%} accurate on {judged.split} terms and negatives.")
-    return "\n".join([*lines, *cautions(results), "", *_snippet(folder, results.plan.architecture)])
+    return "\n".join([*lines, *cautions(results), "", *_snippet(results, folder)])
 
 
 def _round_table(results: Results) -> Iterator[str]:
@@ -214,9 +228,14 @@ def _scores(results: Results) -> Iterator[str]:
         yield f"With the polarity right too, F1 is {100 * sentiment['joint_f1']:.1f}: {', '.join(parts)}."
 
 
-def _snippet(folder: Path, architecture: str) -> list[str]:
-    path, text = repr(folder.as_posix()), '"The battery life is short."'
-    if architecture == "reading_comprehension":
+def example(results: Results) -> tuple[str, str]:
+    """Return a sentence in the model's language, or else in English, and a term in it."""
+    return EXAMPLES.get(language_code(results.data.language) or "en", EXAMPLES["en"])
+
+
+def _snippet(results: Results, folder: Path) -> list[str]:
+    path, text = repr(folder.as_posix()), f'"{example(results)[0]}"'
+    if results.plan.architecture == "reading_comprehension":
         return ["from pst_hf import Extractor", f"Extractor.from_pretrained({path})([{text}])"]
     call = pipeline_call(folder, f"model={path}")
     return ["from transformers import pipeline", f"extract = {call}", f"extract({text})"]
