@@ -94,7 +94,7 @@ def find_suggestions(
     results = Results.read(folder) if folder and folder.finished else None
     splits = [folder.path / data_file(split) for split in SPLITS] if folder else []
     labelled = [*filter(Path.is_file, splits), *exclude]
-    if not labelled:
+    if not labelled and not extractor.finds_clauses:  # A built-in model has learnt none of the user's sentences.
         which = extractor.name_or_path or "The model"
         logger.warning(f"{which} does not hold its labelled sentences. Name their files with --exclude_file.")
     pool = build_pool(
