@@ -2,8 +2,8 @@
 
 import re
 import shutil
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -89,16 +89,19 @@ class RunFolder:
         has_file = self.finished and (self.path / data_file(split)).is_file()
         return [row["text"] for row in self.read_rows(data_file(split))] if has_file else []
 
-    def locked(self) -> AbstractContextManager[Any]:
+    @contextmanager
+    def locked(self) -> Iterator[None]:
         """Keep other runs out of the folder. The operating system frees the lock however the process ends."""
         lock = FileLock(self.path / ".lock", timeout=0)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            return lock.acquire()
+            held = lock.acquire()
         except Timeout:
             raise PSTError(f"another run is using {self.path}. Wait for it, or choose another --output_dir.") from None
         except OSError as error:
             raise PSTError(f"cannot write to the output_dir {self.path}: {error.strerror}.") from error
+        with held:
+            yield
 
     def start(self, identity: dict[str, Any], names: Iterable[str]) -> None:
         """Begin a run that will write `names`, among others."""

@@ -82,8 +82,8 @@ def test_peoples_labels_overrule_the_teachers_polarity_but_not_its_terms():
 
 @pytest.mark.parametrize("rank", [None, 8])
 def test_a_shipped_model_reads_what_it_was_taught(tiny_encoder, tmp_path, monkeypatch, rank):
-    monkeypatch.setattr(shipping, "hf_hub_download", lambda name, file, revision: Path(name, file))
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda name, file, revision: f"{name}/{file}")
+    for download in ("builtin.shipping.hf_hub_download", "huggingface_hub.hf_hub_download"):
+        monkeypatch.setattr(download, lambda name, file, **_: Path(name, file))
     encoder = training.Encoder(str(tiny_encoder), "main", 2e-2, batch_tokens=30, rank=rank, hardened=not rank)
     review = corpus.parse_review(LINE)
     training.train(encoder, [passages.from_corpus(review)] * 300, tmp_path)

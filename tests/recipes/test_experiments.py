@@ -25,8 +25,7 @@ EVERY_RUN = {each for table in GRID["tables"] for size in GRID["sizes"] for each
 DISTINCT_RUNS = [
     Experiment("paper", "cluener", "pst_dis", 0),
     Experiment("paper", "lap14", "bilstm", 0),
-    Experiment("cpu", "lap14", "sentiment", 0),
-    Experiment("cpu", "hotel", "auto_small_pool", 0),
+    Experiment("cpu", "hotel", "auto", 0),
 ]
 
 
@@ -42,7 +41,7 @@ def test_the_variants_of_a_table_differ():
     for table in GRID["tables"]:
         for size in GRID["sizes"]:
             configs = [
-                str([PSTConfig(**each.settings()), GRID["variants"][each.variant].get("polarities")])
+                str([PSTConfig(**each.settings()), GRID["variants"][each.variant].get("labels")])
                 for each in experiments(table, size, [0])
             ]
             assert len(set(configs)) == len(configs), table
@@ -72,7 +71,7 @@ class Started(Exception):
 
 
 @pytest.mark.parametrize("experiment", DISTINCT_RUNS, ids=lambda each: each.name)
-def test_a_recipe_starts(experiment, data, tiny_encoder, tiny_judge, tmp_path, monkeypatch):
+def test_a_recipe_starts(experiment, data, tiny_encoder, tmp_path, monkeypatch):
     def stop(*_, **__):
         raise Started
 
@@ -81,8 +80,6 @@ def test_a_recipe_starts(experiment, data, tiny_encoder, tiny_judge, tmp_path, m
     # The sample is too small for their sizes.
     smaller = {"max_train_samples": 100}
     encoder = {} if settings.get("architecture") == "bilstm" else {"model_name_or_path": tiny_encoder}
-    if settings.get("sentiment"):
-        encoder["sentiment_model_name_or_path"] = str(tiny_judge)
     with pytest.raises(Started):
         ProgressiveSelfTrainer(PSTConfig(**settings | smaller | encoder, output_dir=tmp_path, use_cpu=True)).train()
 
