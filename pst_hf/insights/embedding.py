@@ -1,12 +1,17 @@
 """Turning terms and clauses into vectors whose cosines say how close their meanings are."""
 
+import copy
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import torch
+from safetensors.torch import load_file
+from scipy.special import expit
 
 from pst_hf.data.reviews import Reviews
 from pst_hf.inference.backends import sequence_logits
@@ -14,17 +19,18 @@ from pst_hf.inference.model_files import find_file
 from pst_hf.inference.torch_backend import TorchBackend, window_tokenizer
 from pst_hf.insights.cache import Cache
 from pst_hf.insights.reading import is_in_english
+from pst_hf.insights.remarks import Meaning
 from pst_hf.insights.settings import Settings
 from pst_hf.insights.vectors import unit
 from pst_hf.models import builtin
 from pst_hf.models.loading import load_classifier, load_tokenizer, weights_digest
 from pst_hf.utils import distributed
-from pst_hf.utils.files import digest, read_json
+from pst_hf.utils.files import digest, file_hash, read_json
 
 ENGLISH_EMBEDDINGS = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_EMBEDDINGS = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # Taken from the built-in models' pinned files, these need no second download, and no request to the Hub.
-_BUILTIN_ENCODERS = {ENGLISH_EMBEDDINGS: builtin.ENGLISH, MULTILINGUAL_EMBEDDINGS: builtin.MULTILINGUAL}
+BUILTIN_ENCODERS = {ENGLISH_EMBEDDINGS: builtin.ENGLISH, MULTILINGUAL_EMBEDDINGS: builtin.MULTILINGUAL}
 
 # A clause that runs on for longer is about too many things for its end to matter.
 MAX_TOKENS = 32
@@ -37,21 +43,30 @@ _UNRELATED = (
     "the brakes squeak",
 )  # fmt: skip
 USUAL_COSINE = 0.15
+# With a model of the user's, the reader alone tells which clauses make a point.
+UNKNOWN_CHANCE = 0.75
+# Tuning draws a point's clauses together. A plain model's vectors get this common part, so that the thresholds fit.
+PLAIN_COMMON_PART = 0.4
+
+
+def tuning_file(name: str) -> Path:
+    """Give the file of low-rank changes by which a default model tells a clause's point. recipes/faults makes it."""
+    return Path(__file__).with_name("weights") / f"{name.replace('/', '--')}.safetensors"
 
 
 class Embedder:
     """A model in the format of Sentence Transformers, with its own pooling and prompt. It embeds each text once."""
 
     def __init__(self, name: str, device: torch.device, num_threads: int | None, cache: Cache) -> None:
-        self.name, self._cache = name, cache
-        if name in _BUILTIN_ENCODERS:
-            (encoder, tokenizer), pooling, self._prompt = builtin.load_encoder(_BUILTIN_ENCODERS[name]), "mean", ""
+        self.name, self._cache, self._num_threads = name, cache, num_threads
+        if name in BUILTIN_ENCODERS:
+            encoder, tokenizer = builtin.load_encoder(BUILTIN_ENCODERS[name])
+            self._pooling, self._prompt = "mean", ""
         else:
             tokenizer, encoder = load_tokenizer(name), load_classifier(name).base_model
-            pooling, self._prompt = _pooling(name), _prompt(name)
-        self._tokenizer = window_tokenizer(tokenizer)
-        self._backend = TorchBackend(_Pooled(encoder.to(device), pooling), num_threads)
-        self._key = digest([weights_digest(encoder), pooling, self._prompt, MAX_TOKENS])
+            self._pooling, self._prompt = _pooling(name), _prompt(name)
+        self._encoder, self._tokenizer = encoder.to(device), window_tokenizer(tokenizer)
+        self._key = digest([weights_digest(encoder), self._pooling, self._prompt, MAX_TOKENS])
         self._known: dict[str, bytes] = {}
         self._shift = np.zeros(encoder.config.hidden_size, dtype=np.float32)
         # Models such as E5 give all texts a large common part, and so cosines over 0.7. That part is taken off.
@@ -64,16 +79,38 @@ class Embedder:
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         """Return a vector of length 1 for each text."""
         if new := [text for text in dict.fromkeys(texts) if text not in self._known]:
-            self._known.update(zip(new, self._cache.outputs(self._key, new, self._embed, "Comparing"), strict=True))
-        stored = np.frombuffer(b"".join(map(self._known.__getitem__, texts)), dtype=np.float16)
-        return unit(stored.reshape(len(texts), len(self._shift)) - self._shift)
+            self._known.update(zip(new, self._outputs(self._encoder, self._key, new), strict=True))
+        return unit(self._as_rows(map(self._known.__getitem__, texts)) - self._shift)
 
-    def _embed(self, texts: list[str]) -> list[bytes]:
+    def meanings(self, gists: Sequence[str]) -> list[Meaning]:
+        """Read clauses for their points. A plain embedding goes by the setting more than by what went wrong."""
+        if self.name not in BUILTIN_ENCODERS:
+            lifted = unit(np.pad(self(gists), ((0, 0), (0, 1)), constant_values=PLAIN_COMMON_PART))
+            return [Meaning(vector, UNKNOWN_CHANCE) for vector in lifted]
+        file = tuning_file(self.name)
+        changes = {key: tensor.double() for key, tensor in load_file(file).items()}
+        # The word embeddings, which are most of the weights, are shared.
+        tuned = copy.deepcopy(self._encoder, {id(self._encoder.embeddings): self._encoder.embeddings})
+        for layer in (key.removesuffix(".up") for key in changes if key.endswith(".up")):
+            weight = tuned.get_submodule(layer).weight.data
+            weight += (changes[f"{layer}.up"] @ changes[f"{layer}.down"]).to(weight)
+        vectors = self._as_rows(self._outputs(tuned, digest([self._key, file_hash(file)]), gists))
+        chances, plainness = expit(vectors @ changes["head.weight"].numpy().T + changes["head.bias"].numpy()).T
+        return list(map(Meaning, vectors, chances, plainness))
+
+    def _as_rows(self, outputs: Iterable[bytes]) -> np.ndarray:
+        return np.frombuffer(b"".join(outputs), np.float16).reshape(-1, len(self._shift)).astype(np.float32)
+
+    def _outputs(self, encoder: Any, key: str, texts: Sequence[str]) -> list[bytes]:
+        backend = TorchBackend(_Pooled(encoder, self._pooling), self._num_threads)
+        return self._cache.outputs(key, texts, partial(self._embed, backend), "Comparing")
+
+    def _embed(self, backend: TorchBackend, texts: list[str]) -> list[bytes]:
         tokenizer = self._tokenizer
         limit = MAX_TOKENS + len(tokenizer.tokenize([self._prompt])[0].ids)
         tokens = tokenizer.tokenize([self._prompt + text for text in texts])
         ids = [tokenizer.with_special_tokens(each.ids[:limit]) for each in tokens]
-        vectors = unit(np.concatenate(sequence_logits(self._backend, ids, tokenizer.pad_id)))
+        vectors = unit(np.concatenate(sequence_logits(backend, ids, tokenizer.pad_id)))
         return [vector.tobytes() for vector in vectors.astype(np.float16)]
 
 

@@ -16,7 +16,7 @@ from pst_hf.text.language import load_language_identifier
 MIN_GENERAL_SHARE, MIN_CAPITALIZED, MIN_AFTER_THIS = 0.015, 0.25, 0.1
 MAX_PRAISE_WORDS = 5
 MIN_CHARACTERS_FOR_A_LANGUAGE = 150
-NAMES_WEIGHED, PLAINNESS = 200, 0.8
+NAMES_WEIGHED, PLAINNESS = 200, 0.15
 BEST_NAME_WORDS, MAX_NAME_CHARACTERS = 6, 80
 
 # In a script without spaces, two characters count as a word.

@@ -2,21 +2,30 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from pst_hf.insights.faults import read_gists
 from pst_hf.insights.phrases import best_name, is_readable
 from pst_hf.insights.previous import Previous, clause_key
-from pst_hf.insights.remarks import KINDS, MIN_POINT_REVIEWS, NEGATIVE, Clause, Corpus, Point, count_reviews, group_by
-from pst_hf.insights.vectors import NOWHERE, Embed, link, nearest, sums, unit
+from pst_hf.insights.remarks import (
+    KINDS,
+    MIN_POINT_REVIEWS,
+    NEGATIVE,
+    Clause,
+    Corpus,
+    Meaning,
+    Point,
+    count_reviews,
+    group_by,
+)
+from pst_hf.insights.vectors import NOWHERE, link, nearest, sums, unit
 
 # Cosines: the mean between two clusters that are joined, that of a clause with the centre it belongs to, and that
 # between two centres that are one.
-LINKED, BELONGS, TWINS = 0.56, 0.63, 0.72
+LINKED, BELONGS, TWINS = 0.58, 0.68, 0.82
 # A clause's evidence is its cosine with a centre, less for an unsure clause, beyond the first of these.
-NO_EVIDENCE, ENOUGH, SURE = 0.55, 0.16, 0.28
+NO_EVIDENCE, ENOUGH, SURE = 0.62, 0.16, 0.2
 # The least chance that a clause makes a point.
 MIN_CHANCE, MIN_CHANCE_IF_GENERAL = 0.5, 0.8
 # Short clauses make one point each, so the first clusters are made of them.
@@ -28,20 +37,18 @@ MAX_POINTS = {"problem": 300, "request": 60, "strength": 60}
 CLAUSES_PER_REVIEW_NEEDED = 60
 
 
-def find_points(corpus: Corpus, embed: Embed, previous: Previous | None) -> None:
+def find_points(corpus: Corpus, read: Callable[[Sequence[str]], list[Meaning]], previous: Previous | None) -> None:
     """Add the corpus's points. Those of a `previous` analysis come first, and keep the clauses that they had."""
+    said = [each for each in corpus.clauses if each.polarity in KINDS and each.gist]
+    # The reader takes some faults for general remarks, such as "never works", so those get a second look.
+    said = [each for each in said if not each.is_general or each.polarity == NEGATIVE]
+    # In an order that is random, and the same each time.
+    said.sort(key=lambda each: (zlib.crc32(each.gist.encode()), each.gist))
+    for clause, meaning in zip(said, read([each.gist for each in said]), strict=True):
+        least = MIN_CHANCE_IF_GENERAL if clause.is_general else MIN_CHANCE
+        clause.meaning, clause.is_general = meaning, meaning.chance * clause.score**0.5 < least
     for polarity, kind in KINDS.items():
-        clauses = [each for each in corpus.clauses if each.polarity == polarity and each.gist]
-        # The reader takes some faults for general remarks, such as "never works", so those get a second look.
-        clauses = [each for each in clauses if not each.is_general or polarity == NEGATIVE]
-        # In an order that is random, and the same each time.
-        clauses.sort(key=lambda each: (zlib.crc32(each.gist.encode()), each.gist))
-        gists = list(dict.fromkeys(each.gist for each in clauses))
-        meanings = dict(zip(gists, read_gists(gists, embed, corpus.embedding_model, polarity), strict=True))
-        for clause in clauses:
-            clause.meaning = meanings[clause.gist]
-            least = MIN_CHANCE_IF_GENERAL if clause.is_general else MIN_CHANCE
-            clause.is_general = clause.meaning.chance * clause.score**0.5 < least
+        clauses = [each for each in said if each.polarity == polarity]
         points = [point for point in previous.lately if point.kind == kind] if previous else []
         if previous and points:
             _carry_over(clauses, points, previous, corpus.old)

@@ -213,7 +213,7 @@ def build_summary(
         corpus.set_topics(gather(spellings, groups, exclude, by_meaning(embed, spellings.values(), given)))
         themer = Themer(corpus, embed, given)
         themer.place_topics(list(groups), are_old=bool(previous and given is previous.themes))
-        find_points(corpus, embed, previous)
+        find_points(corpus, embed.meanings, previous)
         themer.place_clauses()
     themer.count_clauses(previous)
     return Summary(Analysis(corpus, settings, previous))
