@@ -100,6 +100,9 @@ class MethodSettings:
     subset_increment: int | None = _papers(
         None, "The difference between two subsets, in sentences. By default, the size of the smallest."
     )
+    tagger_start: Literal["last", "new"] = _papers(
+        "last", "Whether a round's tagger goes on from the last one, or starts anew from the encoder."
+    )
     tagger_retraining: Literal["pretrain_finetune", "joint", "pretrain_only"] = _papers(
         "pretrain_finetune", "Train on kept, then labelled sentences; on both; or skip the last fine-tuning."
     )

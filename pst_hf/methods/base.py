@@ -65,14 +65,13 @@ class Method:
         read = {*cls.reads, *(f"stages.{kind}" for kind in COMMON_STAGES)}
         return [name for name in settings if name not in read]
 
-    @classmethod
-    def stage_defaults(cls, encoder: Encoder, teachers: Sequence[Encoder]) -> dict[str, StageDefaults]:
+    def stage_defaults(self, encoder: Encoder, teachers: Sequence[Encoder]) -> dict[str, StageDefaults]:
         return {
             "post_training": StageDefaults(200, encoder.learning_rate),
             "starter": StageDefaults(200, encoder.learning_rate),
             "polarity": StageDefaults(50, encoder.learning_rate),
             "baseline": StageDefaults(280, encoder.learning_rate, follows_epochs=True, share_if_prepared=0.3),
-            "finetune": StageDefaults(280, FINETUNE_RATE_SHARE * encoder.learning_rate, cls.finetunes_for_epochs),
+            "finetune": StageDefaults(280, FINETUNE_RATE_SHARE * encoder.learning_rate, self.finetunes_for_epochs),
         }
 
     def round_sizes(self, pool_size: int) -> list[int]:

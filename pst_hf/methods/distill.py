@@ -79,8 +79,7 @@ class Distill(Method):
         _, doubtful = stages.cut_curriculum(ease, [len(texts) - count, count])
         return [texts[index] for index in sorted(doubtful)]
 
-    @classmethod
-    def stage_defaults(cls, encoder: Encoder, teachers: Sequence[Encoder]) -> dict[str, StageDefaults]:
+    def stage_defaults(self, encoder: Encoder, teachers: Sequence[Encoder]) -> dict[str, StageDefaults]:
         student = StageDefaults(50 if encoder.is_builtin else 70, encoder.learning_rate)
         defaults = super().stage_defaults(encoder, teachers) | {"student": student}
         for number, teacher in enumerate(teachers, start=1):

@@ -68,7 +68,7 @@ def plan_run(config: PSTConfig, data: RunData, load: Callable[[str], Encoder], c
         plan.defers_to_teachers = bool(teachers) and encoder.name in auto.MULTILINGUAL
         plan.skips_sure_sentences = bool(teachers) and encoder.name == builtin.ENGLISH and not plan.student_layers
         is_used = {"starter": plan.starter, "polarity": plan.learns_polarity_from_pool and "baseline" not in prepared}
-        for name, defaults in method.stage_defaults(encoder, teachers).items():
+        for name, defaults in method(outline).stage_defaults(encoder, teachers).items():
             kind = name.partition("-")[0]  # teacher-2 is a teacher
             share = (SAMPLE_EFFORT if data.is_sample else 1) * effort
             share *= defaults.share_if_prepared if name in prepared else 1

@@ -12,7 +12,7 @@ from pst_hf import stages
 from pst_hf.errors import PSTError
 from pst_hf.inference.discriminator import default_question
 from pst_hf.methods.base import SHORT_FINETUNE_SHARE, Method, StageDefaults
-from pst_hf.run.encoders import Encoder, Trained
+from pst_hf.run.encoders import Encoder, Start, Trained
 from pst_hf.run.engine import Row
 from pst_hf.run.results import DiscriminatorAccuracy, DiscriminatorCheck
 from pst_hf.run.run import Run
@@ -23,9 +23,11 @@ logger = logging.getLogger(__name__)
 
 # With more than six layers, a discriminator at the tagger's learning rate often collapses to one answer for all.
 DEEP_DISCRIMINATOR_RATE = 5e-5
+# A tagger that goes on from the last one knows the labelled sentences, and would only drift at the usual rate.
+CONTINUED_RATE_SHARE = 0.2
 
 _LOOP = ("architecture", "num_rounds", "tagger_retraining", "keep", "stages.pretrain")
-_CURRICULUM = ("curriculum_order", "subset_sizes", "subset_increment", "difficulty")
+_CURRICULUM = ("curriculum_order", "subset_sizes", "subset_increment", "difficulty", "tagger_start")
 _DISCRIMINATOR = (
     *("negative_rules", "discriminator_question", "discriminator_retraining", "discriminator_negatives"),
     *("min_discriminator_accuracy", "stages.discriminator"),
@@ -59,16 +61,21 @@ class ST(Method):
             accepted = [bare_record(row["text"], row["terms"], with_polarity) for row in offered if row["kept"]]
             # A curriculum's subsets accumulate. Plain self-training labels the whole pool anew.
             kept = kept + accepted if self.progressive else accepted
-            tagger = self._train_new_tagger(run, number, kept)
+            tagger = self._train_tagger(run, number, kept, tagger if self._goes_on else run.start)
             if not run.end_round(tagger, offered, len(kept)) and stops_early:
                 break
         discriminator.report()
 
-    @classmethod
-    def stage_defaults(cls, encoder: Encoder, teachers: Sequence[Encoder]) -> dict[str, StageDefaults]:
+    def stage_defaults(self, encoder: Encoder, teachers: Sequence[Encoder]) -> dict[str, StageDefaults]:
         rate = min(encoder.learning_rate, DEEP_DISCRIMINATOR_RATE) if encoder.layers > 6 else encoder.learning_rate
         own = {"pretrain": StageDefaults(100, encoder.learning_rate), "discriminator": StageDefaults(180, rate)}
+        if self._goes_on:
+            own["finetune"] = StageDefaults(280, CONTINUED_RATE_SHARE * encoder.learning_rate, follows_epochs=True)
         return super().stage_defaults(encoder, teachers) | own
+
+    @property
+    def _goes_on(self) -> bool:
+        return self.progressive and self.plan.tagger_start == "last"
 
     def round_sizes(self, pool_size: int) -> list[int]:
         if not self.progressive:
@@ -87,18 +94,19 @@ class ST(Method):
         subsets = stages.cut_curriculum(orders[self.plan.curriculum_order], self.round_sizes(len(pool)))
         return [[pool[index] for index in subset] for subset in subsets]
 
-    def _train_new_tagger(self, run: Run, number: int, kept: list[Record]) -> Trained:
-        """Train a tagger from the start: by default on the kept sentences, and then on the labelled ones."""
+    def _train_tagger(self, run: Run, number: int, kept: list[Record], start: Start) -> Trained:
+        """Train a round's tagger: by default on the kept sentences, and then on the labelled ones."""
         gold, retraining = run.data.train, self.plan.tagger_retraining
         if retraining == "joint":
-            return run.train_tagger(f"joint-{number}", "baseline", [*gold, *kept], run.start)
-        pretrained = run.train_tagger(f"pretrain-{number}", "pretrain", kept, run.start) if kept else None
+            return run.train_tagger(f"joint-{number}", "baseline", [*gold, *kept], start)
+        pretrained = run.train_tagger(f"pretrain-{number}", "pretrain", kept, start) if kept else None
         if retraining == "pretrain_only" and number == self.plan.num_rounds:
             if not pretrained:
                 raise PSTError(f"round {number} has kept no sentence, so pretrain_only has nothing to train on.")
             return pretrained
         share = finetune_share(*(sum(len(each["terms"]) for each in records) for records in (gold, kept)))
-        return run.train_tagger(f"finetune-{number}", "finetune", gold, pretrained or run.start, share)
+        share = SHORT_FINETUNE_SHARE if self._goes_on else share
+        return run.train_tagger(f"finetune-{number}", "finetune", gold, pretrained or start, share)
 
 
 def finetune_share(gold_terms: float, kept_terms: float) -> float:

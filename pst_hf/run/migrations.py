@@ -17,13 +17,17 @@ logger = logging.getLogger(__name__)
 ANY_KEY = "migrated"
 # Release 0.2.0 had neither of these settings, and behaved as if they were 0.
 _OFF_IN_0_2 = {"long_text_probability": 0.0, "min_discriminator_accuracy": 0.0}
+# Up to 0.3.0, each round's tagger started from the encoder.
+_NEW_TAGGERS = {"tagger_start": "new"}
+_PROGRESSIVE = ("pst", "pst_dis")
 # Two releases split reviews a little differently. Pools that share fewer sentences come from different reviews.
 _LEAST_SHARED_POOL = 0.7
 
 
 def upgrade_plan(plan: dict[str, Any]) -> dict[str, Any]:
     """Fill in a stored plan. The other fields that it may lack default to the old behaviour in `Plan`."""
-    return _OFF_IN_0_2 | plan | {"bf16": bool(plan["bf16"])}  # 0.2.0 left the precision to each machine
+    before = _OFF_IN_0_2 | (_NEW_TAGGERS if plan["method"] in _PROGRESSIVE else {})
+    return before | plan | {"bf16": bool(plan["bf16"])}  # 0.2.0 left the precision to each machine
 
 
 def upgrade_results(results: dict[str, Any]) -> dict[str, Any]:
@@ -31,7 +35,7 @@ def upgrade_results(results: dict[str, Any]) -> dict[str, Any]:
     for name in _OFF_IN_0_2.keys() - config.keys():  # so that the card's command repeats the run
         config[name] = 0
     return results | {
-        "config": config,
+        "config": _NEW_TAGGERS | config if plan["method"] in _PROGRESSIVE else config,
         "plan": upgrade_plan(plan | {"bf16": environment["bf16"]}),
         "data": {"own_validation": False, "learnt": {}} | results["data"],
         "environment": {"fp16": False} | environment,

@@ -51,11 +51,25 @@ variants:
     baseline: {lap14: 80.32, res14: 84.45, res15: 69.24, res16: 74.04, cluener: 67.67}
     f1: {lap14: 84.17, res14: 87.63, res15: 72.81, res16: 77.09, cluener: 71.94}
     accuracy: {lap14: 90.26, res14: 91.27}
+  # The product's reading of the rounds. Every other variant trains a new tagger in each.
+  pst_dis_continued:
+    settings: &continued {tagger_start: last}
+    baseline: {lap14: 80.32, res14: 84.45, res15: 69.24, res16: 74.04}
+    f1: {lap14: 84.17, res14: 87.63, res15: 72.81, res16: 77.09}
+  continued_pretrain_only:
+    settings: {<<: *continued, tagger_retraining: pretrain_only}
+    baseline: {lap14: 80.32, res14: 84.45}
+    f1: {lap14: 75.37, res14: 83.59}
+  # The pool is the unused training sentences, so that their labels can score the pseudo-labels.
+  continued_on_labelled_pool:
+    settings: {<<: *continued, unlabeled_file: [], labelled_pool_file: data/semeval/lap14/train.xml}
+  longer_baseline:
+    settings: {method: supervised, effort: 3}
   literal:
     settings: {discriminator_retraining: restart, discriminator_negatives: all}
   # The paper's encoder, labels and pool, with our shortcuts and few enough epochs for two cores.
   short_pst_dis:
-    settings:
+    settings: &short
       total_batch_size: 16
       discriminator_retraining: continue
       discriminator_negatives: sample
@@ -67,6 +81,17 @@ variants:
         discriminator: {num_train_epochs: 1}
     baseline: {lap14: 80.32}
     f1: {lap14: 84.17}
+  # The same in the product's reading. A continued tagger fine-tunes for a quarter of the epochs given here.
+  short_pst_dis_continued:
+    settings:
+      <<: [*continued, *short]
+      stages:
+        baseline: {num_train_epochs: 5}
+        pretrain: {num_train_epochs: 1}
+        finetune: {num_train_epochs: 4}
+        discriminator: {num_train_epochs: 1}
+    baseline: {lap14: 80.32, res15: 69.24}
+    f1: {lap14: 84.17, res15: 72.81}
 
   # The product's own defaults, whatever the size, with a pool of 4,000.
   auto:
@@ -167,8 +192,8 @@ variants:
 tables:
   headline:
     title: The paper's headline, in few epochs
-    data_sets: [lap14]
-    variants: [short_pst_dis]
+    data_sets: [lap14, res15]
+    variants: [short_pst_dis_continued, short_pst_dis]
     sizes: [paper]
   few_labels:
     title: No labels, or 50
@@ -202,7 +227,16 @@ tables:
   data_sets:
     title: The full method on each data set
     data_sets: *semeval
-    variants: [pst_dis]
+    variants: [pst_dis_continued, pst_dis, st, longer_baseline]
+  pretrain_only:
+    title: Without the last fine-tuning
+    data_sets: *semeval
+    variants: [continued_pretrain_only]
+  pseudo_labels:
+    title: The pseudo-labels of each round
+    data_sets: [lap14]
+    variants: [continued_on_labelled_pool]
+    sizes: [cpu]
   models:
     title: Other models
     data_sets: *semeval

@@ -105,6 +105,7 @@ def test_the_papers_configs_have_its_settings_and_none_of_our_shortcuts(name):
     method = planned(config, hidden_size=768, layers=12)
     plan = method.plan
     assert (plan.method, plan.num_rounds, plan.select, config.restore_apostrophes) == ("pst_dis", 4, "last", True)
+    assert plan.tagger_start == "new"
     assert (plan.discriminator_retraining, plan.discriminator_negatives, plan.join_probability) == (
         "restart",
         "all",

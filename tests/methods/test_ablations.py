@@ -52,10 +52,18 @@ def test_other_orders_and_sizes(tiny_encoder, tmp_path, cache, order):
     assert "It learnt only from" in (tmp_path / "README.md").read_text("utf-8")
 
 
+@pytest.mark.parametrize("settings", [{"method": "pst", "tagger_start": "new"}, {"method": "st"}])
+def test_a_new_tagger_starts_from_the_encoder_and_is_fine_tuned_faster(tiny_encoder, tmp_path, trainings, settings):
+    quick_run(tiny_encoder, tmp_path, **settings, num_rounds=1, stages=steps(baseline=2, pretrain=1, finetune=1))
+    assert trainings["pretrain-1"]["before"] == trainings["baseline"]["before"]
+    new, last = (planned(PSTConfig(**each)).plan.stages["finetune"] for each in (settings, {"method": "pst"}))
+    assert new.learning_rate == pytest.approx(2.5 * last.learning_rate)
+
+
 def test_joint_training_takes_the_kept_and_the_labelled_sentences_at_once(tiny_encoder, tmp_path, trainings):
     quick_run(tiny_encoder, tmp_path, method="pst", num_rounds=1, stages=steps(baseline=2), tagger_retraining="joint")
     assert list(trainings) == ["baseline", "joint-1"]
-    assert trainings["joint-1"]["before"] == trainings["baseline"]["before"]
+    assert trainings["joint-1"]["before"] == trainings["baseline"]["after"]
     assert trainings["joint-1"]["rows"] == 120 + trainings["baseline"]["rows"]
 
 

@@ -134,7 +134,7 @@ def test_post_training_is_done_once_and_every_model_starts_from_it(tiny_encoder,
     assert list(trainings)[:2] == ["post-training", "baseline"]
     assert trainings["post-training"]["rows"] == 120
     assert trainings["post-training"]["before"] != trainings["post-training"]["after"]
-    for name in ("baseline", "discriminator-0", "pretrain-1", "pretrain-2"):
+    for name in ("baseline", "discriminator-0"):
         assert trainings[name]["before"] == trainings["post-training"]["after"]
 
 

@@ -111,9 +111,7 @@ def test_xlm_r_teaches_the_multilingual_model_only_where_validation_can_judge_it
 def test_a_built_in_models_discriminator_starts_from_the_encoder_beneath_it(tiny_builtin, tmp_path, trainings):
     brief = steps(baseline=1, pretrain=1, finetune=1, discriminator=1)
     quick_run("builtin", tmp_path, method="pst_dis", num_rounds=1, max_unlabeled_samples=30, stages=brief)
-    assert (
-        trainings["pretrain-1"]["before"] == trainings["baseline"]["before"] != trainings["discriminator-0"]["before"]
-    )
+    assert trainings["baseline"]["before"] != trainings["discriminator-0"]["before"]
 
 
 @pytest.mark.parametrize(

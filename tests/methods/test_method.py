@@ -24,7 +24,7 @@ BRIEF = steps(baseline=60, pretrain=3, finetune=1, discriminator=1)
 RECIPE = Path(__file__).parents[2] / "recipes" / "pst.py"
 
 
-def test_each_round_pretrains_a_new_tagger_on_all_that_was_kept_then_fine_tunes_it(
+def test_each_round_pretrains_the_last_tagger_on_all_that_was_kept_then_fine_tunes_it(
     tiny_encoder, finished_run, tmp_path, trainings
 ):
     results = quick_run(tiny_encoder, tmp_path)
@@ -34,8 +34,9 @@ def test_each_round_pretrains_a_new_tagger_on_all_that_was_kept_then_fine_tunes_
         *("discriminator-1", "pretrain-2", "finetune-2"),
     ]
     pretrained = weights_digest(load_with_new_head(str(tiny_encoder), TAGS, seed=0).base_model)
-    for name in ("baseline", "discriminator-0", "pretrain-1", "pretrain-2"):
-        assert trainings[name]["before"] == pretrained
+    assert trainings["baseline"]["before"] == trainings["discriminator-0"]["before"] == pretrained
+    assert trainings["pretrain-1"]["before"] == trainings["baseline"]["after"]
+    assert trainings["pretrain-2"]["before"] == trainings["finetune-1"]["after"]
     kept = [each["kept"] for each in results["rounds"]]
     for number in (1, 2):
         assert trainings[f"pretrain-{number}"]["rows"] == sum(kept[:number])

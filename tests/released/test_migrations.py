@@ -130,7 +130,7 @@ def test_a_finished_run_takes_a_slightly_different_pool_but_not_other_reviews(un
 def test_a_new_run_with_the_same_seed_gives_the_same_weights(unpack, monkeypatch):
     trainer = unpack("0.3.0")
     use_pool(monkeypatch, stored_pool("pst_dis"))
-    results = trainer("pst_dis", "new").train()
+    results = trainer("pst_dis", "new", tagger_start="new").train()
     assert logits("pst_dis-new") == pytest.approx(logits("pst_dis-finished"), abs=0.05)
     old = read_json(Path("pst_dis-finished/results.json"))
     for part in ("config", "plan", "data", "final", "pipeline", "environment"):

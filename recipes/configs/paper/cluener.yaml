@@ -17,6 +17,7 @@ head_learning_rate: 3.0e-4
 total_batch_size: 48
 discriminator_question: 句子里的“{term}”属于{label}类实体吗？
 select: last
+tagger_start: new
 discriminator_retraining: restart
 discriminator_negatives: all
 min_discriminator_accuracy: 0

@@ -15,6 +15,7 @@ head_learning_rate: 3.0e-4
 total_batch_size: 48
 negative_rules: [E1, E2, E3]
 select: last
+tagger_start: new
 discriminator_retraining: restart
 discriminator_negatives: all
 min_discriminator_accuracy: 0
