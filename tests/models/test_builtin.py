@@ -10,6 +10,7 @@ from transformers import pipeline
 
 from pst_hf import Extractor, PSTError
 from pst_hf.cli.main import main
+from pst_hf.insights.embedding import BUILTIN_ENCODERS, tuning_file
 from pst_hf.models import builtin
 from pst_hf.models.loading import weights_digest
 from pst_hf.utils.files import file_hash
@@ -125,7 +126,8 @@ def test_mistakes_are_explained(arguments, message, capsys):
 
 
 def test_the_shipped_weights_are_small_and_their_cards_name_their_encoders_and_data():
-    assert sum(builtin.weights_file(name).stat().st_size for name in builtin.NAMES) < 45e6
+    shipped = [*map(builtin.weights_file, builtin.NAMES), *map(tuning_file, BUILTIN_ENCODERS)]
+    assert sum(file.stat().st_size for file in shipped) < 45e6
     for name in builtin.NAMES:
         facts, card = builtin.describe(builtin.weights_file(name)), builtin.card_file(name).read_text("utf-8")
         assert all(word in card for word in (facts["encoder"], facts["revision"], "DMASTE", "ROAST", "model-labelled"))
