@@ -72,9 +72,8 @@ class DateReader:
     def __init__(self, reading: Reading, order: str | None = None, column: str = "") -> None:
         self._reading = reading
         self._orders = [order] if order else list(DATE_ORDERS)
-        self._is_told = order is not None
         self._column = column.casefold()
-        self._decisive = ""
+        self._decided_by = f"--date_order {order}" if order else ""  # The flag, or the last cell to rule an order out.
         self._cells: dict[str, Readings] = {}
 
     def add(self, cell: Any) -> str:
@@ -86,10 +85,9 @@ class DateReader:
             advice = "It depends on the day of the export" if " ago" in text else "Write it as 2025-03-31"
             raise RowError(f"the date {shown(text)} cannot be read. {advice}")
         if not (orders := [order for order in self._orders if order in readings]):
-            rival = f"--date_order {self._orders[0]}" if self._is_told else f"the earlier {shown(self._decisive)}"
-            raise RowError(f"the date {shown(text)} has its day and month in another order than {rival}")
+            raise RowError(f"the date {shown(text)} has its day and month in another order than {self._decided_by}")
         if orders != self._orders:
-            self._orders, self._decisive = orders, text
+            self._orders, self._decided_by = orders, f"the earlier {shown(text)}"
         self._cells[text] = readings
         return text
 

@@ -13,19 +13,7 @@ from pst_hf.data.files.cells import cell_text, is_missing_cell, name_key, parse_
 from pst_hf.data.files.columns import column_names, find_column, find_text_column, require_column
 from pst_hf.data.files.detect import open_table
 from pst_hf.data.files.source import input_name, is_path
-from pst_hf.data.files.table import (
-    ROWS_EXAMINED,
-    Entry,
-    Fields,
-    Reading,
-    ReadOptions,
-    RowError,
-    Table,
-    counted,
-    listed,
-    peek,
-    shown,
-)
+from pst_hf.data.files.table import Entry, Fields, Reading, ReadOptions, RowError, Table, counted, listed, peek, shown
 from pst_hf.data.labels.counting import in_characters
 from pst_hf.data.labels.marks import Example, as_list, build_record, holds_only_spans, read_labels, span_marks
 from pst_hf.data.reviews import dates, ratings
@@ -206,7 +194,9 @@ def _texts_and_terms(table: Table, by: Sequence[str], reading: Reading) -> tuple
     terms_column = find_column(column_names(head), "terms") or ""
     if _is_term_table(head):
         reading.options = replace(reading.options, text_column=reading.options.text_name or table.text_column)
-        entries, terms_column = _as_reviews(list(entries), by, reading), "terms"
+        text_column = find_text_column(head, reading, besides=_TERM_COLUMNS)
+        reading.options = replace(reading.options, text_column=text_column)
+        entries, terms_column = _as_reviews(list(entries), text_column, by, reading), "terms"
     elif not (terms_column and holds_only_spans(head, terms_column)):
         terms_column = ""
     elif not reading.options.text_name:
@@ -260,12 +250,10 @@ def _is_term_table(rows: Sequence[Fields]) -> bool:
     return "terms" not in names and names >= set(_TERM_COLUMNS[:3]) and has_offsets
 
 
-def _as_reviews(entries: Sequence[Entry], by: Sequence[str], reading: Reading) -> Iterator[Entry]:
+def _as_reviews(entries: Sequence[Entry], text_column: str, by: Sequence[str], reading: Reading) -> Iterator[Entry]:
     """Return a row with `terms` for each review, though the table was sorted, renumbered or merged with another."""
     terms = [{name: row.pop(name, None) for name in _TERM_COLUMNS} for _, row in entries]
     rows = [row for _, row in entries]
-    text_column = find_text_column(rows[:ROWS_EXAMINED], reading)
-    reading.options = replace(reading.options, text_column=text_column)
     of_terms = [name for name in rows[0] if name != text_column and _describes_terms(name, rows, terms, text_column)]
     for name in by:
         if find_column([*of_terms, *_TERM_COLUMNS], name):

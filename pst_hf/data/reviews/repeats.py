@@ -53,7 +53,7 @@ def without_repeats(copies: Sequence[ReviewRow], notes: list[str]) -> list[Revie
             kept += same[: math.ceil(len(same) / factors.get(key.context, common))]
     if repeats := len(copies) - len(kept):
         notes.append(f"Left out {counted(repeats, 'row')} that repeated another row's review.")
-    long_texts = Counter(text for row in kept if _count_words(text := _normal(row.review.text)) >= LONG_WORDS)
+    long_texts = Counter(text for row in kept if _count_words(text := cell_text(row.review.text)) >= LONG_WORDS)
     if alike := long_texts.total() - len(long_texts):
         what = f"Kept {counted(alike, 'review')} with the same long text as another"
         notes.append(f"{what}, since the date, the author or another column differs.")
@@ -70,7 +70,7 @@ class _Key(NamedTuple):
 
 
 def _group_rows(copies: Sequence[ReviewRow], trusted_ids: bool) -> dict[_Key, list[ReviewRow]]:
-    texts = [_normal(copy.review.text) for copy in copies]
+    texts = [cell_text(copy.review.text) for copy in copies]
     names = sorted(filter(_is_stable, column_names(copy.review.fields for copy in copies)), key=name_key)
     cells = [_own_cells(copy.review, names) for copy in copies]
     personal = _identifying_columns(texts, cells)
@@ -102,7 +102,7 @@ def _trusted_ids(copies: Sequence[ReviewRow], notes: list[str]) -> bool:
     texts: dict[str, set[str]] = defaultdict(set)
     for copy in copies:
         if copy.id:
-            texts[copy.id].add(text := _normal(copy.review.text))
+            texts[copy.id].add(text := cell_text(copy.review.text))
             versions[copy.id].add((text, copy.values))
     if rounded := sorted(filter(_ROUNDED_ID.fullmatch, texts)):
         notes.append(f"The ids were not used, since a spreadsheet has rounded them to {shown(rounded[0])} and so on.")
@@ -149,10 +149,6 @@ def _recency(row: ReviewRow) -> tuple[Any, ...]:
 
 def _hash(value: object) -> int:
     return zlib.crc32(ascii(value).encode())
-
-
-def _normal(text: str) -> str:
-    return " ".join(text.split())
 
 
 def _count_words(text: str) -> int:
