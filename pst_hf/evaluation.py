@@ -51,9 +51,7 @@ def evaluate(
     return _score_table(evaluate_model(model, data, options, **loading))
 
 
-def evaluate_model(
-    model: Extractor | str | Path, data: Data, options: ReadOptions = DEFAULT_OPTIONS, **loading: Any
-) -> Scores:
+def evaluate_model(model: Extractor | str | Path, data: Data, options: ReadOptions, **loading: Any) -> Scores:
     """Score a model on labelled data. `loading` goes to `Extractor.from_pretrained`."""
     if isinstance(model, Extractor) and loading:
         raise TypeError(f"the model is loaded already, so it takes no {', '.join(loading)}")
@@ -66,7 +64,7 @@ def evaluate_model(
     return _score(predictions, gold, options)
 
 
-def evaluate_predictions(path: str, file: str | Path, options: ReadOptions = DEFAULT_OPTIONS) -> Scores:
+def evaluate_predictions(path: str, file: str | Path, options: ReadOptions) -> Scores:
     """Score the records in `path`, which must have the labelled file's texts in its order."""
     gold, predicted = _read(file, options), _read(path, DEFAULT_OPTIONS)
     for number, (ours, theirs) in enumerate(zip(gold, predicted, strict=False), start=1):

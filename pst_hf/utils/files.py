@@ -69,9 +69,6 @@ def sole_writer(path: Path, lock_suffix: str) -> Iterator[None]:
 @contextmanager
 def together() -> Iterator[None]:
     """Hold back the files that `replacing` writes in the block, and rename them only once all are on the disk."""
-    if _batch.get():
-        yield
-        return
     with ExitStack() as cleanup:
         token = _batch.set(batch := _Batch(cleanup, {}))
         cleanup.callback(_batch.reset, token)

@@ -6,6 +6,7 @@ import unicodedata
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -86,11 +87,9 @@ def items_of(cell: Any) -> list[Any]:
 
 
 def as_offset(value: Any) -> int:
-    try:
+    with suppress(TypeError, ValueError, OverflowError):
         if not isinstance(value, bool) and float(value).is_integer():
             return int(float(value))
-    except (TypeError, ValueError, OverflowError):
-        pass
     raise RowError("an offset is missing" if value is None else f"the offset {shown(value)} is not a whole number")
 
 

@@ -13,7 +13,7 @@ from pst_hf.data.labels.marks import Example, Mark, as_list, as_offset, items_of
 TAG_COLUMNS = ("ner_tags", "tags", "labels", "ner", "bio_tags")
 
 
-def read_spans(entries: Sequence[Entry], reading: Reading, column: str, skips_null: bool = False) -> Iterator[Example]:
+def read_spans(entries: Sequence[Entry], reading: Reading, column: str, skips_null: bool) -> Iterator[Example]:
     """Read a text and its spans. With `skips_null`, null means that nobody has labelled the row."""
     text_column = find_text_column([row for _, row in entries], reading, besides=[column])
     for where, row in entries:
