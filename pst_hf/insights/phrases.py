@@ -16,7 +16,7 @@ from pst_hf.text.language import load_language_identifier
 MIN_GENERAL_SHARE, MIN_CAPITALIZED, MIN_AFTER_THIS = 0.015, 0.25, 0.1
 MAX_PRAISE_WORDS = 5
 MIN_CHARACTERS_FOR_A_LANGUAGE = 150
-NAMES_WEIGHED, PLAINNESS = 200, 0.15
+NAMES_WEIGHED, PLAINNESS = 200, 0.2
 BEST_NAME_WORDS, MAX_NAME_CHARACTERS = 6, 80
 
 # In a script without spaces, two characters count as a word.
@@ -31,10 +31,12 @@ _OPENING = regex.compile(
 )
 _CLOSING = regex.compile(r"(?i)(?r)(?:[^\w%)'\"”’]+|\b(?:and|but|so|too|as well|though|either|also))+$")
 _THIS = {"this", "cet", "cette", "diese", "dieser", "dieses", "esta", "este", "questa", "questo", "deze", "dit"}
+# Marks of one person's story: questions, figures, and words that point elsewhere.
 _NEEDS_CONTEXT = regex.compile(
-    r"(?i)^(?:what|why|how|where|who|que?)\b|\d|•|\b(?:he|she|him|her|his|us|we|our|if|when|yesterday|today|also|then|still)\b|\b(?:it|me|them)$"
-    r"|[()\"“”?!:]|\.\."
+    r"(?i)^(?:what|why|how|where|who|que?)\b|\d+|•|[()\"“”?!:]|\.\."
+    r"|\b(?:he|she|him|her|his|us|we|our|if|when|yesterday|today|also|then|still)\b|\b(?:it|me|them)$"
 )
+_PROPER_NOUN = regex.compile(r"(?<=\p{Ll} )\p{Lu}\p{Ll}+")
 
 
 def set_gists(corpus: Corpus, product_words: list[str] | None) -> None:
@@ -87,9 +89,11 @@ def best_name(clauses: Sequence[Clause], centre: np.ndarray, data: Reviews, take
         flaws += 0.03 * (not clause.words[0].isupper())  # It is no sentence of its own.
         # A word that few of the others use is a detail or a typing error, and the name must be true of them all.
         flaws += sum(0.03 / uses[word] ** 0.5 for word in words if uses[word])
+        flaws += 0.08 * sum(uses[word.casefold()] == 1 for word in _PROPER_NOUN.findall(name))
         # Wording that others use too is likely to be well formed.
         usual = sum(pairs[pair] > 1 for pair in pairwise(words)) / max(1, len(words) - 1)
-        return clause.meaning.vector @ centre + PLAINNESS * clause.meaning.plainness - flaws + 0.06 * usual, name
+        plain = PLAINNESS * clause.meaning.plainness**0.4  # Real clauses seldom get much, so small values count too.
+        return clause.meaning.vector @ centre + plain - flaws + 0.06 * usual, name
 
     typical = heapq.nlargest(NAMES_WEIGHED, clauses, key=lambda clause: clause.meaning.vector @ centre)
     return next((name for _, name in sorted(map(merit, typical), reverse=True) if name.casefold() not in taken), None)

@@ -107,7 +107,7 @@ class Tuned(nn.Module):
         inputs = packed_inputs(self.encoder.config, lengths, max(map(sum, lengths)))
         joined = [torch.tensor([token for index in row for token in ids[index]]) for row in rows]
         inputs["input_ids"] = nn.utils.rnn.pad_sequence(joined, batch_first=True)
-        means = {}
+        means: dict[int, torch.Tensor] = {}
         for row, own, states in zip(rows, lengths, self.encoder(**inputs).last_hidden_state, strict=True):
             means |= {index: part.mean(dim=0) for index, part in zip(row, states[: sum(own)].split(own), strict=True)}
         return functional.normalize(torch.stack([means[index] for index in range(len(ids))]))
@@ -120,15 +120,16 @@ class Tuned(nn.Module):
 
 def train(model: Tuned, examples: list[Example], rng: random.Random) -> None:
     said: dict[Point | None, list[str]] = defaultdict(list)
-    stories = defaultdict(list)
+    stories: dict[str, list[str]] = defaultdict(list)
     for each in examples:
         (said[each.point] if each.point else stories[each.business]).append(each.text)
     points = list(filter(None, said))
     place = {point: number for number, point in enumerate([*points, None])}
     with torch.no_grad():
         centres = nn.Parameter(functional.normalize(torch.stack([model(said[each][:8]).mean(0) for each in points])))
-    groups = [{"params": [centres, *model.encoder.parameters()]}, {"params": model.head.parameters(), "lr": 1e-2}]
-    optimizer, steps = torch.optim.AdamW(groups, LEARNING_RATE, weight_decay=0), len(examples) // BATCH_SIZE
+    optimizer = torch.optim.AdamW([centres, *model.encoder.parameters()], LEARNING_RATE, weight_decay=0)
+    optimizer.add_param_group({"params": model.head.parameters(), "lr": 1e-2})
+    steps = len(examples) // BATCH_SIZE
     schedule = get_linear_schedule_with_warmup(optimizer, 20, steps)
     with progress_bar("tuning", steps, "step") as bar:
         for step in range(steps):
