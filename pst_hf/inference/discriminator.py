@@ -10,9 +10,9 @@ from tokenizers import Encoding
 from pst_hf.errors import PSTError
 from pst_hf.inference.backends import sequence_logits
 from pst_hf.inference.decoding import sigmoid
-from pst_hf.inference.windows import WindowTokenizer, reads_token_types
+from pst_hf.inference.windows import WindowedText, WindowTokenizer, reads_token_types
 from pst_hf.models.folder import DISCRIMINATOR, RunFolder
-from pst_hf.text.spans import Span, Term
+from pst_hf.text.spans import Term
 from pst_hf.utils import distributed
 
 if TYPE_CHECKING:
@@ -63,16 +63,16 @@ def encode_questions(
 ) -> list[Encoding]:
     """Encode each text with the question about its term."""
     template, pairs = getattr(config, "question", default_question(typed=False)), []
-    for (text, term), tokens in zip(asked, tokenizer.tokenize([text for text, _ in asked]), strict=True):
+    for (_, term), windowed in zip(asked, tokenizer.cut([text for text, _ in asked]), strict=True):
         # In one pass, since a term may itself look like a slot.
         question = term["text"].join(part.replace("{label}", term["label"]) for part in template.split("{term}"))
-        pairs.append((_context(tokenizer, text, tokens.offsets, term), question))
+        pairs.append((_context(windowed, term), question))
     return tokenizer.tokenize_pairs(pairs)
 
 
-def _context(tokenizer: WindowTokenizer, text: str, offsets: list[Span], term: Term) -> str:
+def _context(windowed: WindowedText, term: Term) -> str:
     """Return the part of a long text that the tagger read when it found the term."""
-    windows = tokenizer.windows(text, offsets)
+    text, _ids, offsets, windows, _sequences = windowed
     if len(windows) < 2:
         return text
     window = next((each for each in windows if offsets[each.keep_end - 1][1] > term["start"]), windows[-1])

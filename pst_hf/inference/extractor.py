@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypedDict
+from typing import TYPE_CHECKING, Any, Self, TypedDict
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from pst_hf.errors import PSTError
 from pst_hf.inference.backends import BACKENDS, Backend, sequence_logits
 from pst_hf.inference.decoding import decode_clauses, task_for
 from pst_hf.inference.onnx_backend import GRAPHS, find_graph, load_graph
-from pst_hf.inference.windows import Window, WindowTokenizer
+from pst_hf.inference.windows import WindowedText, WindowTokenizer
 from pst_hf.models import builtin
 from pst_hf.text.spans import Clause, Span, Term
 from pst_hf.text.tags import tags_among
@@ -46,15 +46,6 @@ class Reading(TypedDict):
 
     terms: list[Term]
     clauses: list[Clause]
-
-
-class WindowedText(NamedTuple):
-    """A text that is ready for the model: its tokens' offsets, its windows, and the token ids of each window."""
-
-    text: str
-    offsets: list[Span]
-    windows: list[Window]
-    sequences: list[list[int]]
 
 
 class Extractor:
@@ -166,19 +157,10 @@ class Extractor:
 
     def predict(self, texts: Sequence[str | None]) -> list[Prediction]:
         """Return the terms of each text together with the logits behind them."""
-        windowed = self.cut_windows(list(_as_texts(texts)))
+        windowed = self.tokenizer.cut(list(_as_texts(texts)))
         return self.join_windows(windowed, self.window_logits([ids for each in windowed for ids in each.sequences]))
 
-    # The three steps of `predict`. The service runs them apart, so that requests can share the second.
-
-    def cut_windows(self, texts: Sequence[str]) -> list[WindowedText]:
-        """Tokenize texts, and cut them into the sequences that the model reads."""
-        tokenizer, windowed = self.tokenizer, []
-        for text, (ids, offsets) in zip(texts, tokenizer.tokenize(texts), strict=True):
-            windows = tokenizer.windows(text, offsets)
-            sequences = [tokenizer.with_special_tokens(ids[window.start : window.end]) for window in windows]
-            windowed.append(WindowedText(text, offsets, windows, sequences))
-        return windowed
+    # The last two steps of `predict`. The service runs them apart, so that requests can share the first.
 
     def window_logits(self, sequences: Sequence[Sequence[int]]) -> list[np.ndarray]:
         """Run the model on sequences, which may come from any texts."""
@@ -188,7 +170,7 @@ class Extractor:
     def join_windows(self, windowed: Sequence[WindowedText], window_logits: Iterable[np.ndarray]) -> list[Prediction]:
         """Decode the texts' terms from the logits of all their sequences, in order."""
         remaining, predictions = iter(window_logits), []
-        for text, offsets, windows, _ in windowed:
+        for text, _ids, offsets, windows, _sequences in windowed:
             logits = np.empty((len(offsets), len(self._outputs)), dtype=np.float32)
             for start, _end, keep_start, keep_end in windows:
                 shift = len(self.tokenizer.prefix) - start

@@ -35,6 +35,16 @@ class Window(NamedTuple):
     keep_end: int
 
 
+class WindowedText(NamedTuple):
+    """A text that is ready for a model: its tokens, its windows, and each window's ids with the special tokens."""
+
+    text: str
+    ids: list[int]
+    offsets: list[Span]
+    windows: list[Window]
+    sequences: list[list[int]]
+
+
 class WindowTokenizer:
     """A tokenizer that skips markup and emoji, never truncates or pads, and knows where its special tokens go.
 
@@ -63,6 +73,15 @@ class WindowTokenizer:
         plain = [plain_text(text) for text in texts]
         found = self.tokenizer.encode_batch([without_surrogates(p.text) for p in plain], add_special_tokens=False)
         return [Tokens(each.ids, p.original_spans(each.offsets)) for p, each in zip(plain, found, strict=True)]
+
+    def cut(self, texts: Sequence[str]) -> list[WindowedText]:
+        """Tokenize texts, and cut them into the sequences that a model reads, in training as in prediction."""
+        windowed = []
+        for text, (ids, offsets) in zip(texts, self.tokenize(texts), strict=True):
+            windows = self.windows(text, offsets)
+            sequences = [self.with_special_tokens(ids[window.start : window.end]) for window in windows]
+            windowed.append(WindowedText(text, ids, offsets, windows, sequences))
+        return windowed
 
     def beginnings(self, texts: Sequence[str]) -> list[list[int]]:
         """Return for each text one sequence, with its special tokens and as much of the text as fits."""

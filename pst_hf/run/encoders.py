@@ -124,11 +124,8 @@ class Encoder:
 
     def row_lengths(self, texts: Sequence[str], question: str | None = None) -> list[int]:
         """Return the length in tokens of each row that training cuts these texts into."""
-        tokenizer = self.window_tokenizer(question)
-        tokenized = zip(texts, tokenizer.tokenize(texts), strict=True)
-        return [
-            each.end - each.start + 2 for text, found in tokenized for each in tokenizer.windows(text, found.offsets)
-        ]
+        windowed = self.window_tokenizer(question).cut(texts)
+        return [window.end - window.start + 2 for each in windowed for window in each.windows]
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ class Batcher:
                 return function(*arguments)
             return await asyncio.wrap_future(self._large_request_threads.submit(function, *arguments))
 
-        windowed = await step(self._extractor.cut_windows, texts)
+        windowed = await step(self._extractor.tokenizer.cut, texts)
         sequences, logits = [ids for each in windowed for ids in each.sequences], dict[int, np.ndarray]()
         for turn in batches_by_length(list(map(len, sequences)), self._turn_tokens, max_padding=1):
             if logits and await has_left():

@@ -28,12 +28,8 @@ class MaskedLMTrainer(PackedTrainer):
         super().__init__(*args, **kwargs)
         if self.processing_class.mask_token_id is None:
             raise PSTError("this encoder's tokenizer has no mask token, so it cannot be post-trained.")
-        texts = [row["text"] for row in self.train_dataset]
-        self.train_dataset = [
-            {"input_ids": tokens.ids[window.start : window.end]}
-            for text, tokens in zip(texts, self.window_tokenizer.tokenize(texts), strict=True)
-            for window in self.window_tokenizer.windows(text, tokens.offsets)
-        ]
+        texts = self.window_tokenizer.cut([row["text"] for row in self.train_dataset])
+        self.train_dataset = [{"input_ids": text.ids[start:end]} for text in texts for start, end, *_ in text.windows]
         self._tokens = [token for row in self.train_dataset for token in row["input_ids"]]
         if head_only:
             self.model.base_model.requires_grad_(False)

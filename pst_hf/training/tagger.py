@@ -41,11 +41,11 @@ class TaggerTrainer(PackedTrainer):
         self.train_dataset = self._tokenize(list(self.train_dataset))
 
     def _tokenize(self, records: list[Row]) -> list[Row]:
-        rows, tokenized = [], self.window_tokenizer.tokenize([record["text"] for record in records])
-        for record, (ids, offsets) in zip(records, tokenized, strict=True):
-            labels = self.record_labels(record, offsets)
-            for start, end, *_ in self.window_tokenizer.windows(record["text"], offsets):
-                rows.append({"input_ids": ids[start:end], "labels": labels[start:end]})
+        rows, texts = [], self.window_tokenizer.cut([record["text"] for record in records])
+        for record, text in zip(records, texts, strict=True):
+            labels = self.record_labels(record, text.offsets)
+            for start, end, *_ in text.windows:
+                rows.append({"input_ids": text.ids[start:end], "labels": labels[start:end]})
         return rows
 
     def record_labels(self, record: Row, offsets: list[Span]) -> list[Any]:
