@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from pst_hf.labelling.suggest import suggest as suggest
     from pst_hf.metrics.metric import SpanF1 as SpanF1
     from pst_hf.trainer import ProgressiveSelfTrainer as ProgressiveSelfTrainer
-    from pst_hf.training import DiscriminatorTrainer as DiscriminatorTrainer
-    from pst_hf.training import MaskedLMTrainer as MaskedLMTrainer
-    from pst_hf.training import ReadingComprehensionTrainer as ReadingComprehensionTrainer
-    from pst_hf.training import StudentTrainer as StudentTrainer
-    from pst_hf.training import TaggerTrainer as TaggerTrainer
+    from pst_hf.training.discriminator import DiscriminatorTrainer as DiscriminatorTrainer
+    from pst_hf.training.masked_lm import MaskedLMTrainer as MaskedLMTrainer
+    from pst_hf.training.tagger import ReadingComprehensionTrainer as ReadingComprehensionTrainer
+    from pst_hf.training.tagger import StudentTrainer as StudentTrainer
+    from pst_hf.training.tagger import TaggerTrainer as TaggerTrainer
 
 __version__ = "0.4.0"
 
@@ -27,16 +27,16 @@ __version__ = "0.4.0"
 _MODULES = {
     "DataError": "errors",
     "Discriminator": "inference.discriminator",
-    "DiscriminatorTrainer": "training",
+    "DiscriminatorTrainer": "training.discriminator",
     "Extractor": "inference.extractor",
-    "MaskedLMTrainer": "training",
+    "MaskedLMTrainer": "training.masked_lm",
     "PSTConfig": "config",
     "PSTError": "errors",
     "ProgressiveSelfTrainer": "trainer",
-    "ReadingComprehensionTrainer": "training",
+    "ReadingComprehensionTrainer": "training.tagger",
     "SpanF1": "metrics.metric",
-    "StudentTrainer": "training",
-    "TaggerTrainer": "training",
+    "StudentTrainer": "training.tagger",
+    "TaggerTrainer": "training.tagger",
     "analyze": "insights.summary",
     "evaluate": "evaluation",
     "suggest": "labelling.suggest",

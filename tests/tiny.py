@@ -22,8 +22,8 @@ from pst_hf.run.encoders import Encoder
 from pst_hf.run.results import Results
 from pst_hf.text.spans import ASPECT, POLARITIES, make_term, word_spans
 from pst_hf.text.tags import CLAUSE_OUTPUTS, TagScheme
-from pst_hf.training import TaggerTrainer
 from pst_hf.training.running import train_or_resume
+from pst_hf.training.tagger import TaggerTrainer
 from pst_hf.utils.files import read_json, read_json_lines
 
 SCHEME = TagScheme.for_labels([ASPECT])

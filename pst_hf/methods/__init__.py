@@ -4,6 +4,4 @@ from pst_hf.methods.base import Method, Supervised
 from pst_hf.methods.distill import Distill
 from pst_hf.methods.self_training import PST, ST, PSTDis, STDis
 
-__all__ = ["METHODS", "Method"]
-
 METHODS: dict[str, type[Method]] = {method.name: method for method in (Distill, Supervised, ST, STDis, PST, PSTDis)}

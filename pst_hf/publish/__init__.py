@@ -1,1 +1,1 @@
-"""What is made of a finished run for other people: its card, its report, its upload and its demo."""
+"""What is made of a finished run for other people: its summary, its card, its report and its upload."""

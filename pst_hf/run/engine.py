@@ -35,11 +35,11 @@ from pst_hf.run.results import DiscriminatorAccuracy
 from pst_hf.run.store import StageStore
 from pst_hf.text.spans import Record, Term
 from pst_hf.text.tags import TagScheme
+from pst_hf.training.base import Row
 from pst_hf.training.running import TensorBoardWriter, train_or_resume
 from pst_hf.utils import distributed
 from pst_hf.utils.progress import progress_bar
 
-Row = dict[str, Any]
 # A batched function for `Dataset.map`.
 Mapper = Callable[..., Any]
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from pst_hf import training
 from pst_hf.run.plan import Plan
 from pst_hf.text.spans import Record
 from pst_hf.text.tags import TagScheme, boundary_names
 from pst_hf.training.base import PackedTrainer, Row
-from pst_hf.training.discriminator import balanced_rows
-from pst_hf.training.tagger import SentimentTrainer
+from pst_hf.training.discriminator import DiscriminatorTrainer, balanced_rows
+from pst_hf.training.masked_lm import MaskedLMTrainer
+from pst_hf.training.tagger import ReadingComprehensionTrainer, SentimentTrainer, StudentTrainer, TaggerTrainer
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Objectives:
         if self.polarities:
             return self._with_polarities(records, [records])
         question = self.plan.reading_question
-        trainer = training.ReadingComprehensionTrainer if question else training.TaggerTrainer
+        trainer = ReadingComprehensionTrainer if question else TaggerTrainer
         outputs = boundary_names(self.labels) if question else self.scheme.names
         key = [records, *self._joining.values()]
         return Objective(partial(trainer, **self._joining), records, key, outputs, question)
@@ -67,7 +67,7 @@ class Objectives:
         rows, key = [*gold, *soft], [[gold, [teacher_keys, [row["text"] for row in soft]]], *self._joining.values()]
         if self.polarities:
             return self._with_polarities(rows, key, self.trusts_teachers)
-        return Objective(partial(training.StudentTrainer, **self._joining), rows, key, self.scheme.names)
+        return Objective(partial(StudentTrainer, **self._joining), rows, key, self.scheme.names)
 
     def polarity_alone(self) -> Objective:
         """Learn `positive_probability`, and nothing about terms."""
@@ -82,11 +82,11 @@ class Objectives:
 
     def answers(self, candidates: list[Row], question: str, all_negatives: bool) -> Objective:
         """Learn to tell terms from their negatives, as `stages.make_candidates` gives them."""
-        trainer = partial(training.DiscriminatorTrainer, question=question, all_negatives=all_negatives)
+        trainer = partial(DiscriminatorTrainer, question=question, all_negatives=all_negatives)
         questions = len(balanced_rows(candidates, all_negatives))
         return Objective(trainer, candidates, [candidates, question, all_negatives], ["RIGHT"], questions=questions)
 
     def masked_words(self, texts: Sequence[str], head_only: bool = False) -> Objective:
         """Learn to fill in masked words. `head_only` is not in the key, so give such a stage a name of its own."""
         rows = [{"text": text} for text in texts]
-        return Objective(partial(training.MaskedLMTrainer, head_only=head_only), rows, [texts], None)
+        return Objective(partial(MaskedLMTrainer, head_only=head_only), rows, [texts], None)

@@ -17,13 +17,7 @@ from transformers import Trainer
 
 from pst_hf.errors import PSTError
 from pst_hf.inference.torch_backend import is_out_of_memory, window_tokenizer
-from pst_hf.models.fast_paths import (
-    FastDropout,
-    attention_for_training,
-    count_workers,
-    only_used_embeddings,
-    worker_pool,
-)
+from pst_hf.models import fast_paths
 from pst_hf.training.collator import Example, PackingCollator, even_shares
 from pst_hf.utils.host import keeping_random_state
 
@@ -101,13 +95,13 @@ class PackedTrainer(Trainer):
                 self.optimizer = None
             # An optimizer that the caller has made holds the whole table of embeddings.
             if self.optimizer is None and self.args.weight_decay == 0 and (used := self.used_token_ids()):
-                stack.enter_context(only_used_embeddings(self.model, used))
+                stack.enter_context(fast_paths.only_used_embeddings(self.model, used))
                 self._optimizer_holds_rows = True
-            stack.enter_context(attention_for_training(self.model, self.args.device))
+            stack.enter_context(fast_paths.attention_for_training(self.model, self.args.device))
             if self.args.world_size == 1 and not self.args.gradient_checkpointing and not self.args.torch_compile:
                 most = self.total_batch_size // MIN_ROWS_FOR_A_WORKER
-                self._workers = count_workers(self.model, torch.get_num_threads(), most)
-                self._pool = stack.enter_context(worker_pool(self._workers))
+                self._workers = fast_paths.count_workers(self.model, torch.get_num_threads(), most)
+                self._pool = stack.enter_context(fast_paths.worker_pool(self._workers))
                 stack.callback(setattr, self, "_pool", None)
             return super().train(*args, **kwargs)
 
@@ -187,7 +181,7 @@ class PackedTrainer(Trainer):
 
     def _backward(self, model: Module, micro_batches: list[list[Example]], scale: float, seed: int) -> torch.Tensor:
         torch.manual_seed(seed)
-        dropout = FastDropout(seed) if self.args.device.type == "cpu" else nullcontext()
+        dropout = fast_paths.FastDropout(seed) if self.args.device.type == "cpu" else nullcontext()
         total = torch.zeros((), device=self.args.device)
         for examples in micro_batches:
             is_last = examples is micro_batches[-1]
@@ -207,7 +201,7 @@ class PackedTrainer(Trainer):
         weights = [each for each in model.parameters() if each.requires_grad]
 
         def work(number: int, share: list[Example]) -> list[Any]:
-            dropout, totals = FastDropout(seed + number), None
+            dropout, totals = fast_paths.FastDropout(seed + number), None
             for examples in self.data_collator.micro_batches(share, self.micro_batch_tokens):
                 with dropout:
                     loss = self._loss(model, examples) * scale
