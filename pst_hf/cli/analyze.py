@@ -2,10 +2,9 @@
 
 import argparse
 import logging
-from dataclasses import fields
 from pathlib import Path
 
-from pst_hf.cli.flags import add_loading_arguments, add_reading_arguments
+from pst_hf.cli.flags import add_loading_arguments, add_reading_arguments, from_flags
 from pst_hf.cli.summarize import add_summary_arguments, read_settings
 from pst_hf.cli.tuning import keep_freed_memory
 from pst_hf.errors import PSTError
@@ -32,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     args.themes = args.themes or [AUTO]
     settings = read_settings(args)
-    choice = ModelChoice(**{field.name: getattr(args, field.name) for field in fields(ModelChoice)})
+    choice = from_flags(ModelChoice, args)
     if distributed.process_count() > 1:
         raise PSTError("analyze runs in one process. Launch train and extract themselves for several.")
     distributed.start(args.use_cpu, args.num_threads)

@@ -5,9 +5,6 @@ from dataclasses import fields
 from typing import Any
 
 from pst_hf.data.files.table import ReadOptions
-from pst_hf.data.reviews import ReviewOptions
-from pst_hf.data.reviews.dates import DATE_ORDERS
-from pst_hf.errors import PSTError
 from pst_hf.inference.backends import BACKENDS
 
 MODEL_HELP = "a finished model: `builtin`, a folder or a Hub name"
@@ -25,32 +22,13 @@ def add_reading_arguments(parser: argparse.ArgumentParser, *, labelled: bool = T
         add("--untyped", action="store_true", help="give every term the label ASPECT")
 
 
+def from_flags(kind: Any, args: argparse.Namespace, **given: Any) -> Any:
+    """Build a dataclass from the flags that have its fields' names, and from the values `given` in their place."""
+    return kind(**{each.name: getattr(args, each.name) for each in fields(kind) if each.name in args} | given)
+
+
 def read_options(args: argparse.Namespace) -> ReadOptions:
-    return ReadOptions(**{each.name: getattr(args, each.name) for each in fields(ReadOptions) if each.name in args})
-
-
-def add_review_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("the reviews' columns").add_argument
-    add("--by", action="append", default=[], metavar="COLUMN", help="compare its values; repeat it to combine columns")
-    add("--rating", metavar="COLUMN", help="estimate how many stars go with each complaint")
-    add("--rating_scale", nargs="+", default=[], metavar="STEP", help="its ends, or its words from worst to best")
-    add("--date", metavar="COLUMN", help="look for changes over time")
-    add("--date_order", choices=DATE_ORDERS, help="how to read 03/04/2025, if no date in the column settles it")
-    add("--since", metavar="DATE", help="keep only the reviews from this day, month or year on")
-    add("--until", metavar="DATE", help="keep only the reviews up to the end of this day, month or year")
-    add("--id", metavar="COLUMN", help="count reviews with the same id once, even if they were edited")
-    add("--where", action="append", default=[], metavar="COLUMN=VALUE", help="keep only these reviews; repeatable")
-
-
-def review_options(args: argparse.Namespace) -> ReviewOptions:
-    where: dict[str, list[str]] = {}
-    for condition in args.where:
-        column, equals, value = condition.partition("=")
-        if not equals or not column.strip():
-            raise PSTError(f"write --where as COLUMN=VALUE, not as {condition!r}.")
-        where.setdefault(column.strip(), []).append(value)
-    given = {each.name: getattr(args, each.name) for each in fields(ReviewOptions) if each.name != "where"}
-    return ReviewOptions(**given, where=where)
+    return from_flags(ReadOptions, args)
 
 
 def add_loading_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 import argparse
 import logging
 
-from pst_hf.cli.flags import MODEL_HELP, add_loading_arguments, loading_options
+from pst_hf.cli.flags import MODEL_HELP, add_loading_arguments, from_flags, loading_options
 from pst_hf.cli.tuning import until_stopped
 from pst_hf.errors import require_extra
 from pst_hf.inference.extractor import Extractor
@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
     from pst_hf.serving.connections import build_server
 
     token, origins = token_for(args.host), list(map(browser_origin, args.allow_origin))
-    limits = Limits(**{name: getattr(args, name) for name in _LIMIT_FLAGS})
+    limits = from_flags(Limits, args)
     with listen(args.host, args.port) as listener:
         app = build_app(Extractor.from_pretrained(args.model, **loading_options(args)), limits, token, origins)
         callers = f"callers with the token in {TOKEN_VARIABLE}" if token else "any program on this machine"

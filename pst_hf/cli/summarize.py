@@ -3,10 +3,12 @@
 import argparse
 import logging
 import sys
-from dataclasses import fields
 from pathlib import Path
 
-from pst_hf.cli.flags import add_reading_arguments, add_review_arguments, read_options, review_options
+from pst_hf.cli.flags import add_reading_arguments, from_flags, read_options
+from pst_hf.data.reviews import ReviewOptions
+from pst_hf.data.reviews.dates import DATE_ORDERS
+from pst_hf.errors import PSTError
 from pst_hf.insights.settings import PERIODS, Settings
 
 logger = logging.getLogger(__name__)
@@ -30,7 +32,17 @@ def add_summary_arguments(parser: argparse.ArgumentParser) -> None:
     add("--mentions", type=Path, metavar="FILE", help="also write a row for each mention")
     add("--title", help="the page's heading")
     add("--top", type=int, default=20, help="topics on the page, or under each theme (default: 20)")
-    add_review_arguments(parser)
+
+    add = parser.add_argument_group("the reviews' columns").add_argument
+    add("--by", action="append", default=[], metavar="COLUMN", help="compare its values; repeat it to combine columns")
+    add("--rating", metavar="COLUMN", help="estimate how many stars go with each complaint")
+    add("--rating_scale", nargs="+", default=[], metavar="STEP", help="its ends, or its words from worst to best")
+    add("--date", metavar="COLUMN", help="look for changes over time")
+    add("--date_order", choices=DATE_ORDERS, help="how to read 03/04/2025, if no date in the column settles it")
+    add("--since", metavar="DATE", help="keep only the reviews from this day, month or year on")
+    add("--until", metavar="DATE", help="keep only the reviews up to the end of this day, month or year")
+    add("--id", metavar="COLUMN", help="count reviews with the same id once, even if they were edited")
+    add("--where", action="append", default=[], metavar="COLUMN=VALUE", help="keep only these reviews; repeatable")
 
     add = parser.add_argument_group("themes and topics").add_argument
     add("--themes", nargs="+", action="extend", default=[], metavar="NAME", help="auto, your names, or a themes file")
@@ -42,8 +54,14 @@ def add_summary_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def read_settings(args: argparse.Namespace) -> Settings:
-    flags = {field.name: getattr(args, field.name) for field in fields(Settings) if hasattr(args, field.name)}
-    return Settings(review_options(args), read_options(args), **flags)
+    where: dict[str, list[str]] = {}
+    for condition in args.where:
+        column, equals, value = condition.partition("=")
+        if not equals or not column.strip():
+            raise PSTError(f"write --where as COLUMN=VALUE, not as {condition!r}.")
+        where.setdefault(column.strip(), []).append(value)
+    reviews = from_flags(ReviewOptions, args, where=where)
+    return from_flags(Settings, args, reviews=reviews, reading=read_options(args))
 
 
 def run(args: argparse.Namespace) -> None:
