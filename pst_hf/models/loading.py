@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -49,20 +49,17 @@ _STEPS: list[dict[str, Any]] = [
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
     """Silence the load reports and per-tensor progress bars, but not the progress of a download."""
-    verbosity, had_bars = transformers_logging.get_verbosity(), transformers_logging.is_progress_bar_enabled()
-    # transformers switches the Hub client's bars together with its own.
-    restore_download_bars = disable_progress_bars if are_progress_bars_disabled() else enable_progress_bars
-    transformers_logging.set_verbosity_error()
-    if had_bars:
-        transformers_logging.disable_progress_bar()
-        restore_download_bars()
-    try:
-        yield
-    finally:
-        transformers_logging.set_verbosity(verbosity)
-        if had_bars:
-            transformers_logging.enable_progress_bar()
+    with ExitStack() as restore:
+        restore.callback(transformers_logging.set_verbosity, transformers_logging.get_verbosity())
+        transformers_logging.set_verbosity_error()
+        if transformers_logging.is_progress_bar_enabled():
+            # transformers switches the Hub client's bars together with its own.
+            restore_download_bars = disable_progress_bars if are_progress_bars_disabled() else enable_progress_bars
+            transformers_logging.disable_progress_bar()
             restore_download_bars()
+            restore.callback(restore_download_bars)
+            restore.callback(transformers_logging.enable_progress_bar)
+        yield
 
 
 def _from_pretrained(auto_class: Any, name: str | Path, **options: Any) -> Any:

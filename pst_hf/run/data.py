@@ -112,7 +112,6 @@ def load_run_data(config: PSTConfig, datasets: dict[str, Dataset]) -> RunData:
         raise PSTError("there is no labelled data to train on. Give --train_file, or only --unlabeled_file.")
     own_validation = bool(validation)
     train, validation = _split(labelled, validation, config, seed) if labelled else ([], validation)
-    _check_labelled(train, validation, test)
     texts = (record["text"] for record in labelled or [*validation, *test])
     first_reviews = islice(_raw_texts(config, datasets.get("unlabeled"), None), TEXTS_FOR_LANGUAGE)
     language = config.language or identify_language(list(texts) or list(first_reviews))
@@ -121,6 +120,7 @@ def load_run_data(config: PSTConfig, datasets: dict[str, Dataset]) -> RunData:
     checked = _records([part for part in parts[0] if part.is_checklist])
     has_checked = any("polarity" in term for record in checked for term in record["terms"])
     without_pool = RunData(train, validation, test, [], language, is_sample, own_validation, has_checked)
+    _check_labelled(without_pool)
     if config.unlabeled_rating_column and not has_raw:
         raise PSTError("unlabeled_rating_column needs raw reviews. Give --unlabeled_file, or leave it out.")
     if has_raw and config.labelled_pool_file:
@@ -185,22 +185,19 @@ def _split(
     return train, validation
 
 
-def _check_labelled(train: list[Record], validation: list[Record], test: list[Record]) -> None:
-    labels = {term["label"] for record in train for term in record["terms"]}
-    if not train:
-        labels = {ASPECT}
-    elif not labels:
+def _check_labelled(data: RunData) -> None:
+    if data.train and not any(record["terms"] for record in data.train):
         raise PSTError("the training sentences have no terms at all, so there is nothing to learn.")
-    elif all(record["terms"] for record in train):
+    if data.train and all(record["terms"] for record in data.train):
         logger.warning("Every training sentence has a term, so the model will invent terms. Add sentences without.")
-    for split, records in (("validation", validation), ("test", test)):
-        theirs = {term["label"] for record in records for term in record["terms"]}
-        if records and not theirs:
+    for split, records in data.held_out.items():
+        labels = {term["label"] for record in records for term in record["terms"]}
+        if not labels:
             logger.warning(f"The {split} sentences have no terms at all, so every F1 on them will be 0.")
-        if theirs - labels:
+        if unknown := ", ".join(sorted(labels.difference(data.labels))):
             logger.warning(
-                f"No training term has the label {', '.join(sorted(theirs - labels))}, so the {split} terms that have "
-                "it will all be missed. --untyped merges all labels."
+                f"No training term has the label {unknown}, so the {split} terms that have it will all be missed. "
+                "--untyped merges all labels."
             )
 
 

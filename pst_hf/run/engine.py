@@ -3,7 +3,7 @@
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -290,11 +290,8 @@ def map_across_processes(function: Mapper, rows: Sequence[Row], description: str
 
 @contextmanager
 def _without_bars() -> Iterator[None]:
-    had_bars = datasets.is_progress_bar_enabled()
-    if had_bars:
-        datasets.disable_progress_bars()
-    try:
+    with ExitStack() as restore:
+        if datasets.is_progress_bar_enabled():
+            datasets.disable_progress_bars()
+            restore.callback(datasets.enable_progress_bars)
         yield
-    finally:
-        if had_bars:
-            datasets.enable_progress_bars()
