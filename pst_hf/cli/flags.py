@@ -2,10 +2,12 @@
 
 import argparse
 from dataclasses import fields
-from typing import Any
+from typing import Any, TypeVar
 
 from pst_hf.data.files.table import ReadOptions
 from pst_hf.inference.backends import BACKENDS
+
+Options = TypeVar("Options")
 
 MODEL_HELP = "a finished model: `builtin`, a folder or a Hub name"
 
@@ -22,9 +24,10 @@ def add_reading_arguments(parser: argparse.ArgumentParser, *, labelled: bool = T
         add("--untyped", action="store_true", help="give every term the label ASPECT")
 
 
-def from_flags(kind: Any, args: argparse.Namespace, **given: Any) -> Any:
+def from_flags(kind: type[Options], args: argparse.Namespace, **given: Any) -> Options:
     """Build a dataclass from the flags that have its fields' names, and from the values `given` in their place."""
-    return kind(**{each.name: getattr(args, each.name) for each in fields(kind) if each.name in args} | given)
+    names = [each.name for each in fields(kind) if each.name in args]  # type: ignore[arg-type]
+    return kind(**{name: getattr(args, name) for name in names} | given)
 
 
 def read_options(args: argparse.Namespace) -> ReadOptions:
