@@ -52,12 +52,18 @@ def test_a_stage_can_have_its_own_settings(tmp_path):
 
 
 def test_fine_tuning_is_gentler_the_more_terms_the_pretraining_saw():
-    plan, chosen = (planned(parse("--method", "pst_dis", *flags)).plan for flags in ([], ["--num_train_epochs", 2]))
+    anew = ["--method", "pst_dis", "--tagger_start", "new"]
+    plan, chosen = (planned(parse(*anew, *flags)).plan for flags in ([], ["--num_train_epochs", 2]))
     assert (plan.stages["baseline"].learning_rate, plan.stages["finetune"].learning_rate) == (2e-4, 1e-4)
     assert plan.stages["baseline"].steps(400) == 350
     shares = [finetune_share(200, kept_terms) for kept_terms in (0, 200, 5000)]
     assert [plan.stages["finetune"].share_of_steps(share, rows=400) for share in shares] == [350, 175, 88]
     assert chosen.stages["finetune"].share_of_steps(shares[-1], rows=400) == 50
+
+
+def test_a_tagger_that_goes_on_from_the_last_is_fine_tuned_at_a_fifth_of_the_rate():
+    stages = planned(parse("--method", "pst_dis")).plan.stages
+    assert (stages["baseline"].learning_rate, stages["finetune"].learning_rate) == pytest.approx((2e-4, 4e-5))
 
 
 @pytest.mark.parametrize(
