@@ -127,9 +127,9 @@ def train(model: Tuned, examples: list[Example], rng: random.Random) -> None:
     place = {point: number for number, point in enumerate([*points, None])}
     with torch.no_grad():
         centres = nn.Parameter(functional.normalize(torch.stack([model(said[each][:8]).mean(0) for each in points])))
-    optimizer = torch.optim.AdamW([centres, *model.encoder.parameters()], LEARNING_RATE, weight_decay=0)
-    optimizer.add_param_group({"params": model.head.parameters(), "lr": 1e-2})
-    steps = len(examples) // BATCH_SIZE
+    head = {"params": model.head.parameters(), "lr": 1e-2}
+    groups: list[dict[str, Any]] = [{"params": [centres, *model.encoder.parameters()]}, head]
+    optimizer, steps = torch.optim.AdamW(groups, LEARNING_RATE, weight_decay=0), len(examples) // BATCH_SIZE
     schedule = get_linear_schedule_with_warmup(optimizer, 20, steps)
     with progress_bar("tuning", steps, "step") as bar:
         for step in range(steps):
