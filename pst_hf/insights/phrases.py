@@ -4,6 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import pairwise
+from statistics import median
 
 import numpy as np
 import regex
@@ -16,7 +17,7 @@ from pst_hf.text.language import load_language_identifier
 MIN_GENERAL_SHARE, MIN_CAPITALIZED, MIN_AFTER_THIS = 0.015, 0.25, 0.1
 MAX_PRAISE_WORDS = 5
 MIN_CHARACTERS_FOR_A_LANGUAGE = 150
-NAMES_WEIGHED, PLAINNESS = 200, 0.2
+NAMES_WEIGHED, PLAINNESS, SURE_ENOUGH = 200, 0.2, 0.85
 BEST_NAME_WORDS, MAX_NAME_CHARACTERS = 6, 80
 
 # In a script without spaces, two characters count as a word.
@@ -85,7 +86,7 @@ def best_name(clauses: Sequence[Clause], centre: np.ndarray, data: Reviews, take
         name = _as_name(clause)
         words = _WORD.findall(name.casefold())
         flaws = 0.015 * max(0, len(words) - BEST_NAME_WORDS) + 0.1 * max(0, 4 - len(words))
-        flaws += 0.08 * len(_NEEDS_CONTEXT.findall(name)) + 0.05 * clause.words.isupper() + 0.2 * (1 - clause.score)
+        flaws += 0.08 * len(_NEEDS_CONTEXT.findall(name)) + 0.05 * clause.words.isupper() + 0.5 * (1 - clause.score)
         flaws += 0.03 * (not clause.words[0].isupper())  # It is no sentence of its own.
         # A word that few of the others use is a detail or a typing error, and the name must be true of them all.
         flaws += sum(0.03 / uses[word] ** 0.5 for word in words if uses[word])
@@ -95,7 +96,10 @@ def best_name(clauses: Sequence[Clause], centre: np.ndarray, data: Reviews, take
         plain = PLAINNESS * clause.meaning.plainness**0.4  # Real clauses seldom get much, so small values count too.
         return clause.meaning.vector @ centre + plain - flaws + 0.06 * usual, name
 
-    typical = heapq.nlargest(NAMES_WEIGHED, clauses, key=lambda clause: clause.meaning.vector @ centre)
+    # Praise that was misread as a complaint is often plain and typical, but seldom sure.
+    least = min(SURE_ENOUGH, median(clause.score for clause in clauses))
+    sure = (clause for clause in clauses if clause.score >= least)
+    typical = heapq.nlargest(NAMES_WEIGHED, sure, key=lambda clause: clause.meaning.vector @ centre)
     return next((name for _, name in sorted(map(merit, typical), reverse=True) if name.casefold() not in taken), None)
 
 

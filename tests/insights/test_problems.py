@@ -4,7 +4,10 @@ import pytest
 
 from pst_hf import PSTError
 from pst_hf import analyze as analyze_reviews
+from pst_hf.data.reviews import read_reviews
 from pst_hf.insights import problems
+from pst_hf.insights.phrases import best_name
+from pst_hf.insights.remarks import Clause, Meaning
 from pst_hf.insights.vectors import unit
 from pst_hf.utils.files import read_json
 
@@ -99,3 +102,12 @@ def test_complaints_gather_by_what_went_wrong_and_not_by_their_setting_and_a_sto
     found = by_kind(analyze_reviews(reviews, text_column="text").problems, reviews)
     assert sorted(found.index) == ["dirty", "rude"]
     assert found.reviews.min() >= 2
+
+
+def test_misread_praise_does_not_name_a_problem():
+    said = {"The cover is generous": 0.8, "They cut my cover without a word": 0.95, "Far too little is covered": 0.97}
+    clauses = [
+        Clause(0, 0, 0, words, "negative", score, meaning=Meaning(np.ones(1), plainness=float("generous" in words)))
+        for words, score in said.items()
+    ]
+    assert best_name(clauses, np.ones(1), read_reviews(pd.DataFrame({"text": list(said)})), ()) in list(said)[1:]
