@@ -25,7 +25,7 @@ from pst_hf.insights.vectors import NOWHERE, link, nearest, sums, unit
 # between two centres that are one.
 LINKED, BELONGS, TWINS = 0.58, 0.68, 0.82
 # A clause's evidence is its cosine with a centre, less for an unsure clause, beyond the first of these.
-NO_EVIDENCE, ENOUGH, SURE = 0.62, 0.16, 0.2
+NO_EVIDENCE, ENOUGH, SURE = 0.62, 0.12, 0.2
 # The least chance that a clause makes a point.
 MIN_CHANCE, MIN_CHANCE_IF_GENERAL = 0.5, 0.8
 # Short clauses make one point each, so the first clusters are made of them.

@@ -43,7 +43,7 @@ EXPORTS = {
 ASPECTS = {"seat": "SeatComfort", "staff": "CabinStaffService", "food": "Food&Beverages", "ground": "GroundService"}
 FIRST, CLAUSES_JUDGED, PLANTED_AMONG, MONTHS, FRENCH_REVIEWS = 15, 6, 5000, 18, 1000
 # Names the random sample of clauses. Change it after looking at one, so that the next is judged afresh.
-SAMPLE = 3
+SAMPLE = 4
 LABELS = read_json(Path(__file__).with_name("problem_labels.json"))
 FAULTS = read_json(Path(__file__).with_name("planted_faults.json"))
 
