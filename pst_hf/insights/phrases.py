@@ -23,14 +23,14 @@ BEST_NAME_WORDS, MAX_NAME_CHARACTERS = 6, 80
 # In a script without spaces, two characters count as a word.
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}|\p{L}[\p{L}\p{M}'’]*")
 _OPENING = regex.compile(
-    r"(?i)^(?:[\W_]+|\d[.)-]\s|(?:and|but|also|so|then|plus|however|although|though|yet|because|since|as|or|which|oh"
+    r"(?i)^(?:[^\w\p{Sc}]|_|\d[.)-]\s|(?:and|but|also|so|then|plus|however|although|though|yet|because|since|as|or|which|oh"
     r"|(?:un)?fortunately|sadly|honestly|overall|finally|lastly|firstly|secondly|anyway|now|that|except|only that|well"
-    r"|hence|instead|yes|remember that|what.s more|first(?=,)|second(?=,)|in addition"
+    r"|hence|instead|yes|remember that|what.s more|first(?=,)|second(?=,)|in addition|(?:con|pro)s?(?= ?:| [-–])"
     r"|on top of that|to top it (?:all )?off|not to mention|even though|while|whereas|et|mais|donc|de plus"
     r"|en plus|ensuite|puis|alors|car|bien s[uû]r|par contre|bref|und|aber"
     r"|[ye](?= )|pero|además|mas|maar|и|но|ama|ve)\b(?!['’-]| (?:is|was)\b))+"
 )
-_CLOSING = regex.compile(r"(?i)(?r)(?:[^\w%)'\"”’]+|\b(?:and|but|so|too|as well|though|either|also))+$")
+_CLOSING = regex.compile(r"(?i)(?r)(?:[^\w\p{Sc}%)'\"”’]+|\b(?:and|but|so|too|as well|though|either|also))+$")
 _THIS = {"this", "cet", "cette", "diese", "dieser", "dieses", "esta", "este", "questa", "questo", "deze", "dit"}
 # Marks of one person's story: questions, figures, and words that point elsewhere.
 _NEEDS_CONTEXT = regex.compile(
@@ -105,6 +105,7 @@ def best_name(clauses: Sequence[Clause], centre: np.ndarray, data: Reviews, take
 
 def _as_name(clause: Clause) -> str:
     name = trimmed(clause.words.lower() if clause.words.isupper() else clause.words)
+    name = name if "(" in name else trimmed(name.rstrip(")"))
     if len(name) > MAX_NAME_CHARACTERS:
         name = regex.sub(r" \S{0,20}$", "", name[:MAX_NAME_CHARACTERS]) + "…"
     return name[:1].upper() + name[1:]

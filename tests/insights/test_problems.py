@@ -104,10 +104,29 @@ def test_complaints_gather_by_what_went_wrong_and_not_by_their_setting_and_a_sto
     assert found.reviews.min() >= 2
 
 
-def test_misread_praise_does_not_name_a_problem():
-    said = {"The cover is generous": 0.8, "They cut my cover without a word": 0.95, "Far too little is covered": 0.97}
+def name_of(said, plain=None):
+    """Name clauses that are all as typical, given their scores."""
     clauses = [
-        Clause(0, 0, 0, words, "negative", score, meaning=Meaning(np.ones(1), plainness=float("generous" in words)))
+        Clause(0, 0, 0, words, "negative", score, meaning=Meaning(np.ones(1), plainness=float(words == plain)))
         for words, score in said.items()
     ]
-    assert best_name(clauses, np.ones(1), read_reviews(pd.DataFrame({"text": list(said)})), ()) in list(said)[1:]
+    return best_name(clauses, np.ones(1), read_reviews(pd.DataFrame({"text": list(said)})), ())
+
+
+def test_misread_praise_does_not_name_a_problem():
+    said = {"The cover is generous": 0.8, "They cut my cover without a word": 0.95, "Far too little is covered": 0.97}
+    assert name_of(said, plain="The cover is generous") in list(said)[1:]
+
+
+@pytest.mark.parametrize(
+    ("clause", "name"),
+    [
+        ("- and £160 for a name change!", "£160 for a name change"),
+        ("a name change costs 160 €.", "A name change costs 160 €"),
+        ("food was on the floor.)", "Food was on the floor"),
+        ("Cons - the hub does nothing", "The hub does nothing"),
+        ("no leg room (again)", "No leg room (again)"),
+    ],
+)
+def test_a_name_keeps_its_currency_and_loses_stray_punctuation(clause, name):
+    assert name_of({clause: 1}) == name
