@@ -6,8 +6,9 @@ from pst_hf import PSTError
 from pst_hf import analyze as analyze_reviews
 from pst_hf.data.reviews import read_reviews
 from pst_hf.insights import problems
+from pst_hf.insights.page.evidence import pick_quotes
 from pst_hf.insights.phrases import best_name
-from pst_hf.insights.remarks import Clause, Meaning
+from pst_hf.insights.remarks import Clause, Corpus, Meaning, Point
 from pst_hf.insights.vectors import unit
 from pst_hf.utils.files import read_json
 
@@ -130,3 +131,12 @@ def test_misread_praise_does_not_name_a_problem():
 )
 def test_a_name_keeps_its_currency_and_loses_stray_punctuation(clause, name):
     assert name_of({clause: 1}) == name
+
+
+def test_a_problem_is_not_quoted_from_its_fringe_where_a_month_has_nothing_else():
+    texts = ["The price is too high.", "It costs far too much.", "They took the first payment early."]
+    corpus, point = Corpus(read_reviews(pd.DataFrame({"text": texts})), texts), Point("problem", "", np.ones(1))
+    for place, (text, fit) in enumerate(zip(texts, [0.95, 0.9, 0.7], strict=True)):
+        point.add(Clause(place, 0, len(text), text, "negative", meaning=Meaning(np.array([fit]))))
+    quotes = pick_quotes(corpus, point.clauses, np.array([False, True, True]), 3)
+    assert [quote.text for quote, _ in quotes] == [texts[1]]

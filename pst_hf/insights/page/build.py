@@ -99,8 +99,7 @@ class Page:
 
     def quotes(self, subject: int, count: int, group: int | None = None, stretch: Stretch | None = None) -> Examples:
         """Pick quotes of a subject from one group and stretch of time, or from any time if that has none."""
-        rows = self.tally.rows(subject, group, stretch)
-        quotes = pick_quotes(self.corpus, (each for each in self._sets[subject] if rows[each.review]), count)
+        quotes = pick_quotes(self.corpus, self._sets[subject], self.tally.rows(subject, group, stretch), count)
         return quotes or (self.quotes(subject, count, group) if stretch else [])
 
     def stressed(self, trend: Trend | None, otherwise: Stretch | None = None) -> Stretch | None:

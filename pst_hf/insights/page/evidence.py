@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -26,16 +26,20 @@ MAX_OVERLAP = 0.5
 Examples = list[tuple[Quote, Review]]
 
 
-def pick_quotes(corpus: Corpus, remarks: Iterable[Remark], count: int) -> Examples:
-    """Choose quotes that are sure of their polarity, typical, of a readable length, and unlike each other."""
+def pick_quotes(corpus: Corpus, remarks: Sequence[Remark], rows: np.ndarray, count: int) -> Examples:
+    """Choose quotes from these rows that are sure of their polarity, typical, readable, and unlike each other."""
     reviews, (low, high) = corpus.data.reviews, corpus.data.scale or (0, 0)
+    # The best of a few rows may be at a point's fringe, so only its more central half is quoted.
+    if clauses := [each for each in remarks if isinstance(each, Clause) and each.point]:
+        least = np.median([each.fit for each in clauses])
+        remarks = [each for each in clauses if each.fit >= least]
 
     def is_believable(remark: Remark) -> bool:
         """The model's mistakes are mostly in reviews whose rating disagrees."""
         rating = reviews[remark.review].rating
         height = 0.5 if rating is None or low == high else (rating - low) / (high - low)
         is_at_odds = height > 0.75 if remark.polarity == NEGATIVE else height < 0.5 and remark.polarity == POSITIVE
-        return remark.score >= MIN_SCORE and not is_at_odds
+        return bool(rows[remark.review]) and remark.score >= MIN_SCORE and not is_at_odds
 
     def typicality(remark: Remark) -> float:
         clause = remark if isinstance(remark, Clause) else remark.clause
