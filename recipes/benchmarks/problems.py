@@ -217,12 +217,12 @@ def main() -> None:
     logging.basicConfig(level=logging.ERROR)
     args.work_dir.mkdir(parents=True, exist_ok=True)
     study, results = Study(args.data, args.work_dir), read_json(args.output) if args.output.exists() else {}
-    results["machine"] = machine("scipy")
     if (peer := args.work_dir / "bertopic.json").exists():
         results["bertopic"] = read_json(peer)
     for part in args.parts:
         measure: Callable[[], Any] = getattr(study, part)
         results[part] = measure()
+        results.setdefault("machines", {})[part] = machine("scipy")
         print(part, json.dumps(results[part], ensure_ascii=False), flush=True)
         write_json(args.output, results)
         (args.work_dir / "to_label.txt").write_text("\n".join(dict.fromkeys(study.to_label)), encoding="utf-8")

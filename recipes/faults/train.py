@@ -8,7 +8,7 @@ the common faults, and the other points of its kind of business. A clause that m
 
 The text is model-written and model-labelled, a file for each kind of business. A section is a `fault`, which means the
 same in every file; a `problem`, `request` or `strength` of that business alone; or `none`. A line that begins with
-"= " is plain enough to name its section. Each model takes about ten minutes on one core.
+"= " is plain enough to name its section. Each model takes up to ten minutes on two cores.
 """
 
 import argparse
@@ -33,7 +33,7 @@ from pst_hf.training.collator import pack, packed_inputs
 from pst_hf.utils.progress import progress_bar
 
 RANK, TUNED_LAYERS, BATCH_SIZE, LEARNING_RATE = 16, 6, 48, 3e-3
-ENGLISH_STEPS, MULTILINGUAL_STEPS = 1000, 550
+ENGLISH_STEPS, MULTILINGUAL_STEPS = 1000, 1100
 # Cosines are multiplied by the first. The second is the cosine that making no point has with every clause.
 SCALE, NO_POINT_COSINE = 16, 0.5
 # Real clauses wrap their point in a story, and leave words out.
