@@ -95,10 +95,11 @@ def hub(monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def tiny_builtin(tiny_encoder, tiny_tagger, monkeypatch):
+def tiny_builtin(tiny_encoder, tiny_tagger, monkeypatch, tmp_path_factory):
     """Every built-in model is `tiny_tagger`, with outputs for polarities and clauses."""
     from transformers import AutoModel
 
+    from faults.train import Tuned
     from pst_hf.models.loading import load_tokenizer
     from tests.tiny import as_builtin
 
@@ -106,6 +107,10 @@ def tiny_builtin(tiny_encoder, tiny_tagger, monkeypatch):
     plain = AutoModel.from_pretrained(tiny_encoder), load_tokenizer(str(tiny_encoder))
     monkeypatch.setattr("pst_hf.models.builtin.load_encoder", lambda name: plain)
     monkeypatch.setattr("pst_hf.models.builtin.describe", lambda file: {"encoder": str(tiny_encoder)})
+    # The shipped changes to the embeddings fit only the real encoders.
+    tuning = tmp_path_factory.mktemp("tuning") / "changes.safetensors"
+    Tuned(AutoModel.from_pretrained(tiny_encoder), plain[1]).save(tuning)
+    monkeypatch.setattr("pst_hf.insights.embedding.tuning_file", lambda name: tuning)
 
 
 @pytest.fixture(scope="session")

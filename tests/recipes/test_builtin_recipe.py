@@ -86,7 +86,7 @@ def test_a_shipped_model_reads_what_it_was_taught(tiny_encoder, tmp_path, monkey
         monkeypatch.setattr(download, lambda name, file, **_: Path(name, file))
     encoder = training.Encoder(str(tiny_encoder), "main", 2e-2, batch_tokens=30, rank=rank, hardened=not rank)
     review = corpus.parse_review(LINE)
-    training.train(encoder, [passages.from_corpus(review)] * 300, tmp_path)
+    training.train(encoder, [passages.from_corpus(review)] * 900, tmp_path)
     shipping.ship(encoder, tmp_path, tmp_path / "shipped")
     model, tokenizer = builtin.assemble(tmp_path / "shipped")
 
