@@ -4,7 +4,6 @@ import heapq
 from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import pairwise
-from statistics import median
 
 import numpy as np
 import regex
@@ -49,7 +48,7 @@ def set_gists(corpus: Corpus, product_words: list[str] | None) -> None:
     names = corpus.product_words = _find_product_words(corpus) if product_words is None else product_words
     pattern = regex.compile(r"(?i)\b(?:(?:the|this|your|their|an?) )?(?:\L<names>(?:['’]?s)?\b ?)+", names=names)
     for clause in corpus.clauses:
-        words = trimmed(clause.words.lower() if clause.words.isupper() else clause.words)
+        words = _tidy_words(clause)
         clause.gist = trimmed(pattern.sub("", words)) if names else words
         clause.is_general |= bool(words) and not _WORD.search(clause.gist)
     # Praise is most of the text, and would take most of the time. Its term and its keywords say nearly all of it.
@@ -97,18 +96,22 @@ def best_name(clauses: Sequence[Clause], centre: np.ndarray, data: Reviews, take
         return clause.meaning.vector @ centre + plain - flaws + 0.06 * usual, name
 
     # Praise that was misread as a complaint is often plain and typical, but seldom sure.
-    least = min(SURE_ENOUGH, median(clause.score for clause in clauses))
+    least = min(SURE_ENOUGH, np.median([clause.score for clause in clauses]))
     sure = (clause for clause in clauses if clause.score >= least)
     typical = heapq.nlargest(NAMES_WEIGHED, sure, key=lambda clause: clause.meaning.vector @ centre)
     return next((name for _, name in sorted(map(merit, typical), reverse=True) if name.casefold() not in taken), None)
 
 
 def _as_name(clause: Clause) -> str:
-    name = trimmed(clause.words.lower() if clause.words.isupper() else clause.words)
+    name = _tidy_words(clause)
     name = name if "(" in name else trimmed(name.rstrip(")"))
     if len(name) > MAX_NAME_CHARACTERS:
         name = regex.sub(r" \S{0,20}$", "", name[:MAX_NAME_CHARACTERS]) + "…"
     return name[:1].upper() + name[1:]
+
+
+def _tidy_words(clause: Clause) -> str:
+    return trimmed(clause.words.lower() if clause.words.isupper() else clause.words)
 
 
 def trimmed(words: str) -> str:

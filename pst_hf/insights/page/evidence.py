@@ -33,13 +33,14 @@ def pick_quotes(corpus: Corpus, remarks: Sequence[Remark], rows: np.ndarray, cou
     if clauses := [each for each in remarks if isinstance(each, Clause) and each.point]:
         least = np.median([each.fit for each in clauses])
         remarks = [each for each in clauses if each.fit >= least]
+    remarks = [each for each in remarks if rows[each.review]]
 
     def is_believable(remark: Remark) -> bool:
         """The model's mistakes are mostly in reviews whose rating disagrees."""
         rating = reviews[remark.review].rating
         height = 0.5 if rating is None or low == high else (rating - low) / (high - low)
         is_at_odds = height > 0.75 if remark.polarity == NEGATIVE else height < 0.5 and remark.polarity == POSITIVE
-        return bool(rows[remark.review]) and remark.score >= MIN_SCORE and not is_at_odds
+        return remark.score >= MIN_SCORE and not is_at_odds
 
     def typicality(remark: Remark) -> float:
         clause = remark if isinstance(remark, Clause) else remark.clause
