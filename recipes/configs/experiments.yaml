@@ -81,14 +81,14 @@ variants:
         discriminator: {num_train_epochs: 1}
     baseline: {lap14: 80.32}
     f1: {lap14: 84.17}
-  # The same in the product's reading. A continued tagger fine-tunes for a quarter of the epochs given here.
+  # The same in the product's reading. The size fixes the rates, so the gentle fine-tuning is written out.
   short_pst_dis_continued:
     settings:
       <<: [*continued, *short]
       stages:
         baseline: {num_train_epochs: 5}
         pretrain: {num_train_epochs: 1}
-        finetune: {num_train_epochs: 4}
+        finetune: {num_train_epochs: 1, learning_rate: 6.0e-6, head_learning_rate: 6.0e-5}
         discriminator: {num_train_epochs: 1}
     baseline: {lap14: 80.32, res15: 69.24}
     f1: {lap14: 84.17, res15: 72.81}
