@@ -92,6 +92,14 @@ variants:
         discriminator: {num_train_epochs: 1}
     baseline: {lap14: 80.32, res15: 69.24}
     f1: {lap14: 84.17, res15: 72.81}
+  # Its baseline with twice the epochs, to see whether that has levelled.
+  short_longer_baseline:
+    settings:
+      method: supervised
+      total_batch_size: 16
+      bf16: null
+      stages:
+        baseline: {num_train_epochs: 10}
 
   # The product's own defaults, whatever the size, with a pool of 4,000.
   auto:
@@ -193,7 +201,7 @@ tables:
   headline:
     title: The paper's headline, in few epochs
     data_sets: [lap14, res15]
-    variants: [short_pst_dis_continued, short_pst_dis]
+    variants: [short_pst_dis_continued, short_pst_dis, short_longer_baseline]
     sizes: [paper]
   few_labels:
     title: No labels, or 50
